@@ -1,0 +1,1 @@
+"""Evaluate and train fact verifiers. This file runs at interpreter start: keep it empty."""

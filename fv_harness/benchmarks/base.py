@@ -1,0 +1,175 @@
+"""What a benchmark is, and what all benchmarks do alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
+from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import FORMAT_VERSION, Page
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.files import Record, blame, cache_dir, json_records
+from fv_harness.scoring.metrics import Metric, label_metrics
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Split:
+    """A split's claims in their official order, and the file that they came from."""
+
+    name: str
+    claims: list[Claim]
+    path: Path
+    source: Source
+
+
+class Benchmark(ABC):
+    """One benchmark's files, readers, labels and metrics.
+
+    Attributes:
+        labels: The benchmark's spelling of each verdict.
+        evidence_metrics: The metrics that need predicted evidence.
+        detail_metrics: Further figures of the official scorer, which only `fv score` prints.
+        retriever: The default for `fv_retriever`.
+        has_documents: Whether given evidence is the claim's own documents, rather than a
+            gold set among distractors.
+        half_true: Whether the middle verdict also covers half true.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    homepage: ClassVar[str]
+    licence: ClassVar[str]
+    citation: ClassVar[str]
+    labels: ClassVar[Mapping[Verdict, str]]
+    evidence_metrics: ClassVar[Mapping[str, Metric]]
+    detail_metrics: ClassVar[Mapping[str, Metric]] = {}
+    splits: ClassVar[Mapping[str, OfficialFile]]
+    blind_split: ClassVar[str | None] = "test"
+    corpus_file: ClassVar[OfficialFile | None] = None
+    retriever: ClassVar[str] = "bm25"
+    has_documents: ClassVar[bool] = False
+    half_true: ClassVar[bool] = False
+
+    @abstractmethod
+    def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
+        """One record of a claims file; a blind one needs only its id and text."""
+
+    @abstractmethod
+    def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
+        """One record of a leaderboard file: the claim's id and its prediction."""
+
+    def claim_records(self, path: Path, split: str) -> Iterable[Record]:
+        """The records of a claims file."""
+        return json_records(path)
+
+    def read_pages(self, path: Path) -> Iterator[Page]:
+        """Streams the pages of the corpus file."""
+        raise NotImplementedError
+
+    def default_split(self) -> str:
+        """The split that papers report."""
+        return "dev"
+
+    def document_reader(self, split: Split) -> Callable[[str], Page | None]:
+        """Looks up the pages that a claim's gold evidence and documents are in."""
+        return self.corpus().page
+
+    def subsets(self, claims: Sequence[Claim]) -> dict[str, list[Claim]]:
+        """The tasks that the claims are shared among, where there are several."""
+        return {}
+
+    def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
+        """The tasks' metrics by key, with or without those that need evidence."""
+        return label_metrics(self.labels) | (dict(self.evidence_metrics) if evidence else {})
+
+    def load_split(self, name: str | None = None) -> Split:
+        """Reads a split, downloading it if need be."""
+        name = name or self.default_split()
+        if name not in self.splits:
+            raise FvError(f"{self.title} has no split {name!r}. Use one of: {', '.join(self.splits)}.")
+        path = fetch(self.splits[name])
+        return Split(name, self.read_claims(path, name), path, identify(self.splits[name]))
+
+    def read_claims(self, path: Path, split: str = "dev") -> list[Claim]:
+        """The claims of a file in the official format."""
+
+        def parse(fields: dict[str, Any]) -> tuple[str | int, Claim]:
+            claim = self.parse_claim(fields, blind=split == self.blind_split)
+            return claim.id, claim
+
+        claims = _by_id(self.claim_records(path, split), parse)
+        if not claims:
+            raise FvError(f"{path} holds no claims. Check that this is the right file.")
+        return list(claims.values())
+
+    def read_predictions(self, path: Path, claims: Sequence[Claim]) -> list[Prediction]:
+        """A leaderboard file's predictions, paired by id and in the order of `claims`."""
+        predictions = _by_id(json_records(path), self.parse_prediction)
+        ids = dict.fromkeys(str(claim.id) for claim in claims)
+        if unknown := [claim_id for claim_id in predictions if claim_id not in ids]:
+            raise FvError(
+                f"{path} has {len(unknown):,} unknown ids, such as {unknown[0]}. "
+                "Name the claims that it was made for with --gold."
+            )
+        if missing := [claim_id for claim_id in ids if claim_id not in predictions]:
+            raise FvError(
+                f"{path} is missing {len(missing):,} of the {len(ids):,} claims, such as id {missing[0]}. "
+                "Predict every claim, or name a smaller set with --gold."
+            )
+        return [predictions[claim_id] for claim_id in ids]
+
+    def count_unresolved(self, split: Split, claims: Sequence[Claim]) -> int:
+        """How many claims have gold evidence, but no set of it that is whole in the text."""
+        read = self.document_reader(split)
+        return sum(bool(claim.evidence) and not whole_gold_sets(claim, read) for claim in claims)
+
+    def corpus_source(self) -> Source:
+        """The file behind `corpus`."""
+        return identify(self._required_corpus_file())
+
+    def corpus(self) -> Corpus:
+        """The indexed corpus, downloaded and built on first use."""
+        digest = self.corpus_source().sha256
+        folder = cache_dir() / "corpora" / f"{self.name}-{digest[:16]}-v{FORMAT_VERSION}"
+        return build_corpus(self._corpus_pages(), folder, source=digest)
+
+    def _corpus_pages(self) -> Iterator[Page]:
+        yield from self.read_pages(fetch(self._required_corpus_file()))
+
+    def _required_corpus_file(self) -> OfficialFile:
+        if self.corpus_file is None:
+            raise FvError(f"{self.title} has no corpus to search. Use its given or closed-book task.")
+        return self.corpus_file
+
+
+def resolve(refs: Iterable[SentenceRef], read: Callable[[str], Page | None]) -> list[Sentence]:
+    """The sentences of `refs` that exist, each once."""
+    pages = {ref: read(ref.page) for ref in refs}
+    return [
+        Sentence(ref, page.title, text)
+        for ref, page in pages.items()
+        if page and (text := dict(page.lines).get(ref.line))
+    ]
+
+
+def whole_gold_sets(claim: Claim, read: Callable[[str], Page | None]) -> list[list[Sentence]]:
+    """The claim's gold sets of which every sentence exists."""
+    sets = [(resolve(refs, read), set(refs)) for refs in claim.evidence]
+    return [sentences for sentences, refs in sets if len(sentences) == len(refs)]
+
+
+def _by_id(records: Iterable[Record], parse: Callable[[dict[str, Any]], tuple[str | int, T]]) -> dict[str, T]:
+    items: dict[str, T] = {}
+    for record in records:
+        with blame(record) as fields:
+            claim_id, item = parse(fields)
+            if str(claim_id) in items:
+                raise FvError(f"the id {claim_id} is repeated. Give each claim once.")
+        items[str(claim_id)] = item
+    return items

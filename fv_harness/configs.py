@@ -1,0 +1,44 @@
+"""Reads a YAML config into a dataclass, refusing keys and values that it does not have."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from fv_harness.errors import FvError
+from fv_harness.files import read_text
+
+T = TypeVar("T")
+
+
+def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
+    """Builds `kind`, which may nest dataclasses, from a file and `section.key=value` overrides."""
+    values = _parse(read_text(path), str(path))
+    if not isinstance(values, dict):
+        raise FvError(f"{path} must hold `key: value` lines.")
+    for override in overrides:
+        dotted, equals, value = override.partition("=")
+        *sections, key = dotted.split(".")
+        section = values
+        for name in sections:
+            section = section.setdefault(name, {}) if isinstance(section, dict) else None
+        if not equals or not isinstance(section, dict):
+            raise FvError(f"The override {override!r} names no setting. Write section.key=value.")
+        section[key] = _parse(value, override)
+    try:
+        return TypeAdapter(kind).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+            raise FvError(f"{path}: unknown key {key}. Remove it or correct its spelling.") from None
+        raise FvError(f"{path}: {key + ': ' if key else ''}{problem['msg'].removeprefix('Value error, ')}") from None
+
+
+def _parse(text: str, name: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise FvError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None

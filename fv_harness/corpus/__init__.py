@@ -1,0 +1,1 @@
+"""The sentence store, BM25 search over it, and retrieval."""

@@ -1,0 +1,129 @@
+"""Streams pages into a corpus folder, in bounded memory and resumably."""
+
+import itertools
+import json
+import os
+import shutil
+import struct
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import tantivy
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, page_name
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.files import sha256, write_text
+
+CHECKPOINT_PAGES = 500_000
+_WRITER_BYTES = 1_000_000_000
+
+
+def build_corpus(pages: Iterable[Page], folder: Path, *, source: str) -> Corpus:
+    """Builds `folder` unless it is there already, and opens it.
+
+    The work happens in a folder beside it that is renamed when whole, under a lock. An
+    interrupted build goes on from its last checkpoint.
+
+    Args:
+        pages: Read only if there is something to build. Pages without text are passed over.
+        source: Identifies the content of `pages`, such as the hash of their file.
+    """
+    folder = folder.resolve()
+    if not (folder / "corpus.json").exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print(f"Waiting for another process that is building {folder}", file=sys.stderr)
+            lock.acquire()
+        try:
+            if not (folder / "corpus.json").exists():
+                _build(pages, folder, source)
+        finally:
+            lock.release()
+    corpus = Corpus(folder)
+    if corpus.source != source:
+        raise FvError(f"{folder} holds a corpus of other documents. Remove it or choose another folder.")
+    return corpus
+
+
+def _build(pages: Iterable[Page], folder: Path, source: str) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FvError(f"{folder} exists and is not a corpus. Choose a new or empty folder.")
+    work = folder.with_name(f".{folder.name}.partial")
+    marker, identity = work / "source", f"{FORMAT_VERSION} {source}"
+    if work.exists() and not (marker.exists() and marker.read_text() == identity):
+        shutil.rmtree(work)
+    (work / "bm25").mkdir(parents=True, exist_ok=True)
+    write_text(marker, identity)
+    _write_pages((page for page in pages if page.lines), work)
+    rows = np.fromfile(work / "rows.bin", ROW)
+    if not len(rows):
+        shutil.rmtree(work)
+        raise FvError("The documents hold no text. Check that this is the right file.")
+    for column in ("id", "name"):
+        order = np.argsort(rows[column], kind="stable")
+        np.save(work / f"{column}s.npy", np.stack([rows[column][order], order.astype("<u8")]))
+    manifest = {
+        "format": FORMAT_VERSION,
+        "source": source,
+        "fingerprint": sha256(work / "pages.jsonl"),
+        "pages": len(rows),
+        "sentences": int(rows["sentences_end"][-1]),
+    }
+    write_text(work / "corpus.json", json.dumps(manifest, indent=2))
+    work.replace(folder)
+    (folder / marker.name).unlink()
+
+
+def _open_index(folder: Path) -> tantivy.Index:
+    schema = tantivy.SchemaBuilder()
+    schema.add_text_field("text", tokenizer_name="english", index_option="freq")
+    schema.add_integer_field("page", indexed=True, fast=True)
+    index = tantivy.Index(schema.build(), str(folder))
+    index.register_tokenizer("english", english_analyzer())
+    return index
+
+
+def _write_pages(pages: Iterable[Page], work: Path) -> None:
+    """The index's last commit is the checkpoint: the store is synced before it and cut back to it."""
+    index = _open_index(work / "bm25")
+    done = index.searcher().num_docs
+    end = sentences = 0
+    if done:
+        end, sentences, _, _ = np.fromfile(work / "rows.bin", ROW, count=1, offset=(done - 1) * ROW.itemsize).item()
+    # One indexing thread beside this one keeps two cores busy, and keeps the pages in order.
+    writer = index.writer(_WRITER_BYTES, 1)
+    try:
+        with (work / "pages.jsonl").open("ab") as store, (work / "rows.bin").open("ab") as rows:
+            store.truncate(end)
+            rows.truncate(done * ROW.itemsize)
+
+            def checkpoint() -> None:
+                for file in (store, rows):
+                    file.flush()
+                    os.fsync(file.fileno())
+                writer.commit()
+
+            progress = tqdm(pages, desc="Indexing", unit=" pages", unit_scale=True, delay=1, mininterval=1)
+            for number, page in itertools.islice(enumerate(progress), done, None):
+                title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
+                end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
+                sentences += len(lines)
+                rows.write(struct.pack("<4Q", end, sentences, key(page.id), key(page_name(title))))
+                document = tantivy.Document()
+                # The title stands twice, to weigh more than the text at no cost to a search.
+                document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))
+                document.add_integer("page", number)
+                writer.add_document(document)
+                if (number + 1) % CHECKPOINT_PAGES == 0:
+                    checkpoint()
+            checkpoint()
+    finally:
+        writer.wait_merging_threads()

@@ -1,0 +1,70 @@
+"""What a corpus folder holds, as its writer and its reader both need to know it.
+
+    corpus.json   format version, counts and the hash of the content; written last
+    pages.jsonl   a line a page: [id, title, [[line, text], ...]]
+    rows.bin      a `ROW` a page
+    ids.npy       two rows: the sorted keys of the page ids, and their page numbers
+    names.npy     the same for the pages' names
+    bm25/         the tantivy index
+
+A change to any of these, to the keys or to the analyzer raises `FORMAT_VERSION`.
+"""
+
+import hashlib
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import tantivy
+
+from fv_harness.claims import Sentence, SentenceRef
+
+FORMAT_VERSION = 1
+ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name", "<u8")])
+WORD = re.compile(r"\w+")
+
+_QUALIFIER = re.compile(r" \([^()]*\)$")
+
+
+@dataclass(frozen=True)
+class Page:
+    """A document: its id as the benchmark spells it, a readable title, and (line, text) pairs."""
+
+    id: str
+    title: str
+    lines: tuple[tuple[int, str], ...]
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        """The page's sentences, in order."""
+        return [Sentence(SentenceRef(self.id, line), self.title, text) for line, text in self.lines]
+
+
+def nfc(text: str) -> str:
+    """The one Unicode form in which text is stored, searched and compared."""
+    return unicodedata.normalize("NFC", text)
+
+
+def page_name(title: str) -> str:
+    """What other pages call this one: "fargo" for "Fargo (film)"."""
+    return " ".join(WORD.findall(_QUALIFIER.sub("", nfc(title)).lower()))
+
+
+def key(text: str) -> int:
+    """A 64-bit hash by which ids and names are looked up."""
+    return int.from_bytes(hashlib.blake2b(nfc(text).encode(), digest_size=8).digest(), "little")
+
+
+def english_analyzer() -> tantivy.TextAnalyzer:
+    """Lower case, no accents, no stop words, stemmed."""
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+    for step in (
+        tantivy.Filter.remove_long(40),
+        tantivy.Filter.lowercase(),
+        tantivy.Filter.ascii_fold(),
+        tantivy.Filter.stopword("english"),
+        tantivy.Filter.stemmer("english"),
+    ):
+        builder = builder.filter(step)
+    return builder.build()

@@ -1,0 +1,147 @@
+"""Reads a corpus folder: pages and sentences by number, id or name, and BM25 search."""
+
+import bisect
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tantivy
+from numpy.typing import NDArray
+
+from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc
+from fv_harness.errors import FvError
+
+_MOST_TIES = 1000
+
+
+class Hit(NamedTuple):
+    """A page's number in the corpus, and its score."""
+
+    number: int
+    score: float
+
+
+class Corpus:
+    """A memory-mapped corpus made by `fv prepare` or `fv index`.
+
+    Pages and sentences are each numbered from 0 in the order in which they were stored.
+
+    Attributes:
+        fingerprint: The hash of the content, for keying what is derived from it.
+        source: What the builder was told that the content came from.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        if not (self.path / "corpus.json").is_file():
+            raise FvError(f"There is no corpus in {self.path}. Make one with `fv index` or `fv prepare`.")
+        try:
+            self._open()
+        except FvError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, IndexError, EOFError) as error:
+            raise self._damaged(error) from None
+
+    def _open(self) -> None:
+        manifest = json.loads((self.path / "corpus.json").read_text(encoding="utf-8"))
+        if manifest["format"] != FORMAT_VERSION:
+            raise FvError(f"{self.path} has corpus format {manifest['format']}. Upgrade fv_harness to read it.")
+        self.source: str = manifest["source"]
+        self.fingerprint: str = manifest["fingerprint"]
+        self.num_pages: int = manifest["pages"]
+        self.num_sentences: int = manifest["sentences"]
+        rows = np.asarray(np.memmap(self.path / "rows.bin", ROW, "r"))
+        self._ends, self._sentence_ends = rows["end"], rows["sentences_end"]
+        self._store = np.asarray(np.memmap(self.path / "pages.jsonl", np.uint8, "r"))
+        self._ids = np.asarray(np.load(self.path / "ids.npy", mmap_mode="r"))
+        self._names = np.asarray(np.load(self.path / "names.npy", mmap_mode="r"))
+        index = tantivy.Index.open(str(self.path / "bm25"))
+        self._schema, self._searcher = index.schema, index.searcher()
+        self._analyzer = english_analyzer()
+        counts = {self.num_pages, len(rows), self._ids.shape[1], self._names.shape[1], self._searcher.num_docs}
+        if len(counts) > 1 or self._ends[-1] != len(self._store):
+            raise self._damaged("its files differ in length")
+
+    def _damaged(self, reason: object) -> FvError:
+        cause = str(reason).partition("\n")[0]
+        return FvError(f"The corpus in {self.path} is damaged ({cause}). Remove the folder and build it again.")
+
+    def __reduce__(self) -> tuple[type["Corpus"], tuple[Path]]:
+        return Corpus, (self.path,)
+
+    def page_at(self, number: int) -> Page:
+        """The page with this number."""
+        start = self._ends[number - 1] if number else 0
+        try:
+            page_id, title, lines = json.loads(self._store[start : self._ends[number]].tobytes())
+        except ValueError:
+            raise self._damaged(f"page {number} is unreadable") from None
+        return Page(page_id, title, tuple(map(tuple, lines)))
+
+    def pages(self) -> Iterator[Page]:
+        """Every page, in order."""
+        return map(self.page_at, range(self.num_pages))
+
+    def page(self, page_id: str) -> Page | None:
+        """The page with this id, in either Unicode form."""
+        pages = [self.page_at(number) for number in _look_up(self._ids, [page_id])[0]]
+        matching = [page for page in pages if nfc(page.id) == nfc(page_id)]
+        return min(matching, key=lambda page: page.id != page_id, default=None)
+
+    def sentence(self, ref: SentenceRef) -> Sentence | None:
+        """The sentence at `ref`; `None` for an unknown page or a blank or missing line."""
+        page = self.page(ref.page)
+        text = dict(page.lines).get(ref.line) if page else None
+        return Sentence(ref, page.title, text) if page and text else None
+
+    def sentence_at(self, number: int) -> Sentence:
+        """The sentence with this number."""
+        page = bisect.bisect_right(self._sentence_ends, number)
+        return self.page_at(page).sentences[number - int(self._sentence_ends[page])]
+
+    def named(self, names: Sequence[str]) -> list[list[int]]:
+        """For each name, as `page_name` writes it, the numbers of the pages that bear it."""
+        return _look_up(self._names, names)
+
+    def terms(self, text: str) -> list[str]:
+        """The search terms in a text. No character has a special meaning."""
+        return self._analyzer.analyze(nfc(text.encode(errors="replace").decode()))
+
+    def idf(self, term: str) -> float:
+        """BM25's weight for a term."""
+        frequency = self._searcher.doc_freq("text", term)
+        return math.log(1 + (self.num_pages - frequency + 0.5) / (frequency + 0.5))
+
+    def search(self, terms: Iterable[str], limit: int, among: Sequence[int] | None = None) -> list[Hit]:
+        """The best pages by BM25, of all or of those numbered in `among`; earlier pages win ties."""
+        query = tantivy.Query.boolean_query(
+            [
+                (tantivy.Occur.Should, tantivy.Query.term_query(self._schema, "text", term, "freq"))
+                for term in sorted(set(terms))
+            ]
+        )
+        if among is not None:
+            pages = tantivy.Query.const_score_query(tantivy.Query.term_set_query(self._schema, "page", among), 0)
+            query = tantivy.Query.boolean_query([(tantivy.Occur.Must, pages), (tantivy.Occur.Should, query)])
+        # tantivy breaks ties by segment, which differs between builds: fetch past them.
+        fetch = limit + 8
+        while True:
+            found = self._searcher.search(query, fetch, count=False).hits
+            scores = [round(score, 4) for score, _ in found]
+            if len(found) < fetch or scores[-1] < scores[limit - 1] or fetch >= limit + _MOST_TIES:
+                break
+            fetch *= 4
+        numbers = self._searcher.fast_field_values("page", [address for _, address in found])
+        hits = [Hit(int(number or 0), score) for number, score in zip(numbers, scores, strict=True)]
+        return sorted(hits, key=lambda hit: (-hit.score, hit.number))[:limit]
+
+
+def _look_up(table: NDArray[np.uint64], texts: Sequence[str]) -> list[list[int]]:
+    keys = np.array([key(text) for text in texts], np.uint64)
+    starts, ends = np.searchsorted(table[0], keys).tolist(), np.searchsorted(table[0], keys, "right").tolist()
+    return [table[1, start:end].tolist() if end > start else [] for start, end in zip(starts, ends, strict=True)]

@@ -1,0 +1,119 @@
+"""Where files live, and reading and writing them safely."""
+
+import functools
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from fv_harness.errors import FvError
+
+
+class Record(NamedTuple):
+    """One object of a data file, with its place ("claims.jsonl, line 3") for messages."""
+
+    place: str
+    fields: dict[str, Any]
+
+
+def cache_dir() -> Path:
+    """The folder for downloads and everything built from them."""
+    return Path(os.environ.get("FV_CACHE_DIR") or platformdirs.user_cache_dir("fv_harness")).expanduser()
+
+
+def sha256(path: Path) -> str:
+    """The file's hash, computed once in a process for each state of the file."""
+    stat = path.stat()
+    return _sha256(path.resolve(), stat.st_size, stat.st_ctime_ns)
+
+
+@functools.cache
+def _sha256(path: Path, _size: int, _changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a temporary file name that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 atomically."""
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def read_text(path: Path) -> str:
+    """Reads UTF-8, with or without a byte order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise FvError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FvError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def json_lines(lines: Iterable[str] | Iterable[bytes], name: str) -> Iterator[Record]:
+    """The objects of a JSON Lines stream called `name`; blank lines are passed over."""
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            place = f"{name}, line {number}"
+            try:
+                value = json.loads(line)
+            except ValueError as error:
+                reason = error.msg if isinstance(error, json.JSONDecodeError) else "not UTF-8"
+                raise FvError(f"{place}: not valid JSON ({reason}). Each line must be one JSON object.") from None
+            yield _record(place, value)
+
+
+def json_records(path: Path) -> list[Record]:
+    """The objects of a file that holds JSON Lines or one JSON array."""
+    text = read_text(path)
+    if not text.lstrip().startswith("["):
+        return list(json_lines(text.split("\n"), str(path)))
+    try:
+        values = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise FvError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend that line.") from None
+    return [_record(f"{path}, entry {number}", value) for number, value in enumerate(values, 1)]
+
+
+def _record(place: str, value: object) -> Record:
+    if not isinstance(value, dict):
+        raise FvError(f"{place}: expected a JSON object, found {json.dumps(value)[:40]}.")
+    return Record(place, value)
+
+
+class blame:  # noqa: N801 (used like contextlib.suppress; a class, as it runs for every page of Wikipedia)
+    """Turns a missing or ill-formed field met in the block into an error naming the record."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __enter__(self) -> dict[str, Any]:
+        return self._record.fields
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        place = self._record.place
+        if isinstance(error, FvError):
+            raise FvError(f"{place}: {error}") from None
+        if isinstance(error, KeyError):
+            found = ", ".join(map(str, self._record.fields)) or "none"
+            raise FvError(f"{place}: the field {error} is missing (fields found: {found}).") from None
+        if isinstance(error, TypeError | ValueError | AttributeError | IndexError):
+            raise FvError(f"{place}: a field is not in this file's format ({error}).") from None

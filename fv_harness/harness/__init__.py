@@ -1,0 +1,1 @@
+"""All that knows lm-eval. This file runs at interpreter start: keep it empty."""

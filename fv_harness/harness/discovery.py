@@ -1,0 +1,82 @@
+"""Shows our tasks and backend to stock lm-eval, which has no plugin mechanism in 0.4.13.
+
+`fv_harness.pth` calls `install` at every interpreter start, so this module imports next to
+nothing, does its work only when lm-eval is imported, and never raises.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+
+def _add_tasks(module: ModuleType) -> None:
+    import functools
+    import inspect
+
+    from fv_harness.resources import shipped
+
+    manager = module.TaskManager
+    if hasattr(sys.modules[manager.__module__], "discover_plugin_task_paths"):
+        return  # This lm-eval reads our entry point.
+    original = manager.__init__
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def with_our_tasks(*args: Any, **kwargs: Any) -> None:
+        call = signature.bind(*args, **kwargs)
+        if call.arguments.get("include_defaults", True):
+            theirs = call.arguments.get("include_path") or []
+            # Later folders win, so the user's own tasks can replace ours.
+            folders = theirs if isinstance(theirs, list | tuple) else [theirs]
+            call.arguments["include_path"] = [str(shipped("tasks")), *folders]
+        original(*call.args, **call.kwargs)
+
+    manager.__init__ = with_our_tasks
+
+
+def _add_backend(_module: ModuleType) -> None:
+    from lm_eval.api.registry import model_registry
+
+    if "mrr_fv" not in model_registry:
+        model_registry.register("mrr_fv", target="fv_harness.harness.mrr_fv_backend:MrrFvBackend")
+
+
+_PATCHES = {"lm_eval.tasks": _add_tasks, "lm_eval.models": _add_backend}
+
+
+class _Finder:
+    """Lets the other finders find a module of `_PATCHES`, and patches it once it has run."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _PATCHES:
+            return None
+        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is None or spec.loader is None:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_patch(module: ModuleType) -> None:
+            execute(module)
+            if module.__name__ == name:
+                try:
+                    _PATCHES[name](module)
+                except Exception as error:
+                    print(f"fv_harness could not add itself to {name}: {error!r}", file=sys.stderr)
+
+        spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
+        return spec
+
+
+def install() -> None:
+    """Starts watching for lm-eval's import, unless `FV_NO_HOOK` is set."""
+    if not os.environ.get("FV_NO_HOOK") and not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,32 @@
+"""Precision, recall and F1 from counts."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+
+class Counts(NamedTuple):
+    """How many predicted items were right, how many were predicted, and how many are gold."""
+
+    correct: float
+    predicted: float
+    gold: float
+
+
+def overlap(predicted: Set[object], gold: Set[object]) -> Counts:
+    """The counts for one predicted set against one gold set."""
+    return Counts(len(predicted & gold), len(predicted), len(gold))
+
+
+def precision(correct: float, predicted: float, _gold: float) -> float:
+    """0 when nothing was predicted."""
+    return correct / predicted if predicted else 0.0
+
+
+def recall(correct: float, _predicted: float, gold: float) -> float:
+    """0 when nothing is gold."""
+    return correct / gold if gold else 0.0
+
+
+def f1(correct: float, predicted: float, gold: float) -> float:
+    """0 when nothing was predicted and nothing is gold."""
+    return 2 * correct / (predicted + gold) if predicted + gold else 0.0
