@@ -1,0 +1,59 @@
+"""What `model.verify` takes and returns, the same for both models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.errors import FvError
+
+_GIVEN_PAGE = "evidence"
+
+
+@dataclass(frozen=True)
+class VerifyInput:
+    """Checked claims, each with its sentences, and whether the caller passed one bare claim."""
+
+    claims: list[str]
+    evidence: list[list[Sentence]] | None
+    single: bool
+
+
+def read_verify_input(claims: str | Sequence[str], evidence: Sequence[Any] | None) -> VerifyInput:
+    """Takes one claim with a list of sentences, or a list of claims with a list for each.
+
+    A sentence is a string, a `Sentence`, or a mapping with `text` and optionally `title`,
+    `page` and `line`. Without the last two it is known by its position in its list.
+    """
+    single = isinstance(claims, str)
+    texts = [claims] if isinstance(claims, str) else list(claims)
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str) or not text.strip():
+            raise FvError(f"Claim {number} is empty or is not text. Give a sentence to check.")
+    if evidence is None:
+        return VerifyInput(texts, None, single)
+    lists = [evidence] if single else evidence
+    if len(lists) != len(texts):
+        raise FvError(f"There are {len(texts)} claims but {len(lists)} lists of evidence. Give one list a claim.")
+    return VerifyInput(texts, [_sentences(items) for items in lists], single)
+
+
+def _sentences(items: Any) -> list[Sentence]:
+    listed = [items] if isinstance(items, str | Mapping) else items
+    sentences = [_sentence(item, position) for position, item in enumerate(listed)]
+    return [sentence for sentence in sentences if sentence.text.strip()]
+
+
+def _sentence(item: Any, position: int) -> Sentence:
+    if isinstance(item, Sentence):
+        return item
+    fields = {"text": item} if isinstance(item, str) else item
+    if not isinstance(fields, Mapping) or not isinstance(fields.get("text"), str):
+        raise FvError(f"The evidence {str(item)[:40]!r} is neither text nor a mapping with `text`.")
+    ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(fields.get("line", position)))
+    return Sentence(ref, str(fields.get("title") or ""), fields["text"])
+
+
+def sentence_fields(sentence: Sentence) -> dict[str, Any]:
+    """A sentence as plain data, which `read_verify_input` takes back."""
+    return {"page": sentence.ref.page, "line": sentence.ref.line, "title": sentence.title, "text": sentence.text}
