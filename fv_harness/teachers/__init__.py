@@ -1,0 +1,1 @@
+"""The stronger model that both methods learn from: a local one, or any OpenAI-compatible endpoint."""

@@ -1,0 +1,127 @@
+"""Requests to an OpenAI-compatible server: bounded, retried and counted."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import openai
+import tenacity
+
+from fv_harness.errors import FvError
+from fv_harness.teachers.base import Failure
+from fv_harness.teachers.config import EndpointConfig
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LONGEST_WAIT = 120.0
+_PASSING_STATUSES = (408, 409, 429)
+
+
+class UnusableReplyError(Exception):
+    """The server answered, but not with what was asked for."""
+
+
+@dataclass
+class Usage:
+    """What this run has asked of the server."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Endpoint:
+    """A client that keeps its budget, and keeps its key out of every message."""
+
+    def __init__(self, config: EndpointConfig) -> None:
+        self.config = config
+        self.usage = Usage()
+        self._lock = threading.Lock()
+        self._key = os.environ.get(config.api_key_env, "").strip() if config.api_key_env else ""
+        if config.api_key_env and not (self._key and self._key.isascii() and self._key.isprintable()):
+            raise FvError(f"The variable {config.api_key_env} holds no key. Set it, or remove api_key_env.")
+        # The client's own retries are off, as they would pass the budget by.
+        self.client = openai.OpenAI(
+            base_url=config.base_url, api_key=self._key or "none", timeout=config.timeout, max_retries=0
+        )
+
+    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Runs `work` on `concurrency` items at a time. An error stops those that have not begun."""
+        with ThreadPoolExecutor(self.config.concurrency) as pool:
+            return list(pool.map(work, items))
+
+    def call(self, send: Callable[[], Any], read: Callable[[Any], R]) -> R | Failure:
+        """Sends a request until `read` accepts its response, `attempts` times at most.
+
+        Returns:
+            What `read` made of it, or a `Failure` if the server kept failing on this request.
+
+        Raises:
+            UnusableReplyError: The last attempt was answered, but `read` raised this.
+            FvError: No other request could succeed either.
+        """
+        retrying = tenacity.Retrying(
+            stop=tenacity.stop_after_attempt(self.config.attempts),
+            retry=tenacity.retry_if_exception(_may_pass),
+            wait=self._wait,
+            reraise=True,
+        )
+        try:
+            return retrying(lambda: read(self._send(send)))
+        except openai.APITimeoutError:
+            return Failure(f"no reply within {self.config.timeout:g} seconds")
+        except openai.APIConnectionError:
+            raise FvError(
+                f"Cannot reach {self.config.base_url}. Start the server or correct base_url; finished work is kept."
+            ) from None
+        except openai.APIStatusError as error:
+            said = " ".join(self.hide_key(error.response.text).split())[:200]
+            if error.status_code in (401, 403, 404):
+                raise FvError(
+                    f"{self.config.base_url} answered {error.status_code} ({said}). "
+                    "Check base_url, model and the key that api_key_env names."
+                ) from None
+            return Failure(f"HTTP {error.status_code}: {said}")
+
+    def hide_key(self, text: str) -> str:
+        """Servers quote a key that they refuse."""
+        return text.replace(self._key, "[key]") if self._key else text
+
+    def _send(self, send: Callable[[], Any]) -> Any:
+        with self._lock:
+            if self.config.max_requests is not None and self.usage.requests >= self.config.max_requests:
+                raise FvError(
+                    f"The budget of {self.config.max_requests:,} requests is spent. "
+                    "Raise max_requests or run again; finished work is kept."
+                )
+            self.usage.requests += 1
+        try:
+            response = send()
+        except ValueError:
+            raise UnusableReplyError("the response is not JSON") from None
+        # The client hands on whatever came with status 200, such as a proxy's page.
+        if not isinstance(response, openai.BaseModel) or not response.to_dict(warnings=False).get("choices"):
+            raise UnusableReplyError("the response holds no choices")
+        counts: Any = response.to_dict(warnings=False).get("usage") or {}
+        with self._lock:
+            self.usage.prompt_tokens += counts.get("prompt_tokens") or 0
+            self.usage.completion_tokens += counts.get("completion_tokens") or 0
+        return response
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        if isinstance(error, UnusableReplyError):
+            return 0.0
+        asked = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
+        seconds = float(asked) if asked.isdecimal() else self.config.backoff * 2.0 ** (state.attempt_number - 1)
+        return min(seconds, _LONGEST_WAIT)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in _PASSING_STATUSES or error.status_code >= 500
+    return isinstance(error, UnusableReplyError | openai.APIConnectionError)

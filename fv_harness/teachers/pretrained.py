@@ -1,0 +1,23 @@
+"""Naming pretrained models, and one message for those that do not load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fv_harness.errors import FvError
+
+
+def public_name(model: str) -> str:
+    """A Hub id as it is; of a folder only its name, as its path is no business of a card."""
+    path = Path(model)
+    return path.resolve().name if path.is_absolute() or path.exists() else model
+
+
+@contextmanager
+def loading(model: str) -> Iterator[None]:
+    """Turns a failure to load `model` in the block into one line."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise FvError(f"Cannot load the model {model}: {cause}. Give a Hub id or a model's folder.") from None
