@@ -19,6 +19,7 @@ _VERDICT = re.compile(rf"[\s\[<(\"']*(?:the claim is |the evidence )?{_LABEL}[\]
 # What may follow the label: nothing, punctuation or a reason. "or", "/" and "?" leave it open.
 _SETTLED = re.compile(r"\s*(?:$|[.!,;:(\[<\u2013\u2014]|- |(?:the claim|by|because|since|as|to)\b)", re.IGNORECASE)
 _KEY = r"[\s#>-]*(?:\d+[.)]\s*)?(?:answer\s*:\s*)?"
+_RUN_IN_KEY = re.compile(r"(?<=[.\]\d]) (?=Sentences:|Verdict:)")
 _VERDICT_LINE = re.compile(rf"{_KEY}(?:final |overall )?verdict\s*(?::|$)(.*)", re.IGNORECASE)
 _CITING_LINE = re.compile(rf"{_KEY}(?:sentences?|evidence)(?: used| relied on)?\s*:(.*)", re.IGNORECASE)
 _NUMBERS = re.compile(r"(?:[\s,;&#<>()\[\]]|and\b|sentences?\b|\d{1,4}(?!\d)(?:\s*[-\u2013]\s*\d{1,4}(?!\d))?)*", re.I)
@@ -63,7 +64,8 @@ def parse_answer(text: str) -> Answer:
     its verdict.
     """
     visible = text.rpartition("</think>")[2].partition("<think>")[0]
-    lines = [line for line in re.sub(r"[*`]", "", visible).splitlines() if line.strip()]
+    plain = _RUN_IN_KEY.sub("\n", re.sub(r"[*`]", "", visible))
+    lines = [line for line in plain.splitlines() if line.strip()]
     steps: list[Step] = []
     cited: tuple[int, ...] = ()
     verdict, answered = None, False

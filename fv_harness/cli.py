@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.base import count_unresolved
 from fv_harness.benchmarks.scorecard import score_file
 from fv_harness.errors import FvError
 
@@ -21,7 +22,8 @@ def _prepare(args: argparse.Namespace) -> None:
         standing = benchmark.corpus_source().standing
         print(f"Corpus: {corpus.num_pages:,} pages, {corpus.num_sentences:,} sentences ({standing} file)")
         print(f"Folder: {corpus.path}")
-    print(f"Claims without a whole gold set in the text: {benchmark.count_unresolved(split, split.claims):,}")
+    unresolved = count_unresolved(split.claims, benchmark.document_reader(split))
+    print(f"Claims without a whole gold set in the text: {unresolved:,}")
 
 
 def _score(args: argparse.Namespace) -> None:

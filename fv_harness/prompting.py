@@ -17,6 +17,8 @@ ANSWER_TOKENS = 384
 
 # One-letter choices differ in their last token alone, so they share a forward pass.
 CHOICES = {"A": Verdict.SUPPORTS, "B": Verdict.REFUTES, "C": Verdict.NOT_ENOUGH_INFO}
+# Opens the model's turn, so that a thinking model's chat template does not score the letters as thinking.
+CHOICE_CUE = "Answer:"
 
 _SHORTEST_LINE = 16
 _LONG_TITLE_WORDS = 8
@@ -87,7 +89,7 @@ def _instructions(has_evidence: bool, half_true: bool, multiple_choice: bool) ->
     }
     if multiple_choice:
         options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in CHOICES.items())
-        return f"Which verdict fits the claim? Give its letter.\n{options}Answer:"
+        return f"Which verdict fits the claim? Give its letter.\n{options}"
     verdicts = "".join(f"{verdict} if {meaning}.\n" for verdict, meaning in meanings.items())
     citing = "Sentences: <numbers of the sentences you relied on, best first>\n" if has_evidence else ""
     return (

@@ -44,3 +44,12 @@ def bare_python(tmp_path_factory):
 def hub(tmp_path_factory):
     with running_hub(tmp_path_factory.mktemp("hub")) as server:
         yield server
+
+
+@pytest.fixture
+def data_dir(tmp_path, monkeypatch):
+    """An empty FV_DATA_DIR, with an empty cache."""
+    (tmp_path / "data").mkdir()
+    monkeypatch.setenv("FV_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("FV_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "data"

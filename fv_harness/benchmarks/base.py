@@ -84,6 +84,10 @@ class Benchmark(ABC):
         """The tasks that the claims are shared among, where there are several."""
         return {}
 
+    def evidence_from_ranking(self, ranking: tuple[SentenceRef, ...]) -> tuple[SentenceRef, ...]:
+        """The predicted evidence of a model that cites nothing, from its retriever's ranking."""
+        return ranking
+
     def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
         """The tasks' metrics by key, with or without those that need evidence."""
         return label_metrics(self.labels) | (dict(self.evidence_metrics) if evidence else {})
@@ -124,11 +128,6 @@ class Benchmark(ABC):
             )
         return [predictions[claim_id] for claim_id in ids]
 
-    def count_unresolved(self, split: Split, claims: Sequence[Claim]) -> int:
-        """How many claims have gold evidence, but no set of it that is whole in the text."""
-        read = self.document_reader(split)
-        return sum(bool(claim.evidence) and not whole_gold_sets(claim, read) for claim in claims)
-
     def corpus_source(self) -> Source:
         """The file behind `corpus`."""
         return identify(self._required_corpus_file())
@@ -162,6 +161,11 @@ def whole_gold_sets(claim: Claim, read: Callable[[str], Page | None]) -> list[li
     """The claim's gold sets of which every sentence exists."""
     sets = [(resolve(refs, read), set(refs)) for refs in claim.evidence]
     return [sentences for sentences, refs in sets if len(sentences) == len(refs)]
+
+
+def count_unresolved(claims: Iterable[Claim], read: Callable[[str], Page | None]) -> int:
+    """How many claims have gold evidence, but no set of it that is whole in the text."""
+    return sum(bool(claim.evidence) and not whole_gold_sets(claim, read) for claim in claims)
 
 
 def _by_id(records: Iterable[Record], parse: Callable[[dict[str, Any]], tuple[str | int, T]]) -> dict[str, T]:

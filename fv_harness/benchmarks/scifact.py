@@ -59,6 +59,9 @@ class SciFact(Benchmark):
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         return _member_records(path, f"claims_{split}.jsonl") if path.suffix == ".gz" else json_records(path)
 
+    def evidence_from_ranking(self, ranking: tuple[SentenceRef, ...]) -> tuple[SentenceRef, ...]:
+        return tuple(ref for ref in ranking if ref.page == ranking[0].page)
+
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         claim_id, text = read_id(fields["id"]), read_claim_text(fields["claim"])
         if blind:

@@ -1,0 +1,40 @@
+"""The `fv_` options of `--metadata`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fv_harness.errors import FvError
+
+_PREFIX = "fv_"
+
+
+class Options(BaseModel):
+    """Each field is an option without its prefix; `None` leaves the choice to the task."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    split: str | None = None
+    sentences: Annotated[int, Field(ge=1, le=100)] = 10
+    distractors: bool = True
+    retriever: str | None = None
+    budget: Annotated[int, Field(ge=256)] | None = None
+    claims: str | None = None
+    corpus: str | None = None
+
+
+def read_options(metadata: Mapping[str, Any]) -> Options:
+    """Picks our options out of a task's metadata, which also holds all of `--model_args`."""
+    ours = {
+        key.lower().removeprefix(_PREFIX): value for key, value in metadata.items() if key.lower().startswith(_PREFIX)
+    }
+    try:
+        return Options(**ours)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = f"{_PREFIX}{problem['loc'][0]}"
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(_PREFIX + name for name in Options.model_fields)
+            raise FvError(f"Unknown option {key}. The options are: {known}.") from None
+        raise FvError(f"{key} is {problem['input']!r}. {problem['msg']}.") from None

@@ -1,0 +1,115 @@
+"""What one task puts to a model: its claims, and the evidence for each. Knows nothing of requests."""
+
+import hashlib
+import itertools
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from enum import StrEnum
+from typing import Any
+
+from fv_harness.benchmarks.base import Benchmark, count_unresolved, resolve
+from fv_harness.benchmarks.evidence import documents, gold_among_distractors, gold_set
+from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
+from fv_harness.corpus.layout import Page
+from fv_harness.corpus.retriever import Retriever
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.harness.options import Options
+
+logger = logging.getLogger(__name__)
+
+
+class Setting(StrEnum):
+    """What the model sees."""
+
+    GIVEN = "given"
+    OPEN = "open"
+    CLOSED = "closed"
+    TEST = "test"
+
+
+class Problems:
+    """A split's claims in seeded order, with evidence found only for those that are asked for.
+
+    Attributes:
+        corpus: The corpus in the open settings, and otherwise `None`.
+        provenance: What the results rest on, as plain data that is stored with them.
+    """
+
+    def __init__(self, benchmark: Benchmark, subset: str | None, setting: Setting, options: Options) -> None:
+        self.benchmark, self.setting = benchmark, setting
+        among_distractors = setting == Setting.GIVEN and not benchmark.has_documents
+        if among_distractors and not options.distractors and len(set(benchmark.labels.values())) == len(Verdict):
+            raise FvError(
+                f"{benchmark.title} refuses fv_distractors=false: a prompt without evidence would give "
+                "NOT ENOUGH INFO away. Leave the option out."
+            )
+        self.split = benchmark.load_split(_split_name(benchmark, setting, options))
+        self.positions = {claim.id: position for position, claim in enumerate(self.split.claims)}
+        claims = benchmark.subsets(self.split.claims)[subset] if subset else self.split.claims
+        if not claims:
+            raise FvError(f"{self.split.path} holds no claims for {subset}. Leave that task out.")
+        self.claims = sorted(claims, key=lambda claim: hashlib.sha256(str(claim.id).encode()).digest())
+        self.corpus: Corpus | None = None
+        self._read: Callable[[str], Page | None] = lambda _: None
+        self._choose: Callable[[Claim], list[Sentence] | None] = lambda _: None
+        self.provenance: dict[str, Any] = {
+            "benchmark": benchmark.name,
+            "subset": subset,
+            "setting": setting.value,
+            "split": self.split.name,
+            "split_claims": len(self.split.claims),
+        }
+        sources = [self.split.source]
+        if setting != Setting.CLOSED:
+            self._prepare_evidence(options)
+            if benchmark.corpus_file or self.corpus:
+                sources.append(benchmark.corpus_source())
+        self.provenance["files"] = [asdict(source) for source in dict.fromkeys(sources)]
+
+    def _prepare_evidence(self, options: Options) -> None:
+        benchmark, count = self.benchmark, options.sentences
+        if self.setting != Setting.GIVEN:
+            self.corpus = benchmark.corpus()
+            self._read = self.corpus.page
+            retriever = Retriever(self.corpus, options.retriever or benchmark.retriever)
+            self._choose = lambda claim: retriever(claim.text, count)
+            self.provenance |= {"retriever": retriever.name, "sentences": count}
+        else:
+            self._read = read = benchmark.document_reader(self.split)
+            if benchmark.has_documents:
+                self._choose = lambda claim: documents(claim, read)
+            elif options.distractors:
+                bm25 = Retriever(benchmark.corpus(), "bm25")
+                self._choose = lambda claim: gold_among_distractors(claim, bm25, count)
+                self.provenance |= {"distractors": True, "sentences": count}
+            else:
+                self._choose = lambda claim: gold_set(claim, read)
+                self.provenance["distractors"] = False
+        self.provenance["unresolved_claims"] = unresolved = count_unresolved(self.claims, self._read)
+        if unresolved:
+            logger.warning(
+                "%s: %d of %d claims have no whole gold set in the text. They are kept and scored.",
+                self.provenance["subset"] or benchmark.title,
+                unresolved,
+                len(self.claims),
+            )
+
+    def evidence(self, claim: Claim) -> list[Sentence] | None:
+        """The sentences to show; `None` when closed book."""
+        return self._choose(claim)
+
+    def look_up(self, *refs: tuple[SentenceRef, ...]) -> list[Sentence]:
+        """The text of those sentences that exist, for the log."""
+        return resolve(itertools.chain(*refs), self._read)
+
+
+def _split_name(benchmark: Benchmark, setting: Setting, options: Options) -> str | None:
+    if setting == Setting.TEST:
+        if options.split not in (None, benchmark.blind_split):
+            raise FvError(f"The _test tasks run on {benchmark.blind_split} alone. Leave fv_split out.")
+        return benchmark.blind_split
+    if options.split and options.split == benchmark.blind_split:
+        raise FvError(f"{benchmark.title}'s {options.split} split has no labels. Run its _test task instead.")
+    return options.split

@@ -1,0 +1,1 @@
+../../fv_harness/scoring/fever.py

@@ -1,0 +1,62 @@
+"""Measures how much gold evidence a retriever finds.
+
+python scripts/measure_retrieval.py hover --retriever multihop
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from statistics import fmean
+
+from tqdm import tqdm
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Claim, SentenceRef
+from fv_harness.corpus.retrieval import retrieve
+from fv_harness.corpus.retriever import Retriever
+from fv_harness.errors import FvError
+from fv_harness.scoring import fever, hover
+from fv_harness.scoring.overlap import f1
+
+
+def _outcomes(name: str, claim: Claim, pages: list[str], refs: list[SentenceRef]) -> list[tuple[str, float]]:
+    gold_pages = {ref.page for gold_set in claim.evidence for ref in gold_set}
+    if name == "fever":
+        return [("fever: evidence recall at 5", fever.tally_evidence(str(claim.label), claim.evidence, refs).recall)]
+    if name == "scifact":
+        return [("scifact: abstract recall at 3", page in pages[:3]) for page in gold_pages]
+    return [
+        (f"hover_{claim.hops}hop: fact F1 of the top 3", f1(*hover.count_facts(claim.evidence[0], refs[:3]))),
+        (f"hover_{claim.hops}hop: all gold pages in the top 25", gold_pages <= set(pages[:25])),
+    ]
+
+
+def measure(name: str, retriever_name: str, split: str | None = None) -> dict[str, float]:
+    """Means over the split's claims that have evidence. Pages are ranked before any reranking."""
+    corpus = BENCHMARKS[name].corpus()
+    retriever = Retriever(corpus, retriever_name)
+    values = defaultdict(list)
+    for claim in tqdm([claim for claim in BENCHMARKS[name].load_split(split).claims if claim.evidence], delay=2):
+        found = retrieve(corpus, claim.text, 10, multi_hop=retriever.name.startswith("multihop"))
+        sentences = retriever(claim.text, 10) if "+rerank" in retriever.name else found.sentences
+        for key, value in _outcomes(name, claim, found.pages, [sentence.ref for sentence in sentences]):
+            values[key].append(value)
+    return {key: fmean(values[key]) for key in sorted(values)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=["fever", "hover", "scifact"])
+    parser.add_argument("--retriever")
+    parser.add_argument("--split")
+    args = parser.parse_args()
+    try:
+        figures = measure(args.benchmark, args.retriever or BENCHMARKS[args.benchmark].retriever, args.split)
+    except FvError as error:
+        sys.exit(str(error))
+    for key, value in figures.items():
+        print(f"{key}: {100 * value:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+include: _fever_yaml
+task: fever_fv_mc
+dataset_kwargs: {setting: given}
+output_type: multiple_choice

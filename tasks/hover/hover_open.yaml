@@ -1,0 +1,10 @@
+group: hover_open
+task: [hover_2hop_open, hover_3hop_open, hover_4hop_open]
+aggregate_metric_list:
+  - {metric: acc, weight_by_size: false}
+  - {metric: macro_f1, weight_by_size: false}
+  - {metric: unanswered, weight_by_size: false}
+  - {metric: hover_score, weight_by_size: false}
+  - {metric: fact_em, weight_by_size: false}
+  - {metric: fact_f1, weight_by_size: false}
+metadata: {version: 1}

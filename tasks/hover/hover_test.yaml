@@ -1,0 +1,3 @@
+include: _hover_yaml
+task: hover_test
+dataset_kwargs: {setting: test}

@@ -1,0 +1,3 @@
+include: _sample_yaml
+task: fv_sample_open
+dataset_kwargs: {setting: open}

@@ -1,0 +1,66 @@
+import pytest
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.corpus import retriever as retriever_module
+from fv_harness.corpus.retrieval import retrieve
+from fv_harness.corpus.retriever import Retriever
+from fv_harness.errors import FvError
+from scripts.measure_retrieval import measure
+
+CLAIM = "The lander on Titan was paid for in France."
+
+
+@pytest.fixture
+def corpus(data_dir):
+    return BENCHMARKS["sample"].corpus()
+
+
+def test_multi_hop_reaches_a_page_that_shares_no_word_with_the_claim(corpus):
+    claim = "Where does Baikal drain?"
+    assert "Angara" not in retrieve(corpus, claim, 5).pages
+    assert {"Angara", "Yenisey"} <= set(retrieve(corpus, claim, 5, multi_hop=True).pages)
+
+
+@pytest.mark.parametrize("claim", ["", "the of", "zzzz", "?!"])
+def test_a_claim_that_matches_nothing_finds_nothing(corpus, claim):
+    assert retrieve(corpus, claim, 5, multi_hop=True).sentences == []
+
+
+def test_a_second_retriever_reuses_what_the_first_found(corpus, monkeypatch):
+    found = Retriever(corpus, "multihop")(CLAIM, 4)
+    assert len(found) == 4
+    monkeypatch.setattr(retriever_module, "retrieve", None)
+    assert Retriever(corpus, "MultiHop")(CLAIM, 4) == found
+    for name, limit in [("bm25", 4), ("multihop", 5)]:
+        with pytest.raises(TypeError):
+            Retriever(corpus, name)(CLAIM, limit)
+
+
+def test_the_reranker_reads_meaning_where_bm25_counts_words(corpus):
+    claim = "Emperor penguin fathers incubate."
+    assert Retriever(corpus, "bm25")(claim, 1)[0].ref == ("Emperor penguin", 0)
+    assert Retriever(corpus, "bm25+rerank")("Which emperor penguin parent incubates the egg?", 1)[0].ref.line == 2
+
+
+def test_an_unknown_retriever_is_refused(corpus):
+    with pytest.raises(FvError, match="Unknown retriever 'dense'"):
+        Retriever(corpus, "dense")
+
+
+FLOORS = {
+    "fever": {"fever: evidence recall at 5": 0.941},
+    "scifact": {"scifact: abstract recall at 3": 0.804},
+    "hover": {
+        "hover_2hop: fact F1 of the top 3": 0.658,
+        "hover_3hop: fact F1 of the top 3": 0.543,
+        "hover_4hop: fact F1 of the top 3": 0.442,
+        "hover_3hop: all gold pages in the top 25": 0.95,
+        "hover_4hop: all gold pages in the top 25": 0.80,
+    },
+}
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_the_default_retriever_is_as_good_as_sentence_level_bm25s(real_data, name):
+    figures = measure(name, BENCHMARKS[name].retriever)
+    assert {key: figures[key] for key, floor in FLOORS[name].items() if figures[key] < floor} == {}

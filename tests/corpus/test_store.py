@@ -1,0 +1,113 @@
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fv_harness.claims import SentenceRef
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page, key
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+
+PAGES = [
+    Page("Owl", "Owl", ((0, "Owls hunt at night."), (3, "They eat mice."))),
+    Page("Owl_(film)", "Owl (film)", ((0, "A film about Zo\u00eb."),)),
+    Page("Mouse", "Mouse", ((1, "Mice fear cats."),)),
+]
+BUILDER = """
+import os, signal, sys
+from pathlib import Path
+from fv_harness.corpus import build
+from fv_harness.corpus.layout import Page
+
+def pages():
+    for number in range(3000):
+        if number == int(sys.argv[2]):
+            os.kill(os.getpid(), signal.SIGKILL)
+        yield Page(f"p{number}", f"Page {number}", ((0, f"word{number} common"),))
+
+build.CHECKPOINT_PAGES = 1000
+print(build.build_corpus(pages(), Path(sys.argv[1]), source="s").fingerprint)
+"""
+
+
+def start_build(folder, killed_at=-1):
+    return subprocess.Popen([sys.executable, "-c", BUILDER, folder, str(killed_at)], stdout=subprocess.PIPE, text=True)
+
+
+def assert_whole(folder):
+    corpus = Corpus(folder)
+    assert [page.id for page in corpus.pages()] == [f"p{number}" for number in range(3000)]
+    assert all([hit.number for hit in corpus.search([f"word{n}"], 5)] == [n] for n in range(0, 3000, 37))
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return build_corpus(PAGES, tmp_path_factory.mktemp("store") / "corpus", source="s")
+
+
+def test_pages_and_sentences_come_back_by_number_id_and_name(corpus):
+    assert list(corpus.pages()) == PAGES
+    assert [corpus.sentence_at(n) for n in range(4)] == [each for page in PAGES for each in page.sentences]
+    assert corpus.sentence(SentenceRef("Owl", 3)).text == "They eat mice."
+    assert corpus.sentence(SentenceRef("Owl", 1)) is corpus.page("owl") is None
+    assert corpus.named(["owl", "cat"]) == [[0, 1], []]
+
+
+def test_format_1_is_stored_as_documented(corpus):
+    assert (corpus.path / "pages.jsonl").read_text().splitlines()[2] == '["Mouse", "Mouse", [[1, "Mice fear cats."]]]'
+    assert key("Zoe\u0308").to_bytes(8, "little") == hashlib.blake2b("Zo\u00eb".encode(), digest_size=8).digest()
+    assert corpus.terms("The hunting of Zoe\u0308's owls") == ["hunt", "zoe", "s", "owl"]
+
+
+@pytest.mark.parametrize(
+    "claim", ["-cats", "NOT cats", 'text:"cats', "(cats^9 AND", "cats~2*", "[cats TO }", "cats\ud800"]
+)
+def test_query_syntax_is_searched_as_text(corpus, claim):
+    assert [hit.number for hit in corpus.search(corpus.terms(claim), 5)] == [2]
+
+
+@given(st.text())
+def test_any_text_can_be_searched(corpus, claim):
+    assert {hit.number for hit in corpus.search(corpus.terms(claim), 5)} <= {0, 1, 2}
+
+
+def test_a_killed_build_is_no_corpus_and_resumes(tmp_path):
+    folder = tmp_path / "corpus"
+    assert start_build(folder, killed_at=2500).wait() == -9
+    assert not folder.exists()
+    with pytest.raises(FvError, match="no corpus"):
+        Corpus(tmp_path / ".corpus.partial")
+    checkpoint = json.loads((tmp_path / ".corpus.partial" / "bm25" / "meta.json").read_text())
+    assert sum(segment["max_doc"] for segment in checkpoint["segments"]) == 2000
+    assert start_build(folder).communicate() == start_build(tmp_path / "unbroken").communicate()
+    assert_whole(folder)
+
+
+def test_builds_at_once_give_one_whole_corpus(tmp_path):
+    builds = [start_build(tmp_path / "corpus") for _ in range(3)]
+    assert len({build.communicate()[0] for build in builds}) == 1
+    assert [build.returncode for build in builds] == [0, 0, 0]
+    assert_whole(tmp_path / "corpus")
+    assert [hit.number for hit in Corpus(tmp_path / "corpus").search(["common"], 3)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["pages.jsonl", "rows.bin", "ids.npy", "corpus.json", "bm25/meta.json"])
+def test_a_damaged_corpus_says_so(tmp_path, name):
+    path = build_corpus(PAGES, tmp_path / "corpus", source="s").path / name
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(FvError, match="damaged"):
+        Corpus(tmp_path / "corpus")
+
+
+def test_a_folder_in_use_is_left_alone(tmp_path, corpus):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(FvError, match="not a corpus"):
+        build_corpus(PAGES, tmp_path, source="s")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    with pytest.raises(FvError, match="other documents"):
+        build_corpus(PAGES, corpus.path, source="other")

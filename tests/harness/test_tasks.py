@@ -1,0 +1,169 @@
+from collections import Counter
+
+import pytest
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Verdict
+from fv_harness.errors import FvError
+from fv_harness.prompting import count_tokens
+from tests.support.files import fever_claim, write_fever, write_jsonl
+from tests.support.scripted import Scripted, answer, evaluate, load_task, manager, oracle, scores
+
+S, R, N = Verdict
+LABEL_KEYS = {"acc", "macro_f1", "unanswered"}
+EVIDENCE_KEYS = {
+    "fever": {"fever_score", "evidence_precision", "evidence_recall", "evidence_f1"},
+    "hover": {"hover_score", "fact_em", "fact_f1"},
+    "scifact": {"abstract_label_only_f1", "abstract_rationalized_f1", "sentence_selection_f1", "sentence_label_f1"},
+    "politifact": {"evidence_precision", "evidence_recall", "evidence_f1"},
+}
+PAGES = {f"Page_{n}": f"0\tOwls hunt mouse{n} .\n1\tThey nest in barn{n} ." for n in range(12)}
+
+
+def gold_answers(name):
+    return oracle(BENCHMARKS[name].load_split().claims)
+
+
+def constant(verdict):
+    return lambda request: verdict if request.request_type == "loglikelihood" else answer(verdict, 1)
+
+
+@pytest.mark.parametrize("mc", ["", "_mc"])
+@pytest.mark.parametrize("setting", ["", "_open", "_closed"])
+def test_every_task_runs_and_reports_the_metrics_that_its_setting_allows(real_data, setting, mc):
+    results = evaluate(f"fv_all{setting}{mc}", constant(S), limit=3)
+    stems = ["fever_fv", "hover_2hop", "hover_3hop", "hover_4hop", "scifact_fv"]
+    for stem in stems + ["politifact_fv"] * (setting != "_open"):
+        cites = setting == "_open" or not (setting or mc)
+        task = stem + setting + mc
+        assert set(scores(results, task)) == LABEL_KEYS | (EVIDENCE_KEYS[stem.split("_")[0]] if cites else set())
+        assert isinstance(results["results"][task]["acc_stderr,none"], float)
+
+
+def test_every_yaml_is_indexed_under_its_own_name():
+    index = manager().task_index
+    files = list(index["fever_fv"].yaml_path.parents[1].rglob("*.yaml"))
+    assert {name: entry.yaml_path for name, entry in index.items()} == {path.stem: path for path in files}
+
+
+@pytest.mark.parametrize(("name", "task"), [("fever", "fever_fv"), ("scifact", "scifact_fv"), ("sample", "fv_sample")])
+def test_answering_from_the_gold_scores_one(real_data, name, task):
+    result = scores(evaluate(task, gold_answers(name), log_samples=False), task)
+    assert result.pop("unanswered") == 0
+    if name == "fever":
+        # The official rule counts five sentences, so a larger gold set cannot be found.
+        claims = BENCHMARKS[name].load_split().claims
+        countable = sum(not claim.evidence or min(map(len, claim.evidence)) <= 5 for claim in claims)
+        assert result["fever_score"] == countable / len(claims) > 0.998
+        result = {key: result[key] for key in ("acc", "macro_f1", "evidence_precision")}
+    assert set(result.values()) == {1.0}
+
+
+@pytest.mark.parametrize("distractors", [True, False])
+def test_hover_from_the_gold_reaches_its_ceilings(real_data, distractors):
+    results = evaluate("hover", gold_answers("hover"), {"fv_distractors": distractors}, log_samples=False)
+    sizes = {"hover_2hop": 190, "hover_3hop": 431, "hover_4hop": 234}
+    pooled = {
+        key: sum(scores(results, t)[key] * n for t, n in sizes.items()) / 855 for key in ("fact_em", "hover_score")
+    }
+    assert pooled == pytest.approx({"fact_em": 0.932, "hover_score": 0.938}, abs=0.0005)
+    assert scores(results, "hover")["acc"] == scores(results, "hover")["macro_f1"] == 1
+    assert scores(results, "hover")["fact_em"] == pytest.approx(sum(scores(results, t)["fact_em"] for t in sizes) / 3)
+
+
+def test_politifact_from_the_gold_misses_only_chains_that_are_not_in_the_text(real_data):
+    results = evaluate("politifact_fv", gold_answers("politifact"))
+    imperfect = sum(sample["evidence_f1"] < 1 for sample in results["samples"]["politifact_fv"])
+    assert scores(results, "politifact_fv")["acc"] == 1
+    assert imperfect == results["configs"]["politifact_fv"]["metadata"]["provenance"]["unresolved_claims"] < 10
+
+
+@pytest.mark.parametrize(
+    ("task", "verdict", "share"),
+    [
+        ("fever_fv_closed", N, 1 / 3),
+        ("hover_2hop", S, 139 / 190),
+        ("hover_2hop_mc", N, 51 / 190),
+        ("politifact_fv", R, 0.75),
+    ],
+)
+def test_a_constant_answer_scores_the_class_share(real_data, task, verdict, share):
+    assert scores(evaluate(task, constant(verdict), log_samples=False), task)["acc"] == pytest.approx(share)
+
+
+@pytest.mark.parametrize(("task", "reply"), [("fv_sample", "<think>Maybe SUPPORTS, but"), ("fv_sample_mc", None)])
+def test_no_verdict_is_wrong_and_counted(task, reply):
+    result = scores(evaluate(task, lambda _: reply), task)
+    assert (result["acc"], result["macro_f1"], result["unanswered"]) == (0, 0, 1)
+
+
+def test_scifact_open_mc_gives_its_verdict_to_the_best_abstract(real_data):
+    for sample in evaluate("scifact_fv_open_mc", constant(S), limit=10)["samples"]["scifact_fv_open_mc"]:
+        assert {page for page, _ in sample["doc"]["prediction"]["evidence"]} == {sample["doc"]["evidence"][0]["page"]}
+
+
+def test_a_limit_takes_a_mixed_sample_of_a_file_sorted_by_label(real_data):
+    labels = Counter(doc["gold"]["label"] for doc in load_task("hover_3hop_closed").eval_docs[:40])
+    assert min(labels[S], labels[R]) >= 10
+
+
+def test_samples_are_logged_under_their_own_numbers():
+    docs = load_task("fv_sample").eval_docs
+    logged = evaluate("fv_sample", constant(S), samples={"fv_sample": [4, 1]})["samples"]["fv_sample"]
+    assert {sample["doc_id"]: sample["doc"]["id"] for sample in logged} == {4: docs[4]["id"], 1: docs[1]["id"]}
+
+
+@pytest.mark.parametrize("predict_only", [True, False])
+def test_a_blind_split_gives_predictions_and_no_metrics_even_where_nothing_is_found(data_dir, predict_only):
+    write_fever(data_dir, [], PAGES)
+    write_jsonl(
+        data_dir / "fever" / "shared_task_test.jsonl", [{"id": 7, "claim": "Zzz."}, {"id": 8, "claim": "Owls."}]
+    )
+    results = evaluate("fever_fv_test", constant(R), predict_only=predict_only)
+    assert scores(results, "fever_fv_test") == {}
+    predictions = {sample["doc"]["id"]: sample["doc"]["prediction"] for sample in results["samples"]["fever_fv_test"]}
+    assert [(each["verdict"], len(each["evidence"])) for each in (predictions[7], predictions[8])] == [(R, 0), (R, 1)]
+
+
+def test_results_say_which_files_and_options_made_them(data_dir):
+    write_fever(data_dir, [fever_claim(1, "Owls.")], PAGES)
+    results = evaluate("fever_fv_open", constant(S), {"fv_sentences": 3})
+    assert results["results"]["fever_fv_open"]["alias"] == "fever_fv_open (paper_dev, unofficial files, sentences=3)"
+    files = results["configs"]["fever_fv_open"]["metadata"]["provenance"]["files"]
+    assert [(file["name"], file["standing"]) for file in files] == [
+        ("paper_dev.jsonl", "unofficial"),
+        ("wiki-pages.zip", "unofficial"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "cause"),
+    [
+        ("fever_fv", {"fv_sentence": 3}, "Unknown option fv_sentence"),
+        ("fever_fv", {"fv_sentences": 0}, "fv_sentences is 0"),
+        ("fever_fv", {"fv_distractors": "false"}, "give NOT ENOUGH INFO away"),
+        ("fever_fv", {"fv_split": "deb"}, "no split 'deb'"),
+        ("hover_2hop", {"fv_split": "test"}, "no labels"),
+        ("hover_test", {"fv_split": "dev"}, "run on test alone"),
+    ],
+)
+def test_a_bad_option_is_refused(task, options, cause):
+    with pytest.raises(FvError, match=cause):
+        load_task(task, **options)
+
+
+def test_a_small_window_lowers_the_budget_or_is_refused():
+    model = Scripted(constant(S))
+    results = evaluate("fv_sample", model, {"max_length": 700}, gen_kwargs={"max_gen_toks": 236}, limit=5)
+    assert max(count_tokens(request.args[0]) for request in model.requests) <= 400
+    assert "budget=400" in results["results"]["fv_sample"]["alias"]
+    with pytest.raises(FvError, match="max_length=512"):
+        evaluate("fv_sample", model, {"max_length": 512})
+
+
+def test_the_request_cache_cannot_bring_back_other_prompts(tmp_path, monkeypatch):
+    monkeypatch.setattr("lm_eval.caching.cache.PATH", str(tmp_path))
+    for count in (2, 5):
+        model = Scripted(constant(S))
+        evaluate("fv_sample", model, {"fv_sentences": count}, cache_requests=True, limit=1)
+        assert f"[{count}]" in model.requests[0].args[0]

@@ -1,0 +1,95 @@
+"""Runs our tasks through lm-eval's evaluator with a model that follows a script."""
+
+import functools
+from dataclasses import replace
+
+from lm_eval import simple_evaluate
+from lm_eval.api.model import LM
+from lm_eval.loggers import EvaluationTracker
+from lm_eval.tasks import TaskManager
+
+from fv_harness.answers import Answer, Step, format_answer
+from fv_harness.prompting import CHOICES
+from fv_harness.resources import shipped
+
+
+class Scripted(LM):
+    """`script(request)` gives the text of an answer, or a verdict for the multiple-choice tasks."""
+
+    def __init__(self, script):
+        super().__init__()
+        self.script, self.requests = script, []
+
+    def generate_until(self, requests):
+        self.requests += requests
+        return [self.script(request) for request in requests]
+
+    def loglikelihood(self, requests):
+        self.requests += requests
+        return [(-float(CHOICES[request.args[1].strip()] != self.script(request)), False) for request in requests]
+
+    def loglikelihood_rolling(self, requests):
+        raise NotImplementedError
+
+
+def answer(verdict, *cited):
+    return format_answer(Answer((Step("I read the evidence."),), cited, verdict))
+
+
+def oracle(claims):
+    """Answers from the gold, citing the numbers under which the prompt shows a gold set."""
+    by_id = {claim.id: claim for claim in claims}
+
+    def script(request):
+        claim = by_id[request.doc["id"]]
+        if request.request_type == "loglikelihood":
+            return claim.label
+        numbers = {sentence.ref: number for number, sentence in enumerate(request.evidence or (), 1)}
+        sets = [[numbers[ref] for ref in refs if ref in numbers] for refs in claim.evidence]
+        whole = [cited for cited, refs in zip(sets, claim.evidence, strict=True) if len(cited) == len(refs)]
+        if request.task_name.startswith("scifact"):
+            return answer(claim.label, *(number for cited in sorted(whole, key=len) for number in cited))
+        return answer(claim.label, *(whole or sets or [[]])[0])
+
+    return script
+
+
+@functools.cache
+def _index():
+    return TaskManager(include_path=shipped("tasks"), include_defaults=False).task_index
+
+
+def manager(**metadata):
+    """A manager of our tasks alone: indexing lm-eval's own takes many seconds."""
+    tasks = TaskManager(include_defaults=False, metadata=metadata)
+    tasks.task_index.update({name: replace(entry) for name, entry in _index().items()})
+    return tasks
+
+
+def load_task(name, **metadata):
+    return manager(**metadata).load(name)["tasks"][name]
+
+
+def evaluate(tasks, script, metadata=None, output=None, **arguments):
+    """The results; with `output`, also the files that `--log_samples --output_path` writes."""
+    model = script if isinstance(script, LM) else Scripted(script)
+    tracker = output and EvaluationTracker(output_path=str(output))
+    results = simple_evaluate(
+        model,
+        model_args="pretrained=org/scripted",
+        tasks=tasks.split(","),
+        task_manager=manager(**metadata or {}),
+        evaluation_tracker=tracker,
+        **arguments,
+    )
+    if tracker:
+        samples = results.pop("samples")
+        tracker.save_results_aggregated(results=results, samples=samples)
+        for task in results["configs"]:
+            tracker.save_results_samples(task_name=task, samples=samples[task])
+    return results
+
+
+def scores(results, task):
+    values = results["results"][task].items()
+    return {key.removesuffix(",none"): value for key, value in values if key.endswith(",none") and "_stderr" not in key}
