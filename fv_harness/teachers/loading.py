@@ -13,3 +13,8 @@ def load_teacher(config: TeacherConfig) -> Teacher:
     from fv_harness.teachers.remote import RemoteTeacher
 
     return RemoteTeacher(config, config.endpoint)
+
+
+def teacher_identity(config: TeacherConfig) -> list[str]:
+    """The settings that a teacher's answers depend on, for keying work that was built on them."""
+    return [config.endpoint.model] if config.endpoint else [config.embedder, config.nli]

@@ -1,0 +1,40 @@
+"""Loading the language model that a run trains."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+from fv_harness.errors import FvError
+from fv_harness.teachers.pretrained import loading
+from fv_harness.tfv_rl.model.verifier import VERIFIERS
+
+
+def verifier_class(model: str) -> str:
+    """The name of the class that gives this backbone its `verify`."""
+    with loading(model):
+        kind = AutoConfig.from_pretrained(model).model_type
+    if kind not in VERIFIERS:
+        raise FvError(f"{model} is of the type {kind}, which cannot be exported. Use: {', '.join(VERIFIERS)}.")
+    return VERIFIERS[kind].__name__
+
+
+def load_tokenizer(model: str) -> Any:
+    """The backbone's tokenizer, with a padding token."""
+    with loading(model):
+        tokenizer = AutoTokenizer.from_pretrained(model)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return tokenizer
+
+
+def load_backbone(model: str, dtype: str, tokenizer: Any, adapter: Path | None = None, *, train: bool = False) -> Any:
+    """The backbone on the CPU, with an adapter if one is named."""
+    with loading(model):
+        loaded = AutoModelForCausalLM.from_pretrained(model, dtype=getattr(torch, dtype))
+    # A chat model's own settings (top_k, a repetition penalty) would quietly change samples and scores.
+    loaded.generation_config = GenerationConfig(
+        bos_token_id=tokenizer.bos_token_id, eos_token_id=tokenizer.eos_token_id, pad_token_id=tokenizer.pad_token_id
+    )
+    return PeftModel.from_pretrained(loaded, adapter, is_trainable=train, torch_device="cpu") if adapter else loaded

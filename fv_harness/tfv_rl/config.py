@@ -1,0 +1,241 @@
+"""The settings of a run. Defaults are the paper's where it gives them; docs/tfv-rl.md says which."""
+
+import datetime
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fv_harness.claims import Verdict
+from fv_harness.errors import FvError
+from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET
+from fv_harness.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.tfv_rl.articles import read_rating
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(ge=0, lt=1)]
+Dtype = Literal["float32", "bfloat16", "float16"]
+# YAML reads the ratings `true` and `false` as booleans.
+Ratings = tuple[str | bool, ...]
+
+
+@dataclass(frozen=True)
+class CrawlConfig:
+    """Fetches the fact-checks published from `start` to `end`, `delay` seconds apart or as robots.txt asks."""
+
+    site: str
+    start: datetime.date
+    end: datetime.date
+    delay: NonNegativeFloat = 2.0
+    timeout: PositiveFloat = 30.0
+    attempts: PositiveInt = 3
+    user_agent: str = "fv_harness"
+
+    def __post_init__(self) -> None:
+        if not self.site.startswith(("http://", "https://")):
+            raise FvError("site must begin with https:// or http://.")
+        if self.start > self.end:
+            raise FvError(f"start ({self.start}) is after end ({self.end}). Swap them.")
+
+
+@dataclass(frozen=True)
+class CollectConfig:
+    """Where the articles come from: files or folders, a crawl, or both. `name` goes on the card."""
+
+    sources: tuple[Path, ...] = ()
+    crawl: CrawlConfig | None = None
+    name: str = "PolitiFact articles"
+
+
+@dataclass(frozen=True)
+class LabelsConfig:
+    """The ratings behind each verdict. An article whose rating is in no list is dropped."""
+
+    supports: Ratings = ("true", "mostly-true")
+    not_enough_info: Ratings = ("half-true",)
+    refutes: Ratings = ("mostly-false", "false", "pants-on-fire")
+
+    def __post_init__(self) -> None:
+        listed = [read_rating(rating) for rating in (*self.supports, *self.not_enough_info, *self.refutes)]
+        if repeated := [rating for rating in listed if listed.count(rating) > 1]:
+            raise FvError(f"the rating {repeated[0]} is listed twice. Give it one verdict.")
+
+    def verdicts(self) -> dict[str, Verdict]:
+        """Each usable rating's verdict. A verdict's own name stands for itself."""
+        lists = {
+            Verdict.SUPPORTS: self.supports,
+            Verdict.NOT_ENOUGH_INFO: self.not_enough_info,
+            Verdict.REFUTES: self.refutes,
+        }
+        own = {read_rating(verdict): verdict for verdict in Verdict}
+        return own | {read_rating(rating): verdict for verdict, ratings in lists.items() for rating in ratings}
+
+
+@dataclass(frozen=True)
+class FilterConfig:
+    """Which articles become records.
+
+    Attributes:
+        exclude_splits: The splits of `politifact_fv` whose statements are never trained on.
+        held_out: How many records are set aside and not trained on.
+        max_records: How many are trained on. A smaller set is part of every larger one.
+    """
+
+    labels: LabelsConfig = field(default_factory=LabelsConfig)
+    min_claim_words: NonNegativeInt = 10
+    min_evidence: PositiveInt = 2
+    max_thinking_words: PositiveInt | None = None
+    exclude_splits: tuple[Literal["test", "valid", "train"], ...] = ("test", "valid")
+    held_out: NonNegativeInt = 0
+    max_records: PositiveInt | None = 5000
+
+
+@dataclass(frozen=True)
+class DecomposeConfig:
+    """A decomposition is redone until its consistency exceeds `theta`, `attempts` times in all."""
+
+    theta: Threshold = 0.8
+    attempts: PositiveInt = 3
+
+
+@dataclass(frozen=True)
+class PromptConfig:
+    """The size of prompts and answers, as in the tasks unless changed.
+
+    Attributes:
+        sentences: Shows only this many: those that the human steps rest on, then others at random.
+    """
+
+    budget: PositiveInt = PROMPT_BUDGET
+    answer_tokens: PositiveInt = ANSWER_TOKENS
+    sentences: PositiveInt | None = None
+
+
+@dataclass(frozen=True)
+class LoraSettings:
+    """The adapter."""
+
+    rank: PositiveInt = 16
+    alpha: PositiveInt = 32
+    dropout: Threshold = 0.0
+    targets: str | tuple[str, ...] = "all-linear"
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    """One training stage.
+
+    Attributes:
+        batch_size: Rows in one step of one process.
+        max_length: A longer row is left out and counted, never cut. The default is the model's window.
+        arguments: Further arguments of TRL's config for the stage.
+    """
+
+    epochs: PositiveFloat = 3
+    batch_size: PositiveInt = 4
+    learning_rate: PositiveFloat = 1e-5
+    max_length: PositiveInt | None = None
+    save_steps: PositiveInt = 100
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PreferenceConfig(TrainConfig):
+    """DPO or GRPO; `beta` ties the policy to the SFT model (eq. 1)."""
+
+    beta: NonNegativeFloat = 0.1
+
+
+@dataclass(frozen=True)
+class SampleConfig:
+    """`count` answers for each of the first `max_claims` training claims, `batch_size` claims at a time.
+
+    Attributes:
+        endpoint: A server that holds the SFT model. Without it, `transformers` generates.
+    """
+
+    count: Annotated[int, Field(ge=2)] = 8
+    temperature: PositiveFloat = 1.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
+    max_claims: PositiveInt | None = None
+    batch_size: PositiveInt = 4
+    endpoint: EndpointConfig | None = None
+
+
+@dataclass(frozen=True)
+class RewardsConfig:
+    """The four switches, and the rewards' settings.
+
+    Attributes:
+        others: How many other records' thinking the semantic reward compares with.
+        judges: The strong-to-weak reward's judges. The default is the run's teacher.
+        combiner_pairs: Fits the MLP over the judges' marks on this many pairs; 0 leaves it the mean.
+    """
+
+    prediction: bool = True
+    semantic: bool = True
+    structural: bool = True
+    strong_to_weak: bool = True
+    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    tau: PositiveFloat = 0.1
+    others: PositiveInt = 15
+    judges: tuple[TeacherConfig, ...] = ()
+    combiner_pairs: NonNegativeInt = 0
+
+    def __post_init__(self) -> None:
+        if not (self.prediction or self.semantic or self.structural or self.strong_to_weak):
+            raise FvError("every reward is off. Switch one on, or set method: sft.")
+
+
+@dataclass(frozen=True)
+class PairsConfig:
+    """An answer is chosen if its reward exceeds `alpha`.
+
+    Attributes:
+        scale_within_claim: First stretches each claim's rewards to run from 0 to 1.
+        max_per_claim: Keeps the pairs whose rewards lie furthest apart.
+    """
+
+    alpha: Threshold = 0.8
+    scale_within_claim: bool = False
+    max_per_claim: PositiveInt | None = None
+
+
+@dataclass(frozen=True)
+class TfvRlConfig:
+    """A whole run.
+
+    Attributes:
+        method: What follows SFT; `sft` exports the SFT model itself.
+        variant: The folder in `output` for the rewards and all that follows, so that several
+            variants share their data, SFT model and samples. The default is the method's name.
+        max_failures: The share of a stage's items that a teacher or server may fail on.
+        assess: Scores the untrained, SFT and final models' answers to the held-out records.
+    """
+
+    model: str
+    output: Path
+    method: Literal["sft", "dpo", "grpo"] = "dpo"
+    variant: Annotated[str, Field(pattern=r"^\w[\w-]*$")] | None = None
+    seed: NonNegativeInt = 0
+    dtype: Dtype = "float32"
+    export_dtype: Dtype = "float32"
+    max_failures: Fraction = 0.2
+    assess: bool = False
+    teacher: TeacherConfig = field(default_factory=TeacherConfig)
+    collect: CollectConfig = field(default_factory=CollectConfig)
+    filter: FilterConfig = field(default_factory=FilterConfig)
+    decompose: DecomposeConfig = field(default_factory=DecomposeConfig)
+    prompt: PromptConfig = field(default_factory=PromptConfig)
+    lora: LoraSettings = field(default_factory=LoraSettings)
+    sft: TrainConfig = field(default_factory=TrainConfig)
+    sample: SampleConfig = field(default_factory=SampleConfig)
+    rewards: RewardsConfig = field(default_factory=RewardsConfig)
+    pairs: PairsConfig = field(default_factory=PairsConfig)
+    dpo: PreferenceConfig = field(default_factory=PreferenceConfig)
+    grpo: PreferenceConfig = field(default_factory=PreferenceConfig)
+
+    def __post_init__(self) -> None:
+        if self.assess and not self.filter.held_out:
+            raise FvError("assess needs held-out records. Set filter.held_out.")

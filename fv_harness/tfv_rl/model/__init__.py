@@ -1,0 +1,1 @@
+"""The code that ships beside an exported checkpoint."""

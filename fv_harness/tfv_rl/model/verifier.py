@@ -1,0 +1,110 @@
+"""A causal language model that also has `verify`."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen3ForCausalLM
+
+from fv_harness.answers import parse_answer
+from fv_harness.errors import FvError
+from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
+from fv_harness.verify_io import read_verify_input, sentence_fields
+
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+
+
+class Verifies:
+    """Keeps the tokenizer with the model, and answers in the way that the lm-eval tasks ask."""
+
+    tokenizer: Any
+    config: Any
+    device: Any
+    generate: Any
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Also loads the tokenizer, from the same revision."""
+        options = {name: kwargs[name] for name in _HUB_OPTIONS if kwargs.get(name) is not None}
+        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)  # type: ignore[misc]
+        model = loaded[0] if kwargs.get("output_loading_info") else loaded
+        model.tokenizer = AutoTokenizer.from_pretrained(pretrained_model_name_or_path, **options)
+        return loaded
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        """Also saves the tokenizer."""
+        super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
+        self.tokenizer.save_pretrained(save_directory)
+
+    def verify(
+        self,
+        claims: str | Sequence[str],
+        evidence: Sequence[Any] | None = None,
+        *,
+        batch_size: int = 8,
+        max_new_tokens: int = ANSWER_TOKENS,
+        budget: int = PROMPT_BUDGET,
+    ) -> dict[str, Any] | list[dict[str, Any]]:
+        """Checks one claim against a list of sentences, or a list of claims against a list for each.
+
+        Args:
+            evidence: Strings, or mappings with `text` and optionally `title`, `page` and `line`.
+                `None` asks closed book.
+            budget: The prompt's size in tokens. Evidence is shortened to fit, with a warning.
+
+        Returns:
+            For each claim: `verdict` (`None` if the model gave none), the `evidence` that it
+            cited, and its whole answer as `reasoning`.
+        """
+        if min(batch_size, max_new_tokens) < 1:
+            raise FvError("batch_size and max_new_tokens must be at least 1.")
+        given = read_verify_input(claims, evidence)
+        prompts = [
+            build_prompt(claim, None if given.evidence is None else given.evidence[index], budget=budget)
+            for index, claim in enumerate(given.claims)
+        ]
+        if shortened := sum(prompt.shortened for prompt in prompts):
+            warnings.warn(f"{shortened} sentences were cut or left out to fit budget={budget}.", stacklevel=2)
+        results = []
+        for start in range(0, len(prompts), batch_size):
+            batch = prompts[start : start + batch_size]
+            results += map(_result, batch, self._answer([prompt.text for prompt in batch], max_new_tokens))
+        return results[0] if given.single else results
+
+    def _answer(self, prompts: list[str], max_new_tokens: int) -> list[str]:
+        inputs = self.tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(self.device)
+        width, window = inputs.input_ids.shape[1], self.config.max_position_embeddings
+        if width + max_new_tokens > window:
+            raise FvError(
+                f"A prompt of {width} tokens and its answer exceed the model's window of {window}. "
+                "Lower budget or max_new_tokens."
+            )
+        output = self.generate(
+            inputs.input_ids, attention_mask=inputs.attention_mask, max_new_tokens=max_new_tokens, do_sample=False
+        )
+        return list(self.tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
+
+
+def _result(prompt: Prompt, text: str) -> dict[str, Any]:
+    answer = parse_answer(text)
+    cited = [prompt.evidence[number - 1] for number in answer.cited if 1 <= number <= len(prompt.evidence)]
+    return {
+        "verdict": answer.verdict.value if answer.verdict else None,
+        "evidence": [sentence_fields(sentence) for sentence in cited],
+        "reasoning": text.strip(),
+    }
+
+
+class TfvRlQwen3(Verifies, Qwen3ForCausalLM):
+    """TFV-RL on Qwen3."""
+
+
+class TfvRlQwen2(Verifies, Qwen2ForCausalLM):
+    """TFV-RL on Qwen2 or Qwen2.5."""
+
+
+class TfvRlLlama(Verifies, LlamaForCausalLM):
+    """TFV-RL on Llama or SmolLM2."""
+
+
+VERIFIERS = {"qwen3": TfvRlQwen3, "qwen2": TfvRlQwen2, "llama": TfvRlLlama}

@@ -1,0 +1,134 @@
+"""Runs the stages in order, passing over those that are done."""
+
+import datetime
+import gc
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
+from filelock import FileLock, Timeout
+
+from fv_harness.errors import FvError
+from fv_harness.tfv_rl.backbone import verifier_class
+from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.tfv_rl.data_stages import Collect, Decompose, Filter
+from fv_harness.tfv_rl.layout import RunFolder
+from fv_harness.tfv_rl.reward_stages import Assess, FitCombiner, MakePairs, SampleAnswers, ScoreAnswers
+from fv_harness.tfv_rl.scoring import combiner_files
+from fv_harness.tfv_rl.stage import Report, Stage
+from fv_harness.tfv_rl.training import check_arguments
+from fv_harness.tfv_rl.training_stages import Dpo, Export, Grpo, Sft
+
+logger = logging.getLogger(__name__)
+
+# The other processes wait while the first one collects, asks the teacher or samples.
+_PATIENCE = datetime.timedelta(days=14)
+
+
+def plan(config: TfvRlConfig) -> list[Stage]:
+    """The stages that the config calls for, in order."""
+    fit: list[type[Stage]] = [FitCombiner] if combiner_files(config) else []
+    after_sft: dict[str, list[type[Stage]]] = {
+        "sft": [],
+        "dpo": [SampleAnswers, *fit, ScoreAnswers, MakePairs, Dpo],
+        "grpo": [SampleAnswers, *fit, Grpo] if fit else [Grpo],
+    }
+    kinds = [Collect, Filter, Decompose, Sft, *after_sft[config.method], Export, *([Assess] if config.assess else [])]
+    return [kind(config) for kind in kinds]  # type: ignore[abstract]
+
+
+def run_pipeline(config: TfvRlConfig, stages: Sequence[str] = (), until: str | None = None) -> dict[str, Report]:
+    """Runs every stage, those named, or all up to `until`, and returns their reports.
+
+    A stage that is done, with the same settings and inputs, is not run again. If it is named in
+    `stages`, though, the items that it failed on are tried again.
+    """
+    planned = plan(config)
+    names = [stage.name for stage in planned]
+    if unknown := [name for name in (*stages, until) if name and name not in names]:
+        raise FvError(f"This config has no stage {unknown[0]!r}. Its stages are: {', '.join(names)}.")
+    wanted = [
+        stage for stage in planned[: names.index(until) + 1 if until else None] if stage.name in (stages or names)
+    ]
+    check_arguments(config)
+    if any(stage.distributed for stage in wanted):
+        verifier_class(config.model)
+    several = int(os.environ.get("WORLD_SIZE", "1")) > 1
+    state = PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE) if several else None
+    first = state is None or state.is_main_process
+    reports = {}
+    with _locked(config, first):
+        for stage in wanted:
+            due = [first and _is_due(stage, planned, retry=stage.name in stages)]
+            if several:
+                broadcast_object_list(due)
+            if due[0] and (first or stage.distributed):
+                _run(stage, first)
+            if first:
+                reports[stage.name] = stage.report() or {}
+    if several:
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+    return reports
+
+
+@contextmanager
+def _locked(config: TfvRlConfig, first: bool) -> Iterator[None]:
+    root = RunFolder(config).root
+    root.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(root / ".lock")
+    try:
+        if first:
+            lock.acquire(blocking=False)
+    except Timeout:
+        raise FvError(f"Another run is using {root}. Wait for it, or change output.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _is_due(stage: Stage, planned: Sequence[Stage], *, retry: bool) -> bool:
+    _check_inputs(stage, planned)
+    report = stage.report()
+    if report and report["fingerprint"] == stage.fingerprint() and not (retry and report.get("failed")):
+        logger.info("%s: already done", stage.name)
+        return False
+    return True
+
+
+def _check_inputs(stage: Stage, planned: Sequence[Stage]) -> None:
+    """An input may be the user's own file. One that we made must still follow from the config."""
+    for maker in planned[: planned.index(stage)]:
+        if maker.output() not in stage.inputs():
+            continue
+        if not maker.output().exists():
+            raise FvError(f"{stage.name} needs {maker.output()}. Run the stage {maker.name} first.")
+        # The sources need not be at hand once they are collected.
+        if not isinstance(maker, Collect) and (report := maker.report()):
+            _check_inputs(maker, planned)
+            if report["fingerprint"] != maker.fingerprint():
+                raise FvError(
+                    f"{maker.output()} was made from other settings or data. Run the stage {maker.name} again."
+                )
+
+
+def _run(stage: Stage, first: bool) -> None:
+    if first:
+        logger.info("%s: starting", stage.name)
+    started = time.monotonic()
+    report = stage.run() | {"seconds": round(time.monotonic() - started, 1)}
+    if first:
+        stage.finish(report)
+        logger.info("%s: %s", stage.name, json.dumps({key: value for key, value in report.items() if key != "log"}))
+        if report.get("failed"):
+            logger.warning("%s: some items failed and are left out. `--stage %s` tries them again.", *[stage.name] * 2)
+    # The next stage needs the memory of this one's models.
+    gc.collect()
+    torch.cuda.empty_cache()

@@ -1,0 +1,134 @@
+"""The filters that turn articles into training records."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.ratings import states_rating
+from fv_harness.claims import Verdict
+from fv_harness.tfv_rl.articles import FLIPS, Article
+from fv_harness.tfv_rl.config import FilterConfig
+
+Split = Literal["train", "held_out"]
+
+_EARLIER_CHECK = re.compile(r"rated|ruled|previous|earlier|similar", re.IGNORECASE)
+_BOILERPLATE = re.compile(
+    r"^\W*(?:https?://\S+$|to comment|comment on this|click here|share the facts|editor.?s note|(?:and )?follow us"
+    r"|if you have a claim|read more about|(?:update|correction)\b[^:]{0,40}:)|was flagged as part of",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """A claim with evidence that gives no rating, and the fact-checker's thinking."""
+
+    id: str
+    claim: str
+    label: Verdict
+    evidence: tuple[str, ...]
+    thinking: tuple[str, ...]
+    rating: str
+    speaker: str | None = None
+    date: str | None = None
+    split: Split = "train"
+
+
+def fingerprint_text(text: str) -> str:
+    """Lower-case letters and digits only: scrapes of one statement differ in quotes and spaces."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def evaluation_statements(splits: Sequence[str]) -> dict[str, set[str]]:
+    """The statements of each of `politifact_fv`'s splits, as `fingerprint_text` writes them."""
+    benchmark = BENCHMARKS["politifact"]
+    return {name: {fingerprint_text(claim.text) for claim in benchmark.load_split(name).claims} for name in splits}
+
+
+def filter_articles(
+    articles: Sequence[Article], config: FilterConfig, excluded: Mapping[str, set[str]], seed: int
+) -> tuple[list[TrainingRecord], dict[str, int]]:
+    """The records in a seeded order, and how many articles each filter dropped.
+
+    An article counts for the first filter that it fails, so records and counts add up to the articles.
+    """
+    verdicts = config.labels.verdicts()
+    dropped: dict[str, int] = {}
+    kept = list(articles)
+
+    def drop(reason: str, fails: Callable[[Article], object]) -> None:
+        passed = [article for article in kept if not fails(article)]
+        dropped[reason], kept[:] = len(kept) - len(passed), passed
+
+    drop("repeated_article", _repeats(lambda article: article.url))
+    for name, statements in excluded.items():
+        drop(f"in_politifact_fv_{name}", lambda article, known=statements: fingerprint_text(article.claim) in known)  # type: ignore[misc]
+    drop("flip_rating", lambda article: article.rating in FLIPS)
+    drop("rating_not_used", lambda article: article.rating not in verdicts)
+    drop("short_claim", lambda article: len(article.claim.split()) < config.min_claim_words)
+    drop("no_ruling_section", lambda article: not article.ruling)
+    kept[:] = [replace(article, evidence=_evidence(article), ruling=_thinking(article)) for article in kept]
+    drop("no_thinking", lambda article: not article.ruling)
+    drop("too_little_evidence", lambda article: len(article.evidence) < config.min_evidence)
+    limit = config.max_thinking_words
+    drop("long_thinking", lambda article: limit and len(" ".join(article.ruling).split()) > limit)
+    drop("repeated_claim", _repeats(lambda article: fingerprint_text(article.claim)))
+
+    kept.sort(key=lambda article: _digest(f"{seed} {fingerprint_text(article.claim)}"))
+    wanted = kept[: config.held_out + config.max_records] if config.max_records else kept
+    dropped["over_max_records"] = len(kept) - len(wanted)
+    records = [
+        TrainingRecord(
+            _digest(fingerprint_text(article.claim)),
+            article.claim,
+            verdicts[article.rating],
+            article.evidence,
+            article.ruling,
+            article.rating,
+            article.speaker,
+            article.date,
+            "held_out" if position < config.held_out else "train",
+        )
+        for position, article in enumerate(wanted)
+    ]
+    return records, dropped
+
+
+def _repeats(key: Callable[[Article], str | None]) -> Callable[[Article], bool]:
+    seen: set[tuple[str | None, str]] = set()
+
+    def repeated(article: Article) -> bool:
+        # One page can check several claims.
+        identity = key(article), fingerprint_text(article.claim)
+        known = identity in seen
+        seen.add(identity)
+        return known and identity[0] is not None
+
+    return repeated
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _is_prose(sentence: str) -> bool:
+    return bool(fingerprint_text(sentence)) and not states_rating(sentence) and not _BOILERPLATE.search(sentence)
+
+
+def _evidence(article: Article) -> tuple[str, ...]:
+    """A ruling often repeats sentences of the article, which would hand the model its answer to copy."""
+    ruling = set(map(fingerprint_text, article.ruling))
+    return tuple(text for text in article.evidence if _is_prose(text) and fingerprint_text(text) not in ruling)
+
+
+def _thinking(article: Article) -> tuple[str, ...]:
+    """The ruling section up to its rating. Notes, legends and links follow that."""
+    ends = [
+        index for index, text in enumerate(article.ruling) if states_rating(text) and not _EARLIER_CHECK.search(text)
+    ]
+    end = next((index for index in ends if index > 0), None)
+    return tuple(filter(_is_prose, article.ruling[:end]))

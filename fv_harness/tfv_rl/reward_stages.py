@@ -1,0 +1,242 @@
+"""From the SFT model's answers to rewards and pairs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from fv_harness.answers import parse_answer
+from fv_harness.errors import FvError
+from fv_harness.teachers.base import Attempt, Failure
+from fv_harness.tfv_rl.combiner import Combiner
+from fv_harness.tfv_rl.config import RewardsConfig, TfvRlConfig
+from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.generation import Decoding, Generated, LocalGenerator, ServerGenerator
+from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, spread
+from fv_harness.tfv_rl.rewards import judged_marks
+from fv_harness.tfv_rl.scoring import combiner_files, judge_identities, load_judges, reward_settings, score_samples
+from fv_harness.tfv_rl.stage import Report, Stage, content_hash, count_failures
+from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
+
+
+def _unanswered(samples: Sequence[Sample]) -> int:
+    return sum(parse_answer(sample.text).verdict is None for sample in samples)
+
+
+class _Answering(Stage):
+    def answer(
+        self, examples: Sequence[Example], generator: LocalGenerator | ServerGenerator, identity: object
+    ) -> tuple[list[Sample], dict[str, int]]:
+        """The generator's answers, and its failures."""
+        results = resumable(
+            self.files.journal("answers"),
+            [example.prompt for example in examples],
+            generator,
+            kind=list[Generated],
+            settings=identity,
+            batch_size=self.config.sample.batch_size,
+        )
+        samples = [
+            Sample(example.id, answer.text, answer.cut_off)
+            for example, answers in zip(examples, results, strict=True)
+            if not isinstance(answers, Failure)
+            for answer in answers
+        ]
+        return samples, count_failures(results, "Sampling", self.config.max_failures)
+
+
+class SampleAnswers(_Answering):
+    """Draws several answers for each training claim from the SFT model."""
+
+    name = "sample"
+
+    def inputs(self) -> list[Path]:
+        return [self.files.examples, self.files.sft_adapter]
+
+    def output(self) -> Path:
+        return self.files.samples
+
+    def _decoding(self) -> Decoding:
+        sample = self.config.sample
+        return Decoding(
+            self.config.prompt.answer_tokens, sample.count, sample.temperature, sample.top_p, self.config.seed
+        )
+
+    def _identity(self) -> object:
+        config, endpoint = self.config, self.config.sample.endpoint
+        served = endpoint.model if endpoint else (config.model, config.dtype)
+        return served, content_hash(self.files.sft_adapter), self._decoding()
+
+    def settings(self) -> object:
+        return self._identity(), self.config.sample.max_claims
+
+    def run(self) -> Report:
+        config, decoding = self.config, self._decoding()
+        examples = self.examples("train")[: config.sample.max_claims]
+        generator = (
+            ServerGenerator(config.sample.endpoint, decoding)
+            if config.sample.endpoint
+            else LocalGenerator(config.model, config.dtype, self.files.sft_adapter, decoding)
+        )
+        # Prompts of like length share a batch, which wastes less on padding.
+        samples, failed = self.answer(sorted(examples, key=lambda e: len(e.prompt)), generator, self._identity())
+        write_rows(self.output(), samples)
+        return {
+            "claims": len(examples),
+            "failed": failed,
+            "answers": len(samples),
+            "cut_off": sum(sample.cut_off for sample in samples),
+            "unanswered": _unanswered(samples),
+        }
+
+
+class FitCombiner(Stage):
+    """Fits the MLP over the judges' marks to rank human answers over samples with a wrong verdict."""
+
+    name = "combiner"
+
+    def inputs(self) -> list[Path]:
+        return [self.files.examples, self.files.samples]
+
+    def output(self) -> Path:
+        return self.files.combiner
+
+    def settings(self) -> object:
+        return reward_settings(self.config)
+
+    def run(self) -> Report:
+        examples = {example.id: example for example in self.examples("train")}
+        wrong = {
+            sample.id: sample.text
+            for sample in read_rows(self.files.samples, Sample)
+            if sample.id in examples and parse_answer(sample.text).verdict != examples[sample.id].label
+        }
+        attempts = [
+            Attempt(example.claim, example.evidence, parse_answer(text))
+            for example in [e for e in examples.values() if e.id in wrong][: self.config.rewards.combiner_pairs]
+            for text in (example.completion, wrong[example.id])
+        ]
+        judges = load_judges(self.config)
+        marks = resumable(
+            self.files.journal("marks"),
+            attempts,
+            lambda batch: judged_marks(judges, batch),
+            kind=list[float],
+            settings=judge_identities(self.config),
+            batch_size=self.config.teacher.batch_size,
+        )
+        failed = count_failures(marks, "Judging", self.config.max_failures)
+        pairs = [
+            (a, b) for a, b in zip(marks[::2], marks[1::2], strict=True) if isinstance(a, list) and isinstance(b, list)
+        ]
+        if not pairs:
+            raise FvError("No sample with a wrong verdict was judged. Raise sample.count, or set combiner_pairs: 0.")
+        combiner = Combiner()
+
+        def ranked_right() -> float:
+            return fmean(combiner.reward(human) > combiner.reward(sample) for human, sample in pairs)
+
+        before = ranked_right()
+        combiner.fit(*zip(*pairs, strict=True))
+        combiner.save(self.output())
+        return {
+            "pairs": len(pairs),
+            "failed": failed,
+            "ranked_right_in_training": {"mean": before, "mlp": ranked_right()},
+        }
+
+
+class ScoreAnswers(Stage):
+    """Gives each sample its rewards."""
+
+    name = "reward"
+
+    def inputs(self) -> list[Path]:
+        return [self.files.examples, self.files.samples, *combiner_files(self.config)]
+
+    def output(self) -> Path:
+        return self.files.rewards
+
+    def settings(self) -> object:
+        return reward_settings(self.config)
+
+    def run(self) -> Report:
+        samples = read_rows(self.files.samples, Sample)
+        scored, failed = score_samples(self.config, self.examples("train"), samples)
+        write_rows(self.output(), scored)
+        judges = [judge.name for judge in load_judges(self.config)] if self.config.rewards.strong_to_weak else []
+        rewards = spread(answer.reward for answer in scored)
+        return {"answers": len(samples), "judges": judges, "failed": failed, "rewards": rewards}
+
+
+class MakePairs(Stage):
+    """Sets chosen answers against rejected ones."""
+
+    name = "pairs"
+
+    def inputs(self) -> list[Path]:
+        return [self.files.examples, self.files.rewards]
+
+    def output(self) -> Path:
+        return self.files.pairs
+
+    def settings(self) -> object:
+        return self.config.pairs
+
+    def run(self) -> Report:
+        prompts = {example.id: example.prompt for example in self.examples("train")}
+        pairs, report = build_pairs(read_rows(self.files.rewards, Scored), prompts, self.config.pairs)
+        write_rows(self.output(), pairs)
+        return report
+
+
+class Assess(_Answering):
+    """Scores greedy answers to the held-out records, before and after each training stage.
+
+    All three rewards on the thinking are on, and the combiner is the mean, so that variants compare.
+    """
+
+    name = "assess"
+
+    def inputs(self) -> list[Path]:
+        return [self.files.examples, self.files.sft_adapter, self.files.adapter]
+
+    def output(self) -> Path:
+        return self.files.held_out
+
+    def _scoring(self) -> TfvRlConfig:
+        own = self.config.rewards
+        rewards = RewardsConfig(
+            prediction=False, embedder=own.embedder, tau=own.tau, others=own.others, judges=own.judges
+        )
+        return replace(self.config, rewards=rewards)
+
+    def settings(self) -> object:
+        return self.config.model, self.config.dtype, self.config.prompt.answer_tokens, reward_settings(self._scoring())
+
+    def run(self) -> Report:
+        config, examples = self.config, self.examples("held_out")
+        labels = {example.id: example.label for example in examples}
+        decoding = Decoding(config.prompt.answer_tokens)
+        adapters = {"untrained": None, "sft": self.files.sft_adapter, config.method: self.files.adapter}
+        rows, report, failed = [], {}, Counter[str]()
+        for name, adapter in adapters.items():
+            identity = config.model, config.dtype, adapter and content_hash(adapter), decoding
+            samples, unsampled = self.answer(
+                examples, LocalGenerator(config.model, config.dtype, adapter, decoding), identity
+            )
+            judged, unjudged = score_samples(self._scoring(), examples, samples)
+            scored = []
+            for answer in judged:
+                right = float(parse_answer(answer.text).verdict == labels[answer.id])
+                scored.append(replace(answer.reward, prediction=right, total=right * answer.reward.total))
+                rows.append({"model": name, "id": answer.id, "text": answer.text, "reward": scored[-1]})
+            failed.update(unsampled | unjudged)
+            report[name] = {
+                "answers": len(samples),
+                "unanswered": _unanswered(samples),
+                "rewards": spread(scored),
+            }
+        write_rows(self.output(), rows)
+        return report | {"failed": dict(failed)}

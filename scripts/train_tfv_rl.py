@@ -1,0 +1,46 @@
+"""Trains TFV-RL from a YAML config; see docs/tfv-rl.md.
+
+python scripts/train_tfv_rl.py scripts/configs/tfv_rl/two_cores.yaml [section.key=value ...]
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fv_harness.configs import load_config
+from fv_harness.errors import FvError
+from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.tfv_rl.layout import RunFolder
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the stages, and prints the checkpoint's folder if it was among them."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("config", type=Path)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--stage", action="append", default=[], help="run only this stage (may be repeated)")
+    which.add_argument("--until", metavar="STAGE", help="stop after this stage")
+    args = parser.parse_intermixed_args(argv)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("fv_harness").setLevel(logging.INFO)
+    try:
+        config = load_config(TfvRlConfig, args.config, args.overrides)
+        # Imported here so that a mistake in the config does not wait for torch.
+        from fv_harness.tfv_rl.pipeline import run_pipeline
+
+        if "export" in run_pipeline(config, args.stage, args.until):
+            print(RunFolder(config).model)
+    except (FvError, OSError) as error:
+        print(f"train_tfv_rl: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("train_tfv_rl: interrupted. Run the command again to resume.", file=sys.stderr)
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
