@@ -1,0 +1,73 @@
+"""The compressor's pre-training data: queries written and scored by a teacher, and so model-labelled."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from fv_harness.errors import FvError
+from fv_harness.files import json_records, write_text
+from fv_harness.mrr_fv.data import Example
+from fv_harness.mrr_fv.model.compressor import concatenate
+from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.teachers.base import Compression, Failure, Teacher
+
+logger = logging.getLogger(__name__)
+
+_ITEMS_A_FILE = 512
+# BART's tokenizer spends about two tokens on each word of a query that is rich in names.
+_TOKENS_A_WORD = 2
+
+
+@dataclass(frozen=True)
+class ScoredQueries:
+    """The compressor's input, the teacher's queries with its first choice first, and their scores."""
+
+    text: str
+    queries: tuple[str, ...]
+    scores: tuple[float, ...]
+
+
+def teacher_queries(
+    teacher: Teacher, examples: Sequence[Example], settings: Settings, count: int, folder: Path
+) -> list[ScoredQueries]:
+    """Queries for every gold chain's beginnings. Answers are kept in `folder`; failures are asked again next time."""
+    chains = [(example.claim, example.gold_chain()[: settings.max_hops - 1]) for example in examples]
+    items = [Compression(claim, chain[:length]) for claim, chain in chains for length in range(1, len(chain) + 1)]
+    folder.mkdir(parents=True, exist_ok=True)
+    answered: list[ScoredQueries] = []
+    failures: list[Failure] = []
+    with FileLock(folder / ".lock"):
+        for first in tqdm(range(0, len(items), _ITEMS_A_FILE), desc="Asking the teacher", unit=" files", delay=1):
+            path, wanted = folder / f"{first}.jsonl", items[first : first + _ITEMS_A_FILE]
+            rows = {row["text"]: row for _, row in json_records(path)} if path.exists() else {}
+            if missing := [item for item in wanted if concatenate(item.claim, item.chain) not in rows]:
+                for answer in _ask(teacher, missing, count, max(1, settings.query_tokens // _TOKENS_A_WORD)):
+                    if isinstance(answer, Failure):
+                        failures.append(answer)
+                    else:
+                        rows[answer["text"]] = answer
+                write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows.values()))
+            found = filter(None, (rows.get(concatenate(item.claim, item.chain)) for item in wanted))
+            answered += [ScoredQueries(row["text"], tuple(row["queries"]), tuple(row["scores"])) for row in found]
+    if failures and not answered:
+        raise FvError(f"The teacher {teacher.name} wrote no usable query ({failures[0].reason}). Check the teacher.")
+    if failures:
+        logger.warning("The teacher failed on %d of %d chains: %s", len(failures), len(items), failures[0].reason)
+    return answered
+
+
+def _ask(teacher: Teacher, items: list[Compression], count: int, max_words: int) -> list[dict[str, Any] | Failure]:
+    written = teacher.compress(items, count, max_words)
+    usable = [(item, texts) for item, texts in zip(items, written, strict=True) if not isinstance(texts, Failure)]
+    scored = teacher.score_queries([item for item, _ in usable], [texts for _, texts in usable]) if usable else []
+    answers: list[dict[str, Any] | Failure] = [texts for texts in written if isinstance(texts, Failure)]
+    for (item, texts), scores in zip(usable, scored, strict=True):
+        row = {"text": concatenate(item.claim, item.chain), "queries": texts, "model_labelled_by": teacher.name}
+        answers.append(scores if isinstance(scores, Failure) else row | {"scores": scores})
+    return answers

@@ -1,0 +1,141 @@
+"""What a training run's YAML file holds."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from transformers import TrainingArguments
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.errors import FvError
+from fv_harness.mrr_fv.assembly import BaseModels
+from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.teachers.config import TeacherConfig
+
+# The run sets these itself.
+_RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
+
+
+def _check_arguments(arguments: dict[str, Any]) -> None:
+    known = {each.name: each for each in fields(TrainingArguments) if each.init}
+    for key, value in arguments.items():
+        if key not in known or key in _RESERVED_ARGUMENTS:
+            raise FvError(f"unknown key arguments.{key}. Remove it or correct its spelling.")
+        # YAML takes 3e-5 for text.
+        if isinstance(value, str) and known[key].type is float:
+            arguments[key] = float(value)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    """One benchmark's claims, in a seeded order.
+
+    Attributes:
+        claims: A file in the benchmark's format, in place of `split`.
+        corpus: A corpus folder, in place of the benchmark's.
+        held_out: How many claims are kept from training, to compute the losses on.
+    """
+
+    split: str = "train"
+    claims: Path | None = None
+    corpus: Path | None = None
+    held_out: NonNegativeInt = 0
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One run of `transformers.Trainer`.
+
+    Attributes:
+        limit: Uses at most this many of the training claims.
+        arguments: `TrainingArguments`, on top of the run's.
+    """
+
+    limit: PositiveInt | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _check_arguments(self.arguments)
+
+
+@dataclass(frozen=True)
+class CompressorStage(Stage):
+    """Distillation and alignment.
+
+    Attributes:
+        queries: How many compressions the teacher writes and scores (N).
+        negatives: How many of the worst are negatives.
+    """
+
+    queries: PositiveInt = 4
+    negatives: PositiveInt = 2
+    temperature: PositiveFloat = 0.1
+    alignment_weight: NonNegativeFloat = 1.0
+
+
+@dataclass(frozen=True)
+class JointStage(Stage):
+    """L_v and L_r together. L_r is the likelihood and the ranking loss.
+
+    Attributes:
+        positives: The most gold sentences that are scored at a hop.
+        negatives: How many other retrieved sentences are scored with them.
+        early_hop_weight: The weight of L_v before a claim's last hop, where the last has 1.
+        head_learning_rate: For the weights that are not pretrained.
+    """
+
+    positives: PositiveInt = 3
+    negatives: PositiveInt = 4
+    verdict_weight: NonNegativeFloat = 1.0
+    ranking_weight: NonNegativeFloat = 1.0
+    likelihood_weight: NonNegativeFloat = 1.0
+    early_hop_weight: NonNegativeFloat = 0.25
+    head_learning_rate: PositiveFloat = 3e-4
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """A run of up to three stages, in the order given here. A stage that is left out is skipped.
+
+    Attributes:
+        data: By benchmark name.
+        start_from: A saved MRR-FV model, in place of `base`.
+        text_tokens: How many tokens after the title the likelihood covers; `None` for all.
+        arguments: `TrainingArguments` for every stage.
+        retriever: A warm-up on the likelihood alone, which costs a small part of a joint step.
+    """
+
+    output_dir: Path
+    data: dict[str, DataConfig]
+    seed: NonNegativeInt = 0
+    base: BaseModels = field(default_factory=BaseModels)
+    start_from: str | None = None
+    model: Settings = field(default_factory=Settings)
+    teacher: TeacherConfig = field(default_factory=TeacherConfig)
+    freeze_embeddings: bool = False
+    text_tokens: PositiveInt | None = 8
+    arguments: dict[str, Any] = field(default_factory=dict)
+    compressor: CompressorStage | None = None
+    retriever: Stage | None = None
+    joint: JointStage | None = None
+
+    def __post_init__(self) -> None:
+        _check_arguments(self.arguments)
+        if not self.data or not set(self.data) <= set(BENCHMARKS):
+            raise FvError(f"data names {', '.join(self.data) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
+        joint = self.joint
+        if joint and not (joint.verdict_weight or joint.ranking_weight or joint.likelihood_weight):
+            raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """The stages that the model's ablation switches leave something to do for."""
+        settings = self.model
+        compressing = settings.use_compressor and settings.pretrain_compressor and settings.multi_hop
+        named = {
+            "compressor": self.compressor if compressing and settings.max_hops > 1 else None,
+            "retriever": self.retriever if settings.generative_retriever else None,
+            "joint": self.joint,
+        }
+        return {name: stage for name, stage in named.items() if stage}

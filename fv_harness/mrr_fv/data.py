@@ -1,0 +1,91 @@
+"""Training claims, with their gold evidence as sentences."""
+
+import logging
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.base import whole_gold_sets
+from fv_harness.claims import Sentence, Verdict
+from fv_harness.corpus.layout import WORD, page_name
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.mrr_fv.config import DataConfig
+from fv_harness.mrr_fv.model.pools import candidate_text, clean
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled claim. A chain is given as its sentences' `candidate_text`.
+
+    Attributes:
+        verdicts: The verdicts that count as right: for HoVer's NOT_SUPPORTED there are two.
+        gold: Alternative sets, each in no particular order; none for NOT ENOUGH INFO.
+    """
+
+    claim: str
+    verdicts: frozenset[Verdict]
+    gold: tuple[tuple[Sentence, ...], ...]
+    corpus: Corpus
+
+    def right_next(self, chain: Sequence[str]) -> list[Sentence]:
+        """What is missing from the gold sets that hold all of `chain`. Nothing, once one set is whole."""
+        sets = [{candidate_text(sentence): sentence for sentence in gold} for gold in self.gold]
+        if any(set(gold) <= set(chain) for gold in sets):
+            return []
+        wanted = {text: each for gold in sets if set(chain) <= set(gold) for text, each in gold.items()}
+        return [sentence for text, sentence in wanted.items() if text not in chain]
+
+    def gold_chain(self) -> tuple[str, ...]:
+        """One whole set in an order that a reader could find it in: first the pages that have been named."""
+        chain: list[str] = []
+        while options := self.right_next(chain):
+            known = f" {' '.join(WORD.findall(' '.join([self.claim, *chain]).lower()))} "
+            chain.append(candidate_text(max(options, key=lambda each: f" {page_name(each.title)} " in known)))
+        return tuple(chain)
+
+
+@dataclass
+class Data:
+    """The claims of all benchmarks, mixed, and what `training.json` says of each benchmark."""
+
+    train: list[Example] = field(default_factory=list)
+    held_out: list[Example] = field(default_factory=list)
+    records: list[dict[str, Any]] = field(default_factory=list)
+
+
+def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
+    """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
+    data = Data()
+    for name, config in configs.items():
+        benchmark = BENCHMARKS[name]
+        if config.claims:
+            claims, split, standing = benchmark.read_claims(config.claims), config.claims.name, "own"
+        else:
+            loaded = benchmark.load_split(config.split)
+            claims, split, standing = loaded.claims, loaded.name, loaded.source.standing
+        corpus = Corpus(config.corpus) if config.corpus else benchmark.corpus()
+        examples = []
+        for claim in claims:
+            if claim.label is None:
+                raise FvError(f"{benchmark.title}'s {split} has no labels. Train on the train split.")
+            gold = tuple(map(tuple, whole_gold_sets(claim, corpus.page)))
+            spelling = benchmark.labels[claim.label]
+            verdicts = frozenset(verdict for verdict in Verdict if benchmark.labels[verdict] == spelling)
+            if gold or not claim.evidence:
+                examples.append(Example(clean(claim.text), verdicts, gold, corpus))
+        if left_out := len(claims) - len(examples):
+            logger.warning("%s: left out %d of %d claims with no whole gold set.", name, left_out, len(claims))
+        if len(examples) <= config.held_out:
+            raise FvError(f"{name} has {len(examples)} usable claims, and held_out is {config.held_out}. Lower it.")
+        random.Random(seed).shuffle(examples)
+        data.held_out += examples[: config.held_out]
+        data.train += examples[config.held_out :]
+        records = len(examples) - config.held_out
+        data.records.append({"name": name, "split": split, "records": records, "standing": standing})
+    random.Random(seed).shuffle(data.train)
+    return data

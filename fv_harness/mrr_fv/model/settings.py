@@ -1,0 +1,88 @@
+"""Everything about the model that is not a pretrained part. docs/mrr-fv.md explains each setting."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
+
+from fv_harness.errors import FvError
+
+# These fix the shape of weights, so a trained model cannot change them.
+_STRUCTURAL = ("max_hops", "memory_tokens", "graph_size", "graph_heads", "generative_retriever")
+# These can be switched off in a trained model, but not on, as their weights would be untrained.
+_REMOVABLE = ("use_compressor", "intra_sentence", "inter_sentence")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`max_hops`, `query_tokens` (L) and `latent_threshold` (gamma) are the paper's settings; the rest are ours."""
+
+    # The six ablations of the paper's table 6
+    use_compressor: bool = True
+    pretrain_compressor: bool = True
+    multi_hop: bool = True
+    generative_retriever: bool = True
+    intra_sentence: bool = True
+    inter_sentence: bool = True
+
+    # Retrieval
+    max_hops: int = 3
+    query_tokens: int = 64
+    pool: Literal["corpus", "bm25"] = "corpus"
+    beams: int = 5
+    bm25_candidates: int = 5
+    bm25_pool: int = 50
+    bm25_multi_hop: bool = False
+    candidate_score: Literal["relevance", "likelihood"] = "relevance"
+    chains: int = 3
+    chain_floor: float = 0.1
+    stop_bias: float = 0.0
+    cite_share: float = 0.25
+
+    # Reasoning
+    node_text: Literal["chain", "sentence"] = "chain"
+    claim_tokens: int = 256
+    segment_tokens: int = 192
+    max_segments: int = 8
+    memory_tokens: int = 2
+    graph_size: int = 256
+    graph_heads: int = 8
+    latent_threshold: float = 0.5
+    two_way: bool = False
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, choices = getattr(self, field.name), get_args(field.type)
+            least = 0 if field.name == "bm25_candidates" else 1
+            if choices and value not in choices:
+                self._refuse(field.name, f"one of {', '.join(choices)}")
+            if field.type is bool and not isinstance(value, bool):
+                self._refuse(field.name, "true or false")
+            if field.type is int and (type(value) is not int or value < least):
+                self._refuse(field.name, f"a whole number from {least} up")
+            if field.type is float and type(value) not in (int, float):
+                self._refuse(field.name, "a number")
+        for name in ("chain_floor", "cite_share"):
+            if not 0 <= getattr(self, name) <= 1:
+                self._refuse(name, "from 0 to 1")
+        if self.graph_size % self.graph_heads:
+            self._refuse("graph_size", f"a multiple of graph_heads ({self.graph_heads})")
+        if self.bm25_pool < self.bm25_candidates:
+            self._refuse("bm25_pool", f"at least bm25_candidates ({self.bm25_candidates})")
+        if not self.generative_retriever and self.pool != "bm25":
+            self._refuse("pool", "bm25 when generative_retriever is false")
+
+    def _refuse(self, name: str, wanted: str) -> None:
+        raise FvError(f"The setting {name} is {getattr(self, name)!r}. It must be {wanted}.")
+
+
+def read_settings(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
+    """A saved model's settings, with those changes that its weights allow."""
+    names = {field.name for field in fields(Settings)}
+    if unknown := sorted({*saved, *changes} - names):
+        raise FvError(f"MRR-FV has no setting {unknown[0]}. Remove it or correct its spelling.")
+    before, after = Settings(**saved), Settings(**{**saved, **changes})
+    for name in (*_STRUCTURAL, *_REMOVABLE):
+        old, new = getattr(before, name), getattr(after, name)
+        if old != new and (name in _STRUCTURAL or new):
+            raise FvError(f"This model's weights were made with {name}={old}. Train a new one for {name}={new}.")
+    return after

@@ -1,0 +1,188 @@
+"""The three stages' losses. Each takes the model and a batch, and gives `loss` and its named parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fv_harness.claims import Sentence, Verdict
+from fv_harness.mrr_fv.compressions import ScoredQueries
+from fv_harness.mrr_fv.config import CompressorStage, JointStage
+from fv_harness.mrr_fv.data import Example
+from fv_harness.mrr_fv.model.modeling import MrrFvModel
+from fv_harness.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
+from fv_harness.mrr_fv.model.pools import Candidate, Source, candidate_text
+from fv_harness.mrr_fv.model.retriever import GenerativeRetriever
+
+Losses = dict[str, Tensor]
+
+_MOST_LIKELIHOOD_TARGETS = 4
+
+
+def alignment_loss(vectors: Tensor, scores: Sequence[float], negatives: int, temperature: float) -> Tensor | None:
+    """Eq. 2 for one input's queries [N, width]; `None` if the teacher scored them all alike.
+
+    The best-scored query is the positive and the worst are negatives. Each query that is no
+    negative is an anchor.
+    """
+    order = sorted(range(len(scores)), key=lambda n: -scores[n])
+    worst = [n for n in order[-negatives:] if scores[n] < scores[order[0]]]
+    if not worst:
+        return None
+    unit = functional.normalize(vectors)
+    similarities = unit[[n for n in order if n not in worst]] @ unit[[order[0], *worst]].T
+    return -(similarities.float() / temperature).log_softmax(1)[:, 0].mean()
+
+
+def likelihood_losses(
+    retriever: GenerativeRetriever, encoded: Encoded, gold: Sequence[Sequence[Sentence]], text_tokens: int | None
+) -> list[Tensor]:
+    """For each query that has gold sentences, minus the log-probability of generating any of them, per token."""
+    targets = [
+        list(dict.fromkeys(tuple(retriever.tokens(each, text_tokens)) for each in group))[:_MOST_LIKELIHOOD_TARGETS]
+        for group in gold
+    ]
+    states, rows, _ = teacher_force(retriever.backbone, encoded, targets)
+    log_probs = sequence_log_probs(retriever.backbone, states, rows, [target for group in targets for target in group])
+    return [
+        -part.logsumexp(0) / (sum(map(len, group)) / len(group))
+        for part, group in zip(log_probs.split([len(group) for group in targets]), targets, strict=True)
+        if group
+    ]
+
+
+@dataclass(frozen=True)
+class CompressorObjective:
+    """Distillation of the teacher's first query, and alignment with its best-scored one."""
+
+    stage: CompressorStage
+
+    def __call__(self, model: MrrFvModel, examples: Sequence[ScoredQueries]) -> Losses:
+        assert model.compressor is not None
+        log_probs, vectors = model.compressor.read(
+            [each.text for each in examples], [each.queries for each in examples]
+        )
+        aligned = [
+            alignment_loss(group, example.scores, self.stage.negatives, self.stage.temperature)
+            for group, example in zip(vectors, examples, strict=True)
+        ]
+        parts = {"distillation": list(-log_probs), "alignment": [loss for loss in aligned if loss is not None]}
+        return _weigh(parts, {"distillation": 1.0, "alignment": self.stage.alignment_weight})
+
+
+@dataclass(frozen=True)
+class RetrieverObjective:
+    """The likelihood of the next gold sentence, at every hop of a gold chain."""
+
+    text_tokens: int | None
+
+    def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+        assert isinstance(model.retriever, GenerativeRetriever)
+        chains = [example.gold_chain()[: model.settings.max_hops] for example in examples]
+        steps = [(each, chain[:n]) for each, chain in zip(examples, chains, strict=True) for n in range(len(chain))]
+        queries = model.hopper.queries([example.claim for example, _ in steps], [chain for _, chain in steps])
+        gold = [example.right_next(chain) for example, chain in steps]
+        losses = likelihood_losses(model.retriever, model.retriever.encode(queries), gold, self.text_tokens)
+        return _weigh({"likelihood": losses}, {"likelihood": 1.0})
+
+
+@dataclass
+class _Walk:
+    """One claim's main chain, which follows gold where there is any, and the chains that branch off it."""
+
+    example: Example
+    source: Source
+    log_prob: Tensor
+    texts: tuple[str, ...] = ()
+    stopped: bool = False
+    branches: list[tuple[tuple[str, ...], Tensor]] = field(default_factory=list)
+
+    def advance(self, options: list[Candidate], log_probs: Tensor, choice: int) -> None:
+        """Takes one option, or the stop that comes after them, and keeps the others as branches."""
+        outcomes = [*((*self.texts, option.text) for option in options), self.texts]
+        totals = self.log_prob + log_probs
+        self.branches += [(texts, totals[n]) for n, texts in enumerate(outcomes) if texts and n != choice]
+        self.texts, self.log_prob, self.stopped = outcomes[choice], totals[choice], choice == len(options)
+
+    def beam(self, size: int) -> tuple[list[tuple[str, ...]], Tensor]:
+        """The main chain and the likeliest branches, with their log-probabilities."""
+        if not self.texts:
+            return [], self.log_prob.new_zeros(0)
+        best = sorted(self.branches, key=lambda branch: -branch[1].item())[: size - 1]
+        chains = [(self.texts, self.log_prob), *best]
+        return [texts for texts, _ in chains], torch.stack([log_prob for _, log_prob in chains])
+
+
+@dataclass(frozen=True)
+class JointObjective:
+    """L_v after every hop, and L_r. The chains' probabilities weight the graphs, so L_v reaches the retriever."""
+
+    stage: JointStage
+    text_tokens: int | None
+
+    def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+        certain = torch.zeros((), device=model.device)
+        walks = [_Walk(each, Source(each.claim, each.corpus, model.settings), certain) for each in examples]
+        parts: dict[str, list[Tensor]] = {"verdict": [], "ranking": [], "likelihood": []}
+        for hop in range(model.settings.max_hops):
+            if growing := [walk for walk in walks if not walk.stopped]:
+                self._hop(model, growing, hop, parts)
+        if self.stage.verdict_weight:
+            parts["verdict"] = self._verdict_losses(model, walks)
+        stage = self.stage
+        losses = _weigh(
+            parts,
+            {"verdict": stage.verdict_weight, "ranking": stage.ranking_weight, "likelihood": stage.likelihood_weight},
+        )
+        # Without L_v, a batch of claims that have no gold evidence has no loss, but must still have a gradient.
+        return losses | {"loss": losses["loss"] + 0 * sum(walk.log_prob for walk in walks)}
+
+    def _hop(self, model: MrrFvModel, walks: list[_Walk], hop: int, parts: dict[str, list[Tensor]]) -> None:
+        sources, chains = [walk.source for walk in walks], [walk.texts for walk in walks]
+        queries = model.hopper.queries([source.claim for source in sources], chains)
+        encoded = model.retriever.encode(queries)
+        gold = [walk.example.right_next(walk.texts) for walk in walks]
+        if self.stage.likelihood_weight and any(gold) and isinstance(model.retriever, GenerativeRetriever):
+            parts["likelihood"] += likelihood_losses(model.retriever, encoded, gold, self.text_tokens)
+        right = [source.candidates(each[: self.stage.positives]) for source, each in zip(sources, gold, strict=True)]
+        found = model.hopper.candidates(encoded, queries, sources, chains)
+        options = [
+            positives + self._negatives(walk.example, retrieved, sample=model.training)
+            for walk, positives, retrieved in zip(walks, right, found, strict=True)
+        ]
+        scored = model.retriever.log_probs(encoded, options, hop)
+        for walk, positives, candidates, log_probs in zip(walks, right, options, scored, strict=True):
+            allowed = list(range(len(log_probs)))
+            if walk.example.gold:
+                allowed = allowed[: len(positives)] or allowed[-1:]
+                parts["ranking"].append(-log_probs[allowed].logsumexp(0))
+            walk.advance(candidates, log_probs, allowed[int(log_probs[allowed].argmax())])
+
+    def _negatives(self, example: Example, retrieved: list[Candidate], *, sample: bool) -> list[Candidate]:
+        """Retrieved sentences that are in no gold set, the earlier the likelier."""
+        gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
+        wrong = [candidate for candidate in retrieved if candidate.text not in gold]
+        if not sample or len(wrong) <= self.stage.negatives:
+            return wrong[: self.stage.negatives]
+        return [wrong[n] for n in torch.multinomial(1 / torch.arange(1, len(wrong) + 1), self.stage.negatives).tolist()]
+
+    def _verdict_losses(self, model: MrrFvModel, walks: list[_Walk]) -> list[Tensor]:
+        chains, scores = zip(*(walk.beam(model.settings.chains) for walk in walks), strict=True)
+        log_probs = model.reasoner([walk.example.claim for walk in walks], chains, scores)
+        losses = []
+        for walk, group, by_hop in zip(walks, chains, log_probs, strict=True):
+            depth = max(map(len, group), default=1)
+            right = [column for column, verdict in enumerate(Verdict) if verdict in walk.example.verdicts]
+            weights = by_hop.new_tensor([self.stage.early_hop_weight] * (depth - 1) + [1.0])
+            losses.append(-(weights * by_hop[:depth, right].logsumexp(1)).sum() / weights.sum())
+        return losses
+
+
+def _weigh(parts: dict[str, list[Tensor]], weights: dict[str, float]) -> Losses:
+    """The mean of each part that has any terms, and their weighted sum."""
+    means = {name: torch.stack(terms).mean() for name, terms in parts.items() if terms}
+    total: Any = sum(weights[name] * mean for name, mean in means.items() if weights[name])
+    return {"loss": total} | {name: mean.detach() for name, mean in means.items()}

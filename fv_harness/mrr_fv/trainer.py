@@ -1,0 +1,79 @@
+"""`transformers.Trainer` for one stage."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import Trainer, TrainingArguments
+
+from fv_harness.mrr_fv.model.configuration import PARTS
+from fv_harness.mrr_fv.model.modeling import MrrFvModel
+from fv_harness.mrr_fv.objectives import Losses
+
+
+class MrrFvTrainer(Trainer):
+    """Trains the weights that require a gradient on `objective`, and logs the loss's parts beside it.
+
+    Args:
+        head_learning_rate: For the weights outside the pretrained parts, if they are to differ.
+    """
+
+    def __init__(
+        self,
+        model: MrrFvModel,
+        args: TrainingArguments,
+        objective: Callable[[MrrFvModel, Sequence[Any]], Losses],
+        train: Sequence[Any],
+        held_out: Sequence[Any] = (),
+        head_learning_rate: float | None = None,
+    ) -> None:
+        super().__init__(model, args, lambda examples: {"examples": examples}, train, held_out or None)
+        self._objective, self._head_learning_rate = objective, head_learning_rate
+        self._parts: dict[str, list[float]] = defaultdict(list)
+        present = filter(None, (getattr(model, part) for part in PARTS))
+        self._frozen = [part for part in present if not any(weights.requires_grad for weights in part.parameters())]
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
+        """Moves the new weights to groups with their own learning rate."""
+        optimizer = super().create_optimizer(*args, **kwargs)
+        heads = {id(weights) for name, weights in self.model.named_parameters() if ".backbone." not in name}
+        for group in list(optimizer.param_groups) if self._head_learning_rate else ():
+            new = [weights for weights in group["params"] if id(weights) in heads]
+            group["params"] = [weights for weights in group["params"] if id(weights) not in heads]
+            optimizer.add_param_group(group | {"params": new, "lr": self._head_learning_rate})
+        return optimizer
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *_args: Any, **_kwargs: Any) -> torch.Tensor:
+        """The objective's total. Parts of the model that are not being trained run without dropout."""
+        for part in self._frozen:
+            part.eval()
+        losses: Losses = model(inputs["examples"], self._objective)
+        for name, value in losses.items():
+            if name != "loss":
+                self._parts[name if model.training else f"eval_{name}"].append(value.item())
+        return losses["loss"]
+
+    @torch.no_grad()
+    def prediction_step(self, model: Any, inputs: dict[str, Any], *_args: Any, **_kwargs: Any) -> tuple[Any, ...]:
+        """Evaluation computes the losses alone."""
+        return self.compute_loss(model, inputs), None, None
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        """Adds each part's mean over this process's batches since it was last logged."""
+        names = [name for name in self._parts if ("eval_loss" if name.startswith("eval_") else "loss") in logs]
+        means = {name: torch.tensor(self._parts.pop(name)).mean().item() for name in names}
+        super().log(logs | means, *args, **kwargs)
+
+
+def last_checkpoint(folder: Path) -> str | None:
+    """The latest checkpoint that was written to its end, which is its `trainer_state.json`."""
+    for path in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
+        try:
+            json.loads((path / "trainer_state.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            continue
+        return str(path)
+    return None

@@ -1,0 +1,48 @@
+"""Measures intention shift: the cosine of each hop's query with the claim, compressed and concatenated.
+
+python scripts/measure_mrr_fv_shift.py MODEL hover --limit 200
+"""
+
+import argparse
+import json
+import random
+import sys
+
+import torch
+from sentence_transformers import SentenceTransformer
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.errors import FvError
+from fv_harness.mrr_fv.assembly import load_model
+from fv_harness.mrr_fv.intention_shift import intention_shift
+from fv_harness.teachers.pretrained import loading
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("benchmark", choices=BENCHMARKS)
+    parser.add_argument("--split", help="default: the one that the tasks use")
+    parser.add_argument("--limit", type=int, help="a seeded sample of the claims")
+    parser.add_argument("--embedder", default="sentence-transformers/all-MiniLM-L6-v2")
+    args = parser.parse_args()
+    benchmark = BENCHMARKS[args.benchmark]
+    claims = [claim.text for claim in benchmark.load_split(args.split).claims]
+    random.Random(0).shuffle(claims)
+    model = load_model(args.model).to("cuda" if torch.cuda.is_available() else "cpu")
+    with loading(args.embedder):
+        embedder = SentenceTransformer(args.embedder)
+    rows = intention_shift(
+        model,
+        claims[: args.limit],
+        benchmark.corpus().path,
+        lambda texts: embedder.encode(texts, normalize_embeddings=True),
+    )
+    print("\n".join(map(json.dumps, rows)))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except FvError as error:
+        sys.exit(str(error))

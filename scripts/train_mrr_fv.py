@@ -1,0 +1,32 @@
+"""Trains MRR-FV. Run it again to resume, and under `accelerate launch` for several devices.
+
+python scripts/train_mrr_fv.py scripts/configs/mrr_fv/two_cores.yaml model.use_compressor=false
+"""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+
+from fv_harness.configs import load_config
+from fv_harness.errors import FvError
+from fv_harness.mrr_fv.config import TrainingConfig
+from fv_harness.mrr_fv.training import train
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("config", type=Path)
+    parser.add_argument("overrides", nargs="*", metavar="section.key=value")
+    args = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    print(f"The model is in {train(load_config(TrainingConfig, args.config, args.overrides))}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (FvError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Run the command again to resume.")
