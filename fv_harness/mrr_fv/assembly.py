@@ -89,4 +89,6 @@ def load_config(model: str, revision: str | None = None) -> MrrFvConfig:
 
 def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFvModel:
     """Loads a saved model with this package's code; the copy of the code beside it is not run."""
-    return MrrFvModel.from_pretrained(model, config=load_config(model, revision), revision=revision, **options)
+    config = load_config(model, revision)
+    loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
+    return loaded

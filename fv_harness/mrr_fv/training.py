@@ -149,7 +149,8 @@ def _train_only(model: MrrFvModel, config: TrainingConfig, parts: Sequence[Any])
     for part in parts:
         part.requires_grad_(True)
     if config.freeze_embeddings:
-        for owner in filter(None, (model.compressor, model.retriever, model.reasoner.encoder)):
+        owners: list[Any] = [model.compressor, model.retriever, model.reasoner.encoder]
+        for owner in filter(None, owners):
             owner.backbone.get_input_embeddings().requires_grad_(False)
 
 

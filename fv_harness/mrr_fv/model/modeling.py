@@ -172,7 +172,7 @@ class MrrFvModel(PreTrainedModel):
         }
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Self:
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any) -> Any:
         """Also loads the tokenizers. A setting's name may be passed, to change it."""
         name, options = pretrained_model_name_or_path, {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
         config = kwargs.pop("config", None) or MrrFvConfig.from_pretrained(name, **options)
@@ -183,8 +183,7 @@ class MrrFvModel(PreTrainedModel):
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Save or download it again.")
         if path := cached_file(name, _TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):
             model.training_record = json.loads(Path(path).read_text(encoding="utf-8"))
-        loaded: Self = (model, report) if wants_report else model
-        return loaded
+        return (model, report) if wants_report else model
 
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
