@@ -23,7 +23,8 @@ _RUN_IN_KEY = re.compile(r"(?<=[.\]\d]) (?=Sentences:|Verdict:)")
 _VERDICT_LINE = re.compile(rf"{_KEY}(?:final |overall )?verdict\s*(?::|$)(.*)", re.IGNORECASE)
 _CITING_LINE = re.compile(rf"{_KEY}(?:sentences?|evidence)(?: used| relied on)?\s*:(.*)", re.IGNORECASE)
 _NUMBERS = re.compile(r"(?:[\s,;&#<>()\[\]]|and\b|sentences?\b|\d{1,4}(?!\d)(?:\s*[-\u2013]\s*\d{1,4}(?!\d))?)*", re.I)
-_NEXT_PROBLEM = re.compile(r"\s*(?:claim\s*:|evidence\s*:\s*$|check the claim against)", re.IGNORECASE)
+_NEXT_PROBLEM = re.compile(r"\s*(?:claim\s*:|evidence\s*:\s*$|check the claim against|now use|three examples)", re.I)
+_WHOLE_PROBLEM = re.compile(r"\n\s*Claim:.*\s*\n(?:Said by:.*\n)?\s*Answer:")
 _STEP = re.compile(r"\s*(?:step\s*)?\d+[.):]\s+(\S.*)", re.IGNORECASE)
 _STEP_LABEL = re.compile(rf"[\[(]{_LABEL}[\])]\.?$", re.IGNORECASE)
 
@@ -60,11 +61,12 @@ def format_answer(answer: Answer) -> str:
 def parse_answer(text: str) -> Answer:
     """Reads a model's answer. Only a verdict line gives a verdict; of several, the last counts.
 
-    Thinking is passed over, and so is a further problem that a base model invents after
-    its verdict.
+    Thinking is passed over, and so is a further problem that a base model invents, whether
+    or not it has answered ours.
     """
-    visible = text.rpartition("</think>")[2].partition("<think>")[0]
-    plain = _RUN_IN_KEY.sub("\n", re.sub(r"[*`]", "", visible))
+    visible = text.rpartition("</think>")[2].partition("<think>")[0].lstrip()
+    ours = _WHOLE_PROBLEM.split(visible, maxsplit=1)[0]
+    plain = _RUN_IN_KEY.sub("\n", re.sub(r"[*`]", "", ours))
     lines = [line for line in plain.splitlines() if line.strip()]
     steps: list[Step] = []
     cited: tuple[int, ...] = ()

@@ -1,7 +1,8 @@
 """The prompt that evaluation and training share. A change here raises the tasks' versions.
 
-The instructions come last: lm-eval cuts an over-long prompt from the left, so a model
-with too small a window loses evidence before it loses the question.
+The evidence comes first: lm-eval cuts an over-long prompt from the left, so a model with
+too small a window loses evidence before it loses the instructions. The worked examples,
+one for each verdict, teach the answer's form to models that get no chat template.
 """
 
 import re
@@ -14,11 +15,21 @@ from fv_harness.errors import FvError
 # With a chat template around them, these two fit a window of 2,048 tokens.
 PROMPT_BUDGET = 1600
 ANSWER_TOKENS = 384
+# The instructions, a claim and a few lines of evidence.
+SMALLEST_BUDGET = 400
 
 # One-letter choices differ in their last token alone, so they share a forward pass.
 CHOICES = {"A": Verdict.SUPPORTS, "B": Verdict.REFUTES, "C": Verdict.NOT_ENOUGH_INFO}
 # Opens the model's turn, so that a thinking model's chat template does not score the letters as thinking.
 CHOICE_CUE = "Answer:"
+
+_EXAMPLE_EVIDENCE = "[1] Oak: The oak is a tree. [2] Oak: Its fruit is the acorn."
+# Claim, step, verdict and cited sentences.
+_EXAMPLES = (
+    ("Oaks bear cones.", "Their fruit is the acorn.", Verdict.REFUTES, "2"),
+    ("This oak is old.", "Its age is unknown.", Verdict.NOT_ENOUGH_INFO, "none"),
+    ("Acorns grow on a tree.", "They grow on the oak, a tree.", Verdict.SUPPORTS, "2, 1"),
+)
 
 _SHORTEST_LINE = 16
 _LONG_TITLE_WORDS = 8
@@ -60,10 +71,9 @@ def build_prompt(
     """
     if not claim.strip():
         raise FvError("The claim is empty. Give a sentence to check.")
-    question = f"Claim: {_one_line(claim)}\n"
-    if speaker:
-        question += f"Said by: {_one_line(speaker)}\n"
-    question += "\n" + _instructions(evidence is not None, half_true, multiple_choice)
+    statement = f"Claim: {_one_line(claim)}\n" + (f"Said by: {_one_line(speaker)}\n" if speaker else "")
+    ask = _ask_for_letter if multiple_choice else _ask_for_steps
+    question = ask(statement, evidence is not None, half_true)
     room = budget - count_tokens(f"Evidence:\n(none found)\n\n{question}")
     if room < (_SHORTEST_LINE + 1 if evidence else 0):
         raise FvError(
@@ -79,24 +89,42 @@ def build_prompt(
     return Prompt(f"Evidence:\n{listing}\n\n{question}", tuple(evidence[: len(lines)]), shortened)
 
 
-def _instructions(has_evidence: bool, half_true: bool, multiple_choice: bool) -> str:
-    basis = "the evidence" if has_evidence else "what you know"
-    middle = f"{basis} does not settle the claim" + (", or the claim is half true" if half_true else "")
-    meanings = {
+def _basis(has_evidence: bool) -> str:
+    return "the evidence" if has_evidence else "what you know"
+
+
+def _meanings(has_evidence: bool, half_true: bool) -> dict[Verdict, str]:
+    basis = _basis(has_evidence)
+    return {
         Verdict.SUPPORTS: f"{basis} shows that the claim is true",
         Verdict.REFUTES: f"{basis} shows that the claim is false",
-        Verdict.NOT_ENOUGH_INFO: middle,
+        Verdict.NOT_ENOUGH_INFO: f"{basis} does not settle the claim" + ", or the claim is half true" * half_true,
     }
-    if multiple_choice:
-        options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in CHOICES.items())
-        return f"Which verdict fits the claim? Give its letter.\n{options}"
-    verdicts = "".join(f"{verdict} if {meaning}.\n" for verdict, meaning in meanings.items())
-    citing = "Sentences: <numbers of the sentences you relied on, best first>\n" if has_evidence else ""
-    return (
-        f"Check the claim against {basis}. The verdict is\n{verdicts}"
-        "Think in a few short numbered steps. A step may end with its own verdict in brackets. Use this form:\n"
-        f"1. <step> [<verdict>]\n{citing}Verdict: <verdict>\n\nAnswer:\n"
+
+
+def _ask_for_letter(statement: str, has_evidence: bool, half_true: bool) -> str:
+    meanings = _meanings(has_evidence, half_true)
+    options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in CHOICES.items())
+    return f"{statement}\nWhich verdict fits the claim? Give its letter.\n{options}"
+
+
+def _ask_for_steps(statement: str, has_evidence: bool, half_true: bool) -> str:
+    verdicts = "".join(f"{verdict} if {text}.\n" for verdict, text in _meanings(has_evidence, half_true).items())
+    examples = "".join(
+        f"Claim: {claim}\nAnswer:\n1. {step} [{verdict}]\n"
+        + f"Sentences: {cited}\n" * has_evidence
+        + f"Verdict: {verdict}\n\n"
+        for claim, step, verdict, cited in _EXAMPLES
     )
+    if has_evidence:
+        form = (
+            "Answer with a few short numbered steps, the numbers of the sentences you relied on, best first, "
+            f"and the verdict.\n\nThree examples, on other evidence: {_EXAMPLE_EVIDENCE}\n\n"
+            f"{examples}Now use the evidence at the top."
+        )
+    else:
+        form = f"Answer with a few short numbered steps and the verdict.\n\nThree examples:\n\n{examples}Now yours."
+    return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
 
 
 def _one_line(text: str) -> str:

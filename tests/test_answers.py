@@ -37,6 +37,9 @@ VERDICTS = [
     ("Verdict: NOT ENOUGH", None),
     ("Verdict: SUPPORTS\nOn reflection, no.\nFinal verdict: REFUTES", R),
     ("Verdict: SUPPORTS\n\nEvidence:\n[1] Other.\n\nClaim: Another.\nVerdict: REFUTES", S),
+    ("1. Yes\n2. No\n\nClaim: Another.\nAnswer:\n1. It matches.\nVerdict: SUPPORTS", None),
+    ("Claim: Ours, said again.\nAnswer:\n1. It matches.\nVerdict: SUPPORTS", S),
+    ("1. Read it.\nClaim: Ours, said again.\n2. It matches.\nVerdict: SUPPORTS", S),
     ("", None),
 ]
 CITATIONS = [

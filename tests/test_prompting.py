@@ -4,19 +4,19 @@ from hypothesis import strategies as st
 
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.errors import FvError
-from fv_harness.prompting import build_prompt, count_tokens
+from fv_harness.prompting import SMALLEST_BUDGET, build_prompt, count_tokens
 
 
 def sentences(*texts, title="Page"):
     return [Sentence(SentenceRef("Page", line), title, text) for line, text in enumerate(texts)]
 
 
-@given(st.lists(st.tuples(st.text(min_size=1), st.integers(1, 80)), max_size=40), st.integers(256, 900))
+@given(st.lists(st.tuples(st.text(min_size=1), st.integers(1, 80)), max_size=40), st.integers(SMALLEST_BUDGET, 900))
 def test_a_prompt_keeps_to_its_budget_and_its_instructions(parts, budget):
     evidence = sentences(*(text * repeats for text, repeats in parts))
     prompt = build_prompt("A claim.", evidence, budget=budget)
     assert count_tokens(prompt.text) <= budget
-    assert prompt.text.endswith(build_prompt("A claim.", []).text.partition("Claim:")[2])
+    assert prompt.text.endswith(build_prompt("A claim.", []).text.partition("Check the")[2])
     assert list(prompt.evidence) == evidence[: len(prompt.evidence)]
     assert prompt.text.count("\n[") == len(prompt.evidence)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fv_harness.errors import FvError
+from fv_harness.prompting import SMALLEST_BUDGET
 
 _PREFIX = "fv_"
 
@@ -19,7 +20,7 @@ class Options(BaseModel):
     sentences: Annotated[int, Field(ge=1, le=100)] = 10
     distractors: bool = True
     retriever: str | None = None
-    budget: Annotated[int, Field(ge=256)] | None = None
+    budget: Annotated[int, Field(ge=SMALLEST_BUDGET)] | None = None
     claims: str | None = None
     corpus: str | None = None
 

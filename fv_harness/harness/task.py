@@ -20,7 +20,7 @@ from fv_harness.errors import FvError
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.problems import Problems, Setting
 from fv_harness.harness.request import VerificationRequest
-from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, Prompt, build_prompt
+from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, SMALLEST_BUDGET, Prompt, build_prompt
 from fv_harness.verify_io import sentence_fields
 
 logger = logging.getLogger(__name__)
@@ -175,7 +175,7 @@ class VerificationTask(ConfigurableTask):
         answer = 1 if self._multiple_choice else self.config.generation_kwargs["max_gen_toks"]
         room = window - 1 - answer - _CHAT_TEMPLATE_TOKENS
         if room < self._budget:
-            if self._options.budget or room < 256:
+            if self._options.budget or room < SMALLEST_BUDGET:
                 raise FvError(
                     f"max_length={window} leaves {max(room, 0)} tokens for a prompt beside an answer of {answer}. "
                     "Raise max_length, or lower fv_budget or max_gen_toks."

@@ -81,7 +81,7 @@ def test_no_politifact_prompt_states_a_rating(real_data):
     docs = {doc["id"]: doc for doc in load_task("politifact_fv").eval_docs}
     rating = re.compile(r"(?i:\bwe rate\b|pants on fire|\brated? .{0,40}\b(true|false)\b)|(Mostly|Half) (True|False)")
     assert len(docs) == 200
-    assert [key for key, doc in docs.items() if rating.search(doc["prompt"].partition("\nClaim: ")[0])] == []
+    assert [key for key, doc in docs.items() if rating.search(doc["prompt"].partition("\nCheck the claim ")[0])] == []
     assert [sentence["line"] for sentence in docs[17788]["evidence"]][8:10] == [8, 10]
     assert "half true" in docs[17788]["prompt"]
 
