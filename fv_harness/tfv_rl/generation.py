@@ -78,7 +78,7 @@ class LocalGenerator:
         output = model.generate(
             input_ids=ids.repeat_interleave(decoding.count, dim=0),
             attention_mask=mask.repeat_interleave(decoding.count, dim=0),
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
             max_new_tokens=decoding.max_tokens,
             **(sampling if decoding.temperature else {"do_sample": False}),

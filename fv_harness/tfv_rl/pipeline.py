@@ -39,8 +39,10 @@ def plan(config: TfvRlConfig) -> list[Stage]:
         "dpo": [SampleAnswers, *fit, ScoreAnswers, MakePairs, Dpo],
         "grpo": [SampleAnswers, *fit, Grpo] if fit else [Grpo],
     }
-    kinds = [Collect, Filter, Decompose, Sft, *after_sft[config.method], Export, *([Assess] if config.assess else [])]
-    return [kind(config) for kind in kinds]  # type: ignore[abstract]
+    kinds: list[type[Stage]] = [Collect, Filter, Decompose, Sft, *after_sft[config.method], Export]
+    if config.assess:
+        kinds.append(Assess)
+    return [kind(config) for kind in kinds]
 
 
 def run_pipeline(config: TfvRlConfig, stages: Sequence[str] = (), until: str | None = None) -> dict[str, Report]:

@@ -122,7 +122,7 @@ def _arguments(stage: str, config: TfvRlConfig, checkpoints: Path, **particular:
         "use_cpu": not on_gpu,
         "bf16": config.dtype == "bfloat16",
         "fp16": config.dtype == "float16",
-        "gradient_checkpointing": on_gpu,
+        "activation_checkpointing": on_gpu,
         "report_to": "none",
         "logging_steps": 5,
     }

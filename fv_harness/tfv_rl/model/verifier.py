@@ -65,7 +65,7 @@ class Verifies:
         ]
         if shortened := sum(prompt.shortened for prompt in prompts):
             warnings.warn(f"{shortened} sentences were cut or left out to fit budget={budget}.", stacklevel=2)
-        results = []
+        results: list[dict[str, Any]] = []
         for start in range(0, len(prompts), batch_size):
             batch = prompts[start : start + batch_size]
             results += map(_result, batch, self._answer([prompt.text for prompt in batch], max_new_tokens))
