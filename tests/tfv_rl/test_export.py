@@ -66,7 +66,7 @@ def test_an_answer_that_is_cut_off_has_no_verdict(model):
 
 def test_verify_says_when_evidence_or_answer_does_not_fit(model):
     with pytest.warns(UserWarning, match="1 sentences were cut"):
-        model.verify(CLAIM, ["parks " * 400], budget=300, max_new_tokens=1)
+        model.verify(CLAIM, ["parks " * 800], budget=600, max_new_tokens=1)
     with pytest.raises(ValueError, match="exceed the model's window"):
         model.verify(CLAIM, max_new_tokens=10_000)
 
