@@ -68,6 +68,16 @@ def read_text(path: Path) -> str:
         raise FvError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
+def text_lines(path: Path, longest: int = -1) -> Iterator[str]:
+    """Streams the lines of `read_text`; one of over `longest` characters comes in pieces."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from iter(lambda: file.readline(longest), "")
+    except (OSError, UnicodeDecodeError):
+        read_text(path)  # Raises the error that names the cause.
+        raise
+
+
 def json_lines(lines: Iterable[str] | Iterable[bytes], name: str) -> Iterator[Record]:
     """The objects of a JSON Lines stream called `name`; blank lines are passed over."""
     for number, line in enumerate(lines, 1):

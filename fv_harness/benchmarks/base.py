@@ -1,5 +1,6 @@
 """What a benchmark is, and what all benchmarks do alike."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,9 @@ class Split:
 class Benchmark(ABC):
     """One benchmark's files, readers, labels and metrics.
 
+    Args:
+        corpus: Its corpus, prepared elsewhere, to use in place of the download.
+
     Attributes:
         labels: The benchmark's spelling of each verdict.
         evidence_metrics: The metrics that need predicted evidence.
@@ -56,6 +60,9 @@ class Benchmark(ABC):
     has_documents: ClassVar[bool] = False
     half_true: ClassVar[bool] = False
 
+    def __init__(self, corpus: Corpus | None = None) -> None:
+        self._corpus = corpus
+
     @abstractmethod
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         """One record of a claims file; a blind one needs only its id and text."""
@@ -63,6 +70,20 @@ class Benchmark(ABC):
     @abstractmethod
     def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         """One record of a leaderboard file: the claim's id and its prediction."""
+
+    def format_predictions(self, claims: Sequence[Claim], predictions: Sequence[Prediction]) -> str:
+        """The text of a leaderboard file, which `read_predictions` reads. Every prediction needs a verdict."""
+        records = (self.prediction_record(claim.id, each) for claim, each in zip(claims, predictions, strict=True))
+        return "".join(f"{json.dumps(record)}\n" for record in records)
+
+    def prediction_record(self, claim_id: str | int, prediction: Prediction) -> dict[str, Any]:
+        """The inverse of `parse_prediction`; FEVER's, unless the benchmark has a format of its own."""
+        assert prediction.verdict
+        return {"id": claim_id, "predicted_label": prediction.verdict, "predicted_evidence": prediction.evidence}
+
+    def describe(self) -> dict[str, Any]:
+        """What a run stores so that `benchmark_of` can score it again."""
+        return {"benchmark": self.name}
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         """The records of a claims file."""
@@ -130,13 +151,19 @@ class Benchmark(ABC):
 
     def corpus_source(self) -> Source:
         """The file behind `corpus`."""
-        return identify(self._required_corpus_file())
+        file = self._required_corpus_file()
+        if not self._corpus:
+            return identify(file)
+        digest = self._corpus.source
+        return Source(file.name, digest, "official" if digest == file.sha256 else "unofficial")
 
     def corpus(self) -> Corpus:
         """The indexed corpus, downloaded and built on first use."""
+        if self._corpus:
+            return self._corpus
         digest = self.corpus_source().sha256
         folder = cache_dir() / "corpora" / f"{self.name}-{digest[:16]}-v{FORMAT_VERSION}"
-        return build_corpus(self._corpus_pages(), folder, source=digest)
+        return build_corpus(self._corpus_pages(), folder, source=digest, benchmark=self.name)
 
     def _corpus_pages(self) -> Iterator[Page]:
         yield from self.read_pages(fetch(self._required_corpus_file()))

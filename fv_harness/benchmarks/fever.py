@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.files import blame, json_lines
+from fv_harness.scoring.fever import MAX_EVIDENCE
 from fv_harness.scoring.metrics import FEVER_METRICS
 
 _SHARD = re.compile(r"wiki-pages/wiki-[^/]*\.jsonl")
@@ -93,6 +95,9 @@ class Fever(Benchmark):
     def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         verdict = read_predicted_label(fields["predicted_label"], self.labels)
         return read_id(fields["id"]), Prediction(verdict, read_refs(fields["predicted_evidence"]))
+
+    def prediction_record(self, claim_id: str | int, prediction: Prediction) -> dict[str, Any]:
+        return super().prediction_record(claim_id, replace(prediction, evidence=prediction.evidence[:MAX_EVIDENCE]))
 
     def read_pages(self, path: Path) -> Iterator[Page]:
         with reading_archive(path), zipfile.ZipFile(path) as archive:

@@ -85,6 +85,14 @@ class Hover(Benchmark):
         verdict = read_predicted_label(fields["label"], self.labels)
         return read_id(fields["uid"]), Prediction(verdict, read_refs(fields["supporting_facts"]))
 
+    def format_predictions(self, claims: Sequence[Claim], predictions: Sequence[Prediction]) -> str:
+        lines = super().format_predictions(claims, predictions).splitlines()
+        return "[\n" + ",\n".join(lines) + "\n]\n"
+
+    def prediction_record(self, claim_id: str | int, prediction: Prediction) -> dict[str, Any]:
+        assert prediction.verdict
+        return {"uid": claim_id, "supporting_facts": prediction.evidence, "label": self.labels[prediction.verdict]}
+
     def read_pages(self, path: Path) -> Iterator[Page]:
         # bz2 reports a cut-off stream, where tarfile alone could take it for the archive's end.
         with reading_archive(path), bz2.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:

@@ -13,6 +13,7 @@ from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.files import Record, blame, json_lines, json_records
 from fv_harness.scoring.metrics import SCIFACT_DETAILS, SCIFACT_METRICS
+from fv_harness.scoring.scifact import judged_abstracts
 
 _ARCHIVE = OfficialFile(
     "scifact",
@@ -82,6 +83,13 @@ class SciFact(Benchmark):
         evidence = tuple(ref for page, entry in abstracts for ref in _refs(page, entry))
         verdict = _claim_verdict(verdicts.values())
         return read_id(fields["id"]), Prediction(verdict, evidence, page_verdicts=tuple(verdicts.items()))
+
+    def prediction_record(self, claim_id: str | int, prediction: Prediction) -> dict[str, Any]:
+        evidence = {
+            page: {"label": self.labels[verdict], "sentences": [r.line for r in prediction.evidence if r.page == page]}
+            for page, verdict in judged_abstracts(prediction).items()
+        }
+        return {"id": claim_id, "evidence": evidence}
 
     def read_pages(self, path: Path) -> Iterator[Page]:
         for record in _member_records(path, "corpus.jsonl"):

@@ -23,7 +23,7 @@ CHECKPOINT_PAGES = 500_000
 _WRITER_BYTES = 1_000_000_000
 
 
-def build_corpus(pages: Iterable[Page], folder: Path, *, source: str) -> Corpus:
+def build_corpus(pages: Iterable[Page], folder: Path, *, source: str, benchmark: str = "") -> Corpus:
     """Builds `folder` unless it is there already, and opens it.
 
     The work happens in a folder beside it that is renamed when whole, under a lock. An
@@ -32,6 +32,7 @@ def build_corpus(pages: Iterable[Page], folder: Path, *, source: str) -> Corpus:
     Args:
         pages: Read only if there is something to build. Pages without text are passed over.
         source: Identifies the content of `pages`, such as the hash of their file.
+        benchmark: The benchmark whose corpus this is, if any.
     """
     folder = folder.resolve()
     if not (folder / "corpus.json").exists():
@@ -44,7 +45,7 @@ def build_corpus(pages: Iterable[Page], folder: Path, *, source: str) -> Corpus:
             lock.acquire()
         try:
             if not (folder / "corpus.json").exists():
-                _build(pages, folder, source)
+                _build(pages, folder, source, benchmark)
         finally:
             lock.release()
     corpus = Corpus(folder)
@@ -53,7 +54,7 @@ def build_corpus(pages: Iterable[Page], folder: Path, *, source: str) -> Corpus:
     return corpus
 
 
-def _build(pages: Iterable[Page], folder: Path, source: str) -> None:
+def _build(pages: Iterable[Page], folder: Path, source: str, benchmark: str) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FvError(f"{folder} exists and is not a corpus. Choose a new or empty folder.")
     work = folder.with_name(f".{folder.name}.partial")
@@ -73,6 +74,7 @@ def _build(pages: Iterable[Page], folder: Path, source: str) -> None:
     manifest = {
         "format": FORMAT_VERSION,
         "source": source,
+        "benchmark": benchmark,
         "fingerprint": sha256(work / "pages.jsonl"),
         "pages": len(rows),
         "sentences": int(rows["sentences_end"][-1]),

@@ -34,6 +34,7 @@ class Corpus:
     Attributes:
         fingerprint: The hash of the content, for keying what is derived from it.
         source: What the builder was told that the content came from.
+        benchmark: The benchmark whose corpus this is; empty for the user's own documents.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -52,6 +53,7 @@ class Corpus:
         if manifest["format"] != FORMAT_VERSION:
             raise FvError(f"{self.path} has corpus format {manifest['format']}. Upgrade fv_harness to read it.")
         self.source: str = manifest["source"]
+        self.benchmark: str = manifest.get("benchmark", "")
         self.fingerprint: str = manifest["fingerprint"]
         self.num_pages: int = manifest["pages"]
         self.num_sentences: int = manifest["sentences"]

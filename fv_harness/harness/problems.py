@@ -6,12 +6,16 @@ import logging
 from collections.abc import Callable
 from dataclasses import asdict
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
-from fv_harness.benchmarks.base import Benchmark, count_unresolved, resolve
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved, resolve
+from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors, gold_set
 from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
+from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.retriever import Retriever
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -27,6 +31,27 @@ class Setting(StrEnum):
     OPEN = "open"
     CLOSED = "closed"
     TEST = "test"
+
+
+def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark:
+    """The benchmark of a task's YAML, on the user's own claims or corpus where the options name them."""
+    if name == Custom.name:
+        if not options.claims:
+            raise FvError("""fv_custom needs your claims. Add --metadata '{"fv_claims": "claims.csv"}'.""")
+        corpus = open_corpus(options.corpus) if options.corpus and setting != Setting.CLOSED else None
+        return open_claims(Path(options.claims).expanduser(), corpus)
+    benchmark = BENCHMARKS[name]
+    if options.claims:
+        logger.warning("fv_claims applies to the fv_custom tasks alone. %s runs on its own claims.", benchmark.title)
+    if not options.corpus or not benchmark.corpus_file or setting == Setting.CLOSED:
+        return benchmark
+    corpus = open_corpus(options.corpus)
+    if corpus.benchmark != name:
+        raise FvError(
+            f"fv_corpus names the corpus of {corpus.benchmark or 'your own documents'}, which {benchmark.title} "
+            "cannot use. Run its tasks apart, without the option."
+        )
+    return type(benchmark)(corpus)
 
 
 class Problems:
@@ -46,6 +71,8 @@ class Problems:
                 "NOT ENOUGH INFO away. Leave the option out."
             )
         self.split = benchmark.load_split(_split_name(benchmark, setting, options))
+        if setting == Setting.GIVEN and isinstance(benchmark, Custom):
+            self.setting = setting = _own_setting(self.split, options)
         self.positions = {claim.id: position for position, claim in enumerate(self.split.claims)}
         claims = benchmark.subsets(self.split.claims)[subset] if subset else self.split.claims
         if not claims:
@@ -55,7 +82,7 @@ class Problems:
         self._read: Callable[[str], Page | None] = lambda _: None
         self._choose: Callable[[Claim], list[Sentence] | None] = lambda _: None
         self.provenance: dict[str, Any] = {
-            "benchmark": benchmark.name,
+            **benchmark.describe(),
             "subset": subset,
             "setting": setting.value,
             "split": self.split.name,
@@ -103,6 +130,20 @@ class Problems:
     def look_up(self, *refs: tuple[SentenceRef, ...]) -> list[Sentence]:
         """The text of those sentences that exist, for the log."""
         return resolve(itertools.chain(*refs), self._read)
+
+
+def _own_setting(split: Split, options: Options) -> Setting:
+    """Claims that come without evidence are searched for in the corpus, or failing that asked closed book."""
+    bare = sum(not claim.pages for claim in split.claims)
+    if bare < len(split.claims):
+        if bare:
+            logger.warning("%s: %d claims have no evidence, and are shown none.", split.name, bare)
+        if options.corpus:
+            logger.warning("%s has evidence, so fv_custom shows that. fv_custom_open searches fv_corpus.", split.name)
+        return Setting.GIVEN
+    if not options.corpus:
+        logger.warning("%s has no evidence and there is no fv_corpus, so its claims are asked closed book.", split.name)
+    return Setting.OPEN if options.corpus else Setting.CLOSED
 
 
 def _split_name(benchmark: Benchmark, setting: Setting, options: Options) -> str | None:

@@ -14,13 +14,20 @@ from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
 from fv_harness.answers import read_prediction
-from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Prediction, Sentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options, read_options
-from fv_harness.harness.problems import Problems, Setting
+from fv_harness.harness.problems import Problems, Setting, choose_benchmark
 from fv_harness.harness.request import VerificationRequest
-from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, SMALLEST_BUDGET, Prompt, build_prompt
+from fv_harness.prompting import (
+    ANSWER_TOKENS,
+    CHOICE_CUE,
+    CHOICES,
+    PROMPT_BUDGET,
+    SMALLEST_BUDGET,
+    Prompt,
+    build_prompt,
+)
 from fv_harness.verify_io import sentence_fields
 
 logger = logging.getLogger(__name__)
@@ -64,10 +71,11 @@ class VerificationTask(ConfigurableTask):
     def __init__(self, config: dict[str, Any]) -> None:
         config = {key: value for key, value in config.items() if key != "class"}
         self._options = read_options(config["metadata"])
-        self._setting = Setting(config["dataset_kwargs"]["setting"])
+        asked = Setting(config["dataset_kwargs"]["setting"])
         self._multiple_choice = config["output_type"] == "multiple_choice"
-        benchmark = BENCHMARKS[config["dataset_path"]]
-        self._problems = Problems(benchmark, config.get("dataset_name"), self._setting, self._options)
+        benchmark = choose_benchmark(config["dataset_path"], asked, self._options)
+        self._problems = Problems(benchmark, config.get("dataset_name"), asked, self._options)
+        self._setting = self._problems.setting
         self._claims = {claim.id: claim for claim in self._problems.claims}
         self._budget = self._options.budget or PROMPT_BUDGET
         cites = self._setting == Setting.OPEN or (self._setting == Setting.GIVEN and not self._multiple_choice)
@@ -91,6 +99,8 @@ class VerificationTask(ConfigurableTask):
             for standing in ("unofficial", "unchecked")
             if any(file["standing"] == standing for file in provenance["files"])
         ]
+        if self._setting != self.config.dataset_kwargs["setting"]:
+            notes.append(self._setting.value)
         usual = Options().model_dump() | {"retriever": self._problems.benchmark.retriever, "budget": PROMPT_BUDGET}
         notes += [
             f"{key}={provenance[key]}"

@@ -44,9 +44,13 @@ def _mean_of(value: Callable[[Claim, Prediction], float]) -> Metric:
     return Metric(lambda claim, prediction: (float(value(claim, prediction)), 1))
 
 
-def label_metrics(labels: Mapping[Verdict, str]) -> dict[str, Metric]:
-    """Accuracy, macro-F1 and the unanswered share, comparing verdicts as `labels` spells them."""
-    classes = list(dict.fromkeys(labels.values()))
+def label_metrics(labels: Mapping[Verdict, str], classes: Sequence[str] = ()) -> dict[str, Metric]:
+    """Accuracy, macro-F1 and the unanswered share, comparing verdicts as `labels` spells them.
+
+    Args:
+        classes: The spellings that macro-F1 averages over, if not all.
+    """
+    classes = list(dict.fromkeys(classes or labels.values()))
 
     def spell(verdict: Verdict | None) -> str | None:
         return None if verdict is None else labels[verdict]

@@ -1,0 +1,3 @@
+include: _custom_yaml
+task: fv_custom
+dataset_kwargs: {setting: given}

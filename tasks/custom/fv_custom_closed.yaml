@@ -1,0 +1,3 @@
+include: _custom_yaml
+task: fv_custom_closed
+dataset_kwargs: {setting: closed}

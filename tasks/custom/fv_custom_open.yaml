@@ -1,0 +1,3 @@
+include: _custom_yaml
+task: fv_custom_open
+dataset_kwargs: {setting: open}
