@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from fv_harness.commands import index, prepare, score, verify
+from fv_harness.commands import index, prepare, publish, report, score, submit, verify
 from fv_harness.errors import FvError
 
 _COMMANDS = [
@@ -13,6 +13,9 @@ _COMMANDS = [
     index,
     verify,
     score,
+    submit,
+    report,
+    publish,
 ]
 
 

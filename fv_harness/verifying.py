@@ -16,7 +16,7 @@ _SENTENCES = 10
 
 
 def verify(claim: str, name: str, evidence: Sequence[Any] | None, corpus: Corpus | None) -> Any:
-    """What `model.verify` returns. In a corpus MRR-FV searches for itself, and TFV-RL gets what multi-hop BM25 finds."""
+    """What `model.verify` returns. MRR-FV searches a corpus for itself; TFV-RL gets what multi-hop BM25 finds."""
     with loading(name):
         kind = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
     device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -1,5 +1,6 @@
 """The real prompts give no label away, and fit a small model's window."""
 
+import itertools
 import re
 
 import numpy as np
@@ -26,7 +27,7 @@ def shape(prompt):
     lines = re.findall(r"^\[\d+\] (.*)", prompt, re.MULTILINE)
     titles = [line.partition(": ")[0] for line in lines]
     by_length = [*np.argsort([len(line) for line in lines]), *[-1] * 10][:10]
-    runs = sum(a == b for a, b in zip(titles, titles[1:], strict=False))
+    runs = sum(a == b for a, b in itertools.pairwise(titles))
     pairs = sum(titles.count(title) - 1 for title in titles)
     clustering = runs - pairs / max(len(titles), 1)
     in_order = titles == sorted(titles)

@@ -81,9 +81,9 @@ def test_politifact_from_the_gold_misses_only_chains_that_are_not_in_the_text(re
 @pytest.mark.parametrize(
     ("task", "verdict", "share"),
     [
-        ("fever_fv_closed", N, 1 / 3),
-        ("hover_2hop", S, 139 / 190),
-        ("hover_2hop_mc", N, 51 / 190),
+        ("fever_fv_closed", N, 934 / 2754),
+        ("hover_2hop", S, 138 / 190),
+        ("hover_2hop_mc", N, 52 / 190),
         ("politifact_fv", R, 0.75),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from unittest import mock
 
 from lm_eval import simple_evaluate
 from lm_eval.api.model import LM
@@ -70,11 +71,17 @@ def load_task(name, **metadata):
     return manager(**metadata).load(name)["tasks"][name]
 
 
+def _simple_evaluate(*arguments, **options):
+    # Describing the machine takes lm-eval two seconds a run.
+    with mock.patch("lm_eval.loggers.utils.get_pretty_env_info", return_value=""):
+        return simple_evaluate(*arguments, **options)
+
+
 def evaluate(tasks, script, metadata=None, output=None, **arguments):
     """The results; with `output`, also the files that `--log_samples --output_path` writes."""
     model = script if isinstance(script, LM) else Scripted(script)
     tracker = output and EvaluationTracker(output_path=str(output))
-    results = simple_evaluate(
+    results = _simple_evaluate(
         model,
         model_args="pretrained=org/scripted",
         tasks=tasks.split(","),

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: setup demo test lint
+
+setup: $(READY)
+
+# pip installs torch first, so that a build chosen through pip's settings is the one that stays.
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	rm -rf runs/demo
+	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open_mc --model hf \
+		--model_args pretrained=HuggingFaceTB/SmolLM2-135M-Instruct,dtype=float32 \
+		--gen_kwargs max_gen_toks=96 --batch_size 8 --log_samples --output_path runs/demo
+	$(BIN)/fv report runs/demo --out runs/demo.html
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
