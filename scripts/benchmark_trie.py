@@ -1,7 +1,8 @@
-"""Measures the trie on a large corpus folder, such as the one that benchmark_corpus.py leaves.
+"""Measures the trie on a large corpus folder.
 
-python scripts/benchmark_trie.py build CORPUS     memory and size; replaces the corpus's trie
-python scripts/benchmark_trie.py search CORPUS    opening, and a step against one at 250,000 sentences
+python scripts/benchmark_trie.py generate CORPUS    makes one of FEVER's size, with 25 million sentences
+python scripts/benchmark_trie.py build CORPUS       memory and size; replaces the corpus's trie
+python scripts/benchmark_trie.py search CORPUS      opening, and a step against one at 250,000 sentences
 """
 
 import argparse
@@ -19,9 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from generated_corpus import FEVER_PAGES, generate_pages
 from transformers import AutoConfig, AutoTokenizer, BartForConditionalGeneration
 
 from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.model.codec import Codec
@@ -111,10 +114,14 @@ def compare_sizes(corpus: Corpus, codec: Codec, bart: Any) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["build", "search"])
+    parser.add_argument("part", choices=["generate", "build", "search"])
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--bart", default="facebook/bart-base", help="gives the tokenizer and the weights")
     args = parser.parse_args()
+    if args.part == "generate":
+        pages = (Page(title, title, tuple(enumerate(texts))) for title, texts in generate_pages(FEVER_PAGES))
+        print(json.dumps({"sentences": build_corpus(pages, args.corpus, source="generated").num_sentences}))
+        return
     corpus = Corpus(args.corpus)
     tokenizer = AutoTokenizer.from_pretrained(args.bart).backend_tokenizer
     codec = Codec(tokenizer, AutoConfig.from_pretrained(args.bart).eos_token_id)

@@ -18,6 +18,7 @@ from fv_harness.errors import FvError
 from fv_harness.harness.request import VerificationRequest
 
 _AUTO_BATCH = 16
+_DTYPES = ("auto", "float32", "bfloat16")
 # One process may wait for another that is indexing Wikipedia.
 _PATIENCE = timedelta(days=1)
 
@@ -47,15 +48,21 @@ class MrrFvBackend(LM):
             from fv_harness.mrr_fv.assembly import load_model
         except ModuleNotFoundError as error:
             raise FvError(f"mrr_fv needs {error.name}. Install it with: pip install 'fv_harness[mrr-fv]'") from None
-        automatic = str(batch_size).startswith("auto")
-        self._batch_size = min(_AUTO_BATCH, max_batch_size or _AUTO_BATCH) if automatic else int(batch_size)
-        if self._batch_size < 1:
+        if str(batch_size).startswith("auto"):
+            batch_size = min(_AUTO_BATCH, max_batch_size or _AUTO_BATCH)
+        if not str(batch_size).isdecimal() or int(batch_size) < 1:
             raise FvError(f"--batch_size is {batch_size}. It must be auto, or a whole number from 1 up.")
+        if dtype not in _DTYPES:
+            raise FvError(f"dtype is {dtype}. It must be one of {', '.join(_DTYPES)}.")
+        self._batch_size = int(batch_size)
         self._accelerator = Accelerator(kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)])
         self._rank, self._world_size = self._accelerator.process_index, self._accelerator.num_processes
         # lm-eval asks for cuda:0 by default, whether or not there is one.
         absent = device is None or (device.startswith("cuda") and not torch.cuda.is_available())
-        self._device = self._accelerator.device if absent or self._world_size > 1 else torch.device(str(device))
+        try:
+            self._device = self._accelerator.device if absent or self._world_size > 1 else torch.device(str(device))
+        except RuntimeError:
+            raise FvError(f"--device is {device}. Name one such as cpu or cuda:0.") from None
         # lm-eval hands --model_args to the tasks as well, so their options may stand among them.
         changes = {key: value for key, value in settings.items() if not key.startswith("fv_")}
         self._model = load_model(str(pretrained), revision and str(revision), dtype=dtype, **changes).to(self._device)
@@ -84,10 +91,10 @@ class MrrFvBackend(LM):
 
     loglikelihood_rolling = loglikelihood
 
-    def chat_template(self, chat_template: bool | str = False) -> None:
-        """Refuses a chat template: the model reads no prompt."""
-        if chat_template:
-            raise FvError("mrr_fv reads no prompt. Leave --apply_chat_template out.")
+    @property
+    def tokenizer_name(self) -> NoReturn:
+        """Refused: lm-eval asks for it only to apply a chat template."""
+        raise FvError("mrr_fv reads no prompt. Leave --apply_chat_template out.")
 
     def all_gather(self, tensor: torch.Tensor) -> Any:
         """Every process's tensor."""

@@ -90,5 +90,8 @@ def load_config(model: str, revision: str | None = None) -> MrrFvConfig:
 def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFvModel:
     """Loads a saved model with this package's code; the copy of the code beside it is not run."""
     config = load_config(model, revision)
-    loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
+    try:
+        loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
+    except OSError as error:
+        raise FvError(f"Cannot load the model {model}: {str(error).splitlines()[0]}") from None
     return loaded

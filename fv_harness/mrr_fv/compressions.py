@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from tqdm import tqdm
 
 from fv_harness.errors import FvError
@@ -33,33 +32,46 @@ class ScoredQueries:
     scores: tuple[float, ...]
 
 
-def teacher_queries(
-    teacher: Teacher, examples: Sequence[Example], settings: Settings, count: int, folder: Path
-) -> list[ScoredQueries]:
-    """Queries for every gold chain's beginnings. Answers are kept in `folder`; failures are asked again next time."""
+def compression_items(examples: Sequence[Example], settings: Settings) -> list[Compression]:
+    """Every beginning of a gold chain that another hop can follow."""
     chains = [(example.claim, example.gold_chain()[: settings.max_hops - 1]) for example in examples]
-    items = [Compression(claim, chain[:length]) for claim, chain in chains for length in range(1, len(chain) + 1)]
-    folder.mkdir(parents=True, exist_ok=True)
-    answered: list[ScoredQueries] = []
+    return [Compression(claim, chain[:length]) for claim, chain in chains for length in range(1, len(chain) + 1)]
+
+
+def ask_teacher(teacher: Teacher, items: Sequence[Compression], settings: Settings, count: int, folder: Path) -> None:
+    """Stores in `folder` the answers that it lacks, so a failure is asked again next time."""
     failures: list[Failure] = []
-    with FileLock(folder / ".lock"):
-        for first in tqdm(range(0, len(items), _ITEMS_A_FILE), desc="Asking the teacher", unit=" files", delay=1):
-            path, wanted = folder / f"{first}.jsonl", items[first : first + _ITEMS_A_FILE]
-            rows = {row["text"]: row for _, row in json_records(path)} if path.exists() else {}
-            if missing := [item for item in wanted if concatenate(item.claim, item.chain) not in rows]:
-                for answer in _ask(teacher, missing, count, max(1, settings.query_tokens // _TOKENS_A_WORD)):
-                    if isinstance(answer, Failure):
-                        failures.append(answer)
-                    else:
-                        rows[answer["text"]] = answer
-                write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows.values()))
-            found = filter(None, (rows.get(concatenate(item.claim, item.chain)) for item in wanted))
-            answered += [ScoredQueries(row["text"], tuple(row["queries"]), tuple(row["scores"])) for row in found]
-    if failures and not answered:
+    for path, wanted in tqdm(_files(items, folder), desc="Asking the teacher", unit=" files", delay=1):
+        rows = _rows(path)
+        if missing := [item for item in wanted if concatenate(item.claim, item.chain) not in rows]:
+            for answer in _ask(teacher, missing, count, max(1, settings.query_tokens // _TOKENS_A_WORD)):
+                if isinstance(answer, Failure):
+                    failures.append(answer)
+                else:
+                    rows[answer["text"]] = answer
+            write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows.values()))
+    if failures and len(failures) == len(items):
         raise FvError(f"The teacher {teacher.name} wrote no usable query ({failures[0].reason}). Check the teacher.")
     if failures:
         logger.warning("The teacher failed on %d of %d chains: %s", len(failures), len(items), failures[0].reason)
+
+
+def stored_queries(items: Sequence[Compression], folder: Path) -> list[ScoredQueries]:
+    """The answers that `ask_teacher` got, in the order of `items`."""
+    answered = []
+    for path, wanted in _files(items, folder):
+        rows = _rows(path)
+        found = filter(None, (rows.get(concatenate(item.claim, item.chain)) for item in wanted))
+        answered += [ScoredQueries(row["text"], tuple(row["queries"]), tuple(row["scores"])) for row in found]
     return answered
+
+
+def _files(items: Sequence[Compression], folder: Path) -> list[tuple[Path, Sequence[Compression]]]:
+    return [(folder / f"{n}.jsonl", items[n : n + _ITEMS_A_FILE]) for n in range(0, len(items), _ITEMS_A_FILE)]
+
+
+def _rows(path: Path) -> dict[str, dict[str, Any]]:
+    return {row["text"]: row for _, row in json_records(path)} if path.exists() else {}
 
 
 def _ask(teacher: Teacher, items: list[Compression], count: int, max_words: int) -> list[dict[str, Any] | Failure]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 from transformers import TrainingArguments
 
 from fv_harness.benchmarks import BENCHMARKS
@@ -15,6 +15,7 @@ from fv_harness.teachers.config import TeacherConfig
 
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
+_KINDS: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true or false"}
 
 
 def _check_arguments(arguments: dict[str, Any]) -> None:
@@ -22,9 +23,13 @@ def _check_arguments(arguments: dict[str, Any]) -> None:
     for key, value in arguments.items():
         if key not in known or key in _RESERVED_ARGUMENTS:
             raise FvError(f"unknown key arguments.{key}. Remove it or correct its spelling.")
-        # YAML takes 3e-5 for text.
-        if isinstance(value, str) and known[key].type is float:
-            arguments[key] = float(value)
+        # TrainingArguments checks no types, and YAML takes 3e-5 for text.
+        kind: Any = known[key].type
+        if kind in _KINDS and type(value) not in (kind, int):
+            try:
+                arguments[key] = TypeAdapter(kind).validate_python(value)
+            except ValidationError:
+                raise FvError(f"arguments.{key} is {value!r}. It must be {_KINDS[kind]}.") from None
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,10 @@ class JointObjective:
             if walk.example.gold:
                 allowed = allowed[: len(positives)] or allowed[-1:]
                 parts["ranking"].append(-log_probs[allowed].logsumexp(0))
-            walk.advance(candidates, log_probs, allowed[int(log_probs[allowed].argmax())])
+            # The beam follows a gold set in every likely order, so training must visit them all.
+            shares = log_probs[allowed].detach().softmax(0)
+            pick = shares.multinomial(1) if model.training and walk.example.gold else shares.argmax()
+            walk.advance(candidates, log_probs, allowed[int(pick)])
 
     def _negatives(self, example: Example, retrieved: list[Candidate], *, sample: bool) -> list[Candidate]:
         """Retrieved sentences that are in no gold set, the earlier the likelier."""

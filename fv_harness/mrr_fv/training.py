@@ -1,6 +1,7 @@
 """A whole training run: its stages in order, resumed from wherever it last stopped."""
 
 import json
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,7 +13,7 @@ from transformers import TrainingArguments, set_seed
 from fv_harness.errors import FvError
 from fv_harness.files import read_text, write_text
 from fv_harness.mrr_fv.assembly import assemble, load_model
-from fv_harness.mrr_fv.compressions import teacher_queries
+from fv_harness.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
 from fv_harness.mrr_fv.config import CompressorStage, JointStage, Stage, TrainingConfig
 from fv_harness.mrr_fv.data import Data, Example, load_data
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
@@ -21,7 +22,8 @@ from fv_harness.mrr_fv.trainer import MrrFvTrainer, last_checkpoint
 from fv_harness.teachers.loading import load_teacher
 from fv_harness.teachers.pretrained import public_name
 
-_DEFAULT_ARGUMENTS = {"dataloader_pin_memory": False, "save_total_limit": 2, "report_to": "none"}
+# The timeout is a day, since processes wait for the one that asks the teacher or indexes Wikipedia.
+_DEFAULT_ARGUMENTS = {"dataloader_pin_memory": False, "save_total_limit": 2, "report_to": "none", "ddp_timeout": 86_400}
 # Where the teacher is reached and how patiently may change when a run is resumed.
 _TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
 
@@ -106,7 +108,7 @@ def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
 
 def _arguments(config: TrainingConfig, stage: Stage, folder: Path) -> TrainingArguments:
     try:
-        return TrainingArguments(
+        arguments = TrainingArguments(
             output_dir=str(folder),
             seed=config.seed,
             remove_unused_columns=False,
@@ -115,6 +117,12 @@ def _arguments(config: TrainingConfig, stage: Stage, folder: Path) -> TrainingAr
         )
     except (ValueError, TypeError) as error:
         raise FvError(f"The training arguments cannot be used: {str(error).splitlines()[0]}") from None
+    # DataParallel cannot split a batch of claims, and the packed BART goes round the layers that FSDP wraps.
+    if arguments.n_gpu > 1:
+        raise FvError("Several GPUs are visible. Start with `accelerate launch`, or set CUDA_VISIBLE_DEVICES to one.")
+    if arguments.fsdp or os.environ.get("ACCELERATE_USE_FSDP") == "true":
+        raise FvError("MRR-FV cannot be sharded with FSDP. Launch it with `accelerate launch --multi_gpu`.")
+    return arguments
 
 
 def _trainer(model: MrrFvModel, config: TrainingConfig, stage: Stage, data: Data, folder: Path) -> MrrFvTrainer:
@@ -132,11 +140,17 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: Stage, data: Data
         return MrrFvTrainer(model, args, RetrieverObjective(config.text_tokens), examples, held_out)
 
     _train_only(model, config, [model.compressor])
-    teacher = load_teacher(config.teacher)
-    taught, checked = (
-        teacher_queries(teacher, claims, config.model, stage.queries, folder / name)
+    items = {
+        folder / name: compression_items(claims, config.model)
         for name, claims in (("queries", examples), ("held_out_queries", held_out))
-    )
+    }
+    # A failure that is asked again may be answered, and every process and every resumption must see the same data.
+    with args.main_process_first(local=False):
+        if args.process_index == 0 and not last_checkpoint(folder):
+            teacher = load_teacher(config.teacher)
+            for path, wanted in items.items():
+                ask_teacher(teacher, wanted, config.model, stage.queries, path)
+    taught, checked = (stored_queries(wanted, path) for path, wanted in items.items())
     return MrrFvTrainer(model, args, CompressorObjective(stage), taught, checked)
 
 

@@ -1,9 +1,11 @@
 import json
+import shutil
 
 import pytest
 
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
+from fv_harness.corpus.store import Corpus
 from tests.support.tiny_mrr_fv import CLAIMS, PAGES, save_tiny_parts
 
 
@@ -27,3 +29,8 @@ def claims_file(tmp_path_factory):
     ]
     path.write_text("\n".join(map(json.dumps, rows)))
     return path
+
+
+@pytest.fixture
+def own_corpus(corpus, tmp_path):
+    return Corpus(shutil.copytree(corpus.path, tmp_path / "corpus", ignore=shutil.ignore_patterns("tries")))

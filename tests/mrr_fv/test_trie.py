@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
-from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.model import trie_store
 from fv_harness.mrr_fv.model.codec import SENTENCE_TOKENS, Codec
@@ -41,11 +40,6 @@ def shortest_unique_prefixes(sequences):
         length = next(n for n in range(1, 1000) if all(other[:n] != sequence[:n] for other in others))
         expected.setdefault(sequence[:length], []).append(number)
     return expected
-
-
-@pytest.fixture
-def own_corpus(corpus, tmp_path):
-    return Corpus(shutil.copytree(corpus.path, tmp_path / "corpus", ignore=shutil.ignore_patterns("tries")))
 
 
 @given(SEQUENCES)

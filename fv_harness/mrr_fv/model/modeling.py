@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import torch
+from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import nn
 from torch_geometric.nn import GCNConv
@@ -42,7 +43,10 @@ def load_tokenizer(model: str | os.PathLike[str], part: str, **hub_options: Any)
     path = cached_file(model, f"{part}_tokenizer.json", _raise_exceptions_for_missing_entries=False, **hub_options)
     if not path:
         raise FvError(f"{model} has no {part}_tokenizer.json. Check that it is a whole MRR-FV checkpoint.")
-    return Tokenizer.from_file(path)
+    try:
+        return Tokenizer.from_file(path)
+    except Exception as error:  # tokenizers raises nothing narrower.
+        raise FvError(f"{path} is damaged ({error}). Save or download the model again.") from None
 
 
 class MrrFvModel(PreTrainedModel):
@@ -178,7 +182,10 @@ class MrrFvModel(PreTrainedModel):
         config = kwargs.pop("config", None) or MrrFvConfig.from_pretrained(name, **options)
         tokenizers = {part: load_tokenizer(name, part, **options) for part in PARTS if getattr(config, part)}
         wants_report = kwargs.pop("output_loading_info", False)
-        model, report = super().from_pretrained(name, tokenizers, config=config, output_loading_info=True, **kwargs)
+        try:
+            model, report = super().from_pretrained(name, tokenizers, config=config, output_loading_info=True, **kwargs)
+        except SafetensorError as error:
+            raise FvError(f"The weights of {name} are damaged ({error}). Save or download them again.") from None
         if report["missing_keys"]:
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Save or download it again.")
         if path := cached_file(name, _TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):

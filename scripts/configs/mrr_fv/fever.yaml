@@ -23,7 +23,6 @@ arguments:
   save_steps: 1000
   eval_strategy: steps
   eval_steps: 1000
-  ddp_timeout: 86400
 compressor:
   limit: 20000
   arguments: {num_train_epochs: 2, per_device_train_batch_size: 16, learning_rate: 3.0e-5}

@@ -25,7 +25,6 @@ arguments:
   save_steps: 500
   eval_strategy: steps
   eval_steps: 500
-  ddp_timeout: 86400
 compressor:
   limit: 8000
   arguments: {num_train_epochs: 2, per_device_train_batch_size: 16, learning_rate: 3.0e-5}

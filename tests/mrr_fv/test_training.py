@@ -1,0 +1,265 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
+from transformers import TrainingArguments
+
+from fv_harness.configs import load_config
+from fv_harness.errors import FvError
+from fv_harness.mrr_fv.assembly import load_model
+from fv_harness.mrr_fv.config import TrainingConfig
+from fv_harness.mrr_fv.trainer import MrrFvTrainer
+from fv_harness.mrr_fv.training import train
+from tests.support.openai_server import Reply, material, openai_server
+from tests.support.processes import ROOT, run
+from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts, two_processes
+
+SCRIPT = ROOT / "scripts" / "train_mrr_fv.py"
+
+
+def teach(request):
+    """Writes three queries, and scores them in falling order."""
+    given = material(request)
+    if "queries" in given:
+        return Reply({"scores": [0.9, 0.5, 0.1][: len(given["queries"])]})
+    return Reply(
+        {
+            "queries": [
+                " ".join(text.split()[-1] for text in [given["claim"], *given["found"]]),
+                given["claim"][:12],
+                "winter",
+            ]
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def config_file(tmp_path_factory, corpus, claims_file):
+    """All three stages, with dropout and sampled negatives, so that a lost random state would show."""
+    folder = tmp_path_factory.mktemp("training")
+    with openai_server(answer=teach) as server:
+        values = {
+            "data": {"fever": {"claims": str(claims_file), "corpus": str(corpus.path)}},
+            "base": vars(save_tiny_parts(folder, dropout=0.1)),
+            "model": SETTINGS,
+            "teacher": {"endpoint": {"base_url": server.base_url, "model": "scripted"}},
+            "arguments": {
+                "use_cpu": True,
+                "disable_tqdm": True,
+                "per_device_train_batch_size": 2,
+                "learning_rate": 1e-3,
+                "max_steps": 4,
+                "save_steps": 2,
+                "logging_steps": 2,
+            },
+            "compressor": {"queries": 3},
+            "retriever": {},
+            "joint": {"negatives": 2, "arguments": {"max_steps": 8, "gradient_accumulation_steps": 2}},
+        }
+        (folder / "config.yaml").write_text(yaml.safe_dump(values))
+        yield folder / "config.yaml"
+
+
+def trained(config_file, folder, *overrides):
+    return train(load_config(TrainingConfig, config_file, [f"output_dir={folder}", *overrides]))
+
+
+def without_dropout(parts):
+    return [f"base.{part}={name}" for part, name in vars(parts).items()]
+
+
+def weights(folder, prefix=""):
+    return {name: value for name, value in load_file(folder / "model.safetensors").items() if name.startswith(prefix)}
+
+
+def same(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def history(folder):
+    return json.loads((folder / "trainer_state.json").read_text())["log_history"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(config_file, tmp_path_factory):
+    return trained(config_file, tmp_path_factory.mktemp("unbroken"))
+
+
+def test_a_tiny_model_overfits_multi_hop_claims_evidence_and_verdict(config_file, parts, corpus, tmp_path):
+    folder = trained(
+        config_file,
+        tmp_path,
+        *without_dropout(parts),
+        "model.bm25_candidates=0",
+        "model.query_tokens=16",
+        "model.beams=10",
+        "arguments={use_cpu: true, per_device_train_batch_size: 8, learning_rate: 5.0e-3, max_steps: 40}",
+        "retriever=null",
+        "joint={negatives: 10, head_learning_rate: 5.0e-3, arguments: {max_steps: 70, learning_rate: 3.0e-3}}",
+    )
+    results = load_model(str(folder)).verify([text for text, _, _ in CLAIMS], corpus=corpus.path)
+    for (_, label, gold), result in zip(CLAIMS, results, strict=True):
+        assert result["verdict"] == label
+        assert not gold or {(each["page"], each["line"]) for each in result["evidence"]} == set(gold)
+
+
+def test_each_stage_trains_its_own_parts_and_logs_its_losses(unbroken):
+    models = [unbroken.parent / "compressor" / "model", unbroken.parent / "retriever" / "model", unbroken]
+    kept = {
+        part: [same(weights(models[n], part), weights(models[n + 1], part)) for n in (0, 1)]
+        for part in ("compressor", "retriever", "reasoner")
+    }
+    assert kept == {"compressor": [True, True], "retriever": [False, False], "reasoner": [True, False]}
+    assert {"loss", "distillation", "alignment"} <= set(history(unbroken.parent / "compressor")[0])
+    assert {"loss", "verdict", "ranking", "likelihood"} <= set(history(unbroken.parent / "joint")[0])
+
+
+def test_the_record_names_the_data_and_the_teacher_but_no_path_or_address(unbroken, tmp_path_factory):
+    text = (unbroken / "training.json").read_text()
+    record = json.loads(text)
+    assert record["data"] == [{"name": "fever", "split": "claims.jsonl", "records": 5, "standing": "own"}]
+    assert (record["format"], record["method"], record["base_models"]) == (1, "mrr_fv", ["bart", "nli"])
+    assert "scripted" in record["teacher"]
+    for private in (str(tmp_path_factory.getbasetemp()), "127.0.0.1"):
+        assert private not in text + (unbroken / "config.json").read_text()
+
+
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(config_file, unbroken, tmp_path, monkeypatch):
+    with subprocess.Popen([sys.executable, SCRIPT, config_file, f"output_dir={tmp_path}"]) as process:
+        while not (tmp_path / "joint" / "checkpoint-4").exists():
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.kill()
+    batches = interrupt_at(monkeypatch)
+    assert same(weights(trained(config_file, tmp_path)), weights(unbroken))
+    assert 0 < len(batches) < 12
+
+
+def interrupt_at(monkeypatch, *numbers):
+    """Presses Ctrl-C at these batches, counted from 1. Returns a list that grows with each batch."""
+    batches, step = [], MrrFvTrainer.training_step
+
+    def counting(*arguments, **options):
+        batches.append(None)
+        if len(batches) in numbers:
+            raise KeyboardInterrupt
+        return step(*arguments, **options)
+
+    monkeypatch.setattr(MrrFvTrainer, "training_step", counting)
+    return batches
+
+
+def test_a_run_interrupted_in_each_stage_repeats_only_what_it_had_not_saved(
+    config_file, unbroken, tmp_path, monkeypatch
+):
+    batches = interrupt_at(monkeypatch, 4, 7, 15)
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            trained(config_file, tmp_path)
+    (tmp_path / "joint" / "checkpoint-4").mkdir()  # As if cut off while it was being written.
+    assert same(weights(trained(config_file, tmp_path)), weights(unbroken))
+    assert len(batches) == 4 + 4 + 12 + 2 + 1 + 1
+
+
+def test_two_processes_train_as_one_does_with_twice_the_batch(config_file, parts, tmp_path):
+    shared = [*without_dropout(parts), "arguments.max_steps=2", "arguments.optim=sgd", "joint.arguments.max_steps=2"]
+    alone = trained(config_file, tmp_path / "one", *shared, "joint=null", "retriever=null")
+    halves = ["arguments.per_device_train_batch_size=1", f"output_dir={tmp_path / 'two'}"]
+    run(*two_processes(), SCRIPT, config_file, *shared, *halves)
+    together, start = weights(tmp_path / "two" / "model"), weights(tmp_path / "two" / "compressor" / "model")
+    for name, value in weights(alone, "compressor").items():
+        torch.testing.assert_close(together[name], value, atol=1e-6, rtol=0)
+    for part in ("retriever", "reasoner"):
+        assert any(not torch.equal(together[name], start[name]) for name in start if name.startswith(part))
+
+
+def test_held_out_claims_are_evaluated_and_not_trained_on(config_file, tmp_path):
+    folder = trained(config_file, tmp_path, "data.fever.held_out=2", "joint.arguments={max_steps: 1, bf16: true}")
+    assert json.loads((folder / "training.json").read_text())["data"][0]["records"] == 3
+    assert {"eval_loss", "eval_verdict", "eval_ranking"} <= set(history(tmp_path / "joint")[-1])
+
+
+def test_the_local_teacher_pre_trains_the_compressor(config_file, parts, tmp_path):
+    teacher = f"teacher={{embedder: {parts.dense_retriever}, nli: {parts.reasoner}}}"
+    trained(config_file, tmp_path, teacher, "joint=null", "retriever=null")
+    assert history(tmp_path / "compressor")[0]["distillation"] > 0
+    assert "model_labelled_by" in (tmp_path / "compressor" / "queries" / "0.jsonl").read_text()
+
+
+def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken, tmp_path):
+    changes = [f"start_from={unbroken}", "model.use_compressor=false", "retriever=null", "joint.arguments.max_steps=1"]
+    model = load_model(str(trained(config_file, tmp_path, *changes)))
+    assert model.compressor is None
+    assert model.training_record["base_models"] == ["bart", "nli"]
+
+
+@pytest.mark.parametrize(
+    ("switch", "stages"),
+    [
+        ("pretrain_compressor=false", ["retriever", "joint"]),
+        ("multi_hop=false", ["retriever", "joint"]),
+        ("generative_retriever=false model.pool=bm25", ["compressor", "joint"]),
+    ],
+)
+def test_a_switch_leaves_out_the_stage_that_it_makes_idle(config_file, switch, stages):
+    assert list(load_config(TrainingConfig, config_file, ["output_dir=x", *f"model.{switch}".split()]).stages) == stages
+
+
+def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, unbroken):
+    before = (unbroken / "model.safetensors").stat().st_mtime_ns
+    assert trained(config_file, unbroken.parent) == unbroken
+    with pytest.raises(FvError, match="holds a run with another config"):
+        trained(config_file, unbroken.parent, "seed=1")
+    assert (unbroken / "model.safetensors").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("epochs=3", "unknown key epochs"),
+        ("model.beam=3", "unknown key model.beam"),
+        ("joint.arguments.learning_rat=1", "unknown key arguments.learning_rat"),
+        ("arguments.lr_scheduler_type=steep", "training arguments cannot be used"),
+        ("arguments.learning_rate=fast", "arguments.learning_rate is 'fast'"),
+        ("arguments.max_steps=many", "arguments.max_steps is 'many'"),
+        ("data.fever.held_out=5", "held_out is 5"),
+        ("data.snopes={}", "data names fever, snopes"),
+        ("base.retriever=./no/such/folder", "Cannot load the model"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(config_file, tmp_path, override, message):
+    with pytest.raises(FvError, match=message):
+        trained(config_file, tmp_path, override)
+
+
+def test_a_teacher_is_not_asked_again_once_training_has_begun(config_file, tmp_path, monkeypatch):
+    interrupt_at(monkeypatch, 4)
+    with openai_server(Reply("no JSON"), answer=teach) as server:
+        endpoint = f"teacher.endpoint={{base_url: '{server.base_url}', model: flaky, attempts: 1}}"
+        with pytest.raises(KeyboardInterrupt):
+            trained(config_file, tmp_path, endpoint, "joint=null", "retriever=null")
+        asked = len(server.requests)
+        trained(config_file, tmp_path, endpoint, "joint=null", "retriever=null")
+    assert len(server.requests) == asked
+    assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 6
+
+
+def test_fsdp_and_several_gpus_in_one_process_are_refused(config_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    with pytest.raises(FvError, match="cannot be sharded"):
+        trained(config_file, tmp_path)
+    monkeypatch.setattr(TrainingArguments, "n_gpu", 2)
+    with pytest.raises(FvError, match="Several GPUs"):
+        trained(config_file, tmp_path)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "scripts" / "configs" / "mrr_fv").glob("*.yaml")), ids=lambda p: p.name)
+def test_the_shipped_configs_load_and_train_on_train(path):
+    config = load_config(TrainingConfig, path)
+    assert config.stages
+    assert {data.split for data in config.data.values()} == {"train"}
