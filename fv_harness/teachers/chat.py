@@ -100,7 +100,7 @@ class Chat:
             return Failure(kept["failure"])
 
         def read(response: Any) -> R:
-            reply = self._endpoint.hide_key(_content(response.choices[0]))
+            reply = self._endpoint.model_text(_content(response.choices[0]))
             result = question.answer(reply)
             write_text(path, json.dumps({"reply": reply}))
             return result
@@ -119,7 +119,7 @@ class Chat:
         return self._endpoint.client.chat.completions.create(
             model=self._endpoint.config.model,
             messages=question.messages(),
-            max_tokens=self._config.max_tokens,
+            max_completion_tokens=self._config.max_tokens,
             **options,
         )
 

@@ -19,10 +19,15 @@ R = TypeVar("R")
 
 _LONGEST_WAIT = 120.0
 _PASSING_STATUSES = (408, 409, 429)
+_SHORTEST_SECRET = 12
 
 
 class UnusableReplyError(Exception):
-    """The server answered, but not with what was asked for."""
+    """The model answered, but not with what was asked for."""
+
+
+class _NoReplyError(Exception):
+    """Status 200 came with no model's answer, as with a proxy's page."""
 
 
 @dataclass
@@ -72,6 +77,8 @@ class Endpoint:
         )
         try:
             return retrying(lambda: read(self._send(send)))
+        except _NoReplyError:
+            return Failure("the response is not a completion")
         except openai.APITimeoutError:
             return Failure(f"no reply within {self.config.timeout:g} seconds")
         except openai.APIConnectionError:
@@ -79,7 +86,7 @@ class Endpoint:
                 f"Cannot reach {self.config.base_url}. Start the server or correct base_url; finished work is kept."
             ) from None
         except openai.APIStatusError as error:
-            said = " ".join(self.hide_key(error.response.text).split())[:200]
+            said = " ".join(self._hide_key(error.response.text).split())[:200]
             if error.status_code in (401, 403, 404):
                 raise FvError(
                     f"{self.config.base_url} answered {error.status_code} ({said}). "
@@ -87,7 +94,11 @@ class Endpoint:
                 ) from None
             return Failure(f"HTTP {error.status_code}: {said}")
 
-    def hide_key(self, text: str) -> str:
+    def model_text(self, text: str) -> str:
+        """A model's text, safe to store. A local server's stand-in key, such as "test", is also a word, and stays."""
+        return self._hide_key(text) if len(self._key) >= _SHORTEST_SECRET else text
+
+    def _hide_key(self, text: str) -> str:
         """Servers quote a key that they refuse."""
         return text.replace(self._key, "[key]") if self._key else text
 
@@ -102,10 +113,10 @@ class Endpoint:
         try:
             response = send()
         except ValueError:
-            raise UnusableReplyError("the response is not JSON") from None
-        # The client hands on whatever came with status 200, such as a proxy's page.
+            raise _NoReplyError from None
+        # The client hands on whatever came with status 200.
         if not isinstance(response, openai.BaseModel) or not response.to_dict(warnings=False).get("choices"):
-            raise UnusableReplyError("the response holds no choices")
+            raise _NoReplyError
         counts: Any = response.to_dict(warnings=False).get("usage") or {}
         with self._lock:
             self.usage.prompt_tokens += counts.get("prompt_tokens") or 0
@@ -124,4 +135,4 @@ class Endpoint:
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, openai.APIStatusError):
         return error.status_code in _PASSING_STATUSES or error.status_code >= 500
-    return isinstance(error, UnusableReplyError | openai.APIConnectionError)
+    return isinstance(error, UnusableReplyError | _NoReplyError | openai.APIConnectionError)

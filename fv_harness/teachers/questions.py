@@ -1,11 +1,11 @@
 """What an endpoint is asked: the instructions, the reply's schema, and the checks on it."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fv_harness.answers import format_answer
 from fv_harness.claims import Verdict
 from fv_harness.teachers.base import (
     Attempt,
@@ -158,7 +158,7 @@ def judge(item: Attempt) -> Question[Judgement]:
         "came before; correctness, that its statements and verdict agree with the evidence. "
         "Use null for a mark that you cannot give."
     )
-    material = {"claim": item.claim, "evidence": _numbered(item.evidence), "answer": format_answer(item.answer)}
+    material = {"claim": item.claim, "evidence": _numbered(item.evidence), "answer": asdict(item.answer)}
     return Question(instructions, material, _Marks, read)
 
 

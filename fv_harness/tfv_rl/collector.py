@@ -3,6 +3,7 @@
 import datetime
 import hashlib
 import itertools
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from fv_harness.tfv_rl.config import CrawlConfig
 from fv_harness.tfv_rl.pages import listed_links, parse_page
 
 CACHE_FORMAT = 1
+
+logger = logging.getLogger(__name__)
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATED = re.compile(rf"/factchecks/(\d{{4}})/({'|'.join(_MONTHS)})/(\d\d?)/")
@@ -87,12 +90,12 @@ def crawl(config: CrawlConfig) -> dict[str, Article | Failure]:
 
 
 def _addresses(site: Site, config: CrawlConfig) -> Iterator[str]:
-    seen: set[str] = set()
+    seen: dict[str, datetime.date] = {}
     for number in itertools.count(1):
         address = urljoin(config.site, f"/factchecks/list/?page={number}")
         page = site.get(address)
         if page == _NOT_FOUND and number > 1:
-            return
+            break
         if isinstance(page, Failure):
             raise FvError(f"Cannot read {address} ({page.reason}). Pages fetched so far are kept.")
         links = [urldefrag(urljoin(address, link)).url for link in listed_links(page)]
@@ -101,10 +104,15 @@ def _addresses(site: Site, config: CrawlConfig) -> Iterator[str]:
             raise FvError(
                 f"{address} lists no fact-check in the markup that we know. Save pages and name them instead."
             )
-        seen.update(dates)
+        if not dates:
+            break
+        seen |= dates
         yield from (link for link, date in dates.items() if config.start <= date <= config.end)
         if all(date < config.start for date in dates.values()):
             return
+    # An error page sent with status 200 looks just like the list's end.
+    if min(seen.values()) > config.start:
+        logger.warning("The list ends at %s, so nothing older was collected.", min(seen.values()))
 
 
 def _date(url: str) -> datetime.date | None:

@@ -11,9 +11,10 @@ from fv_harness.teachers.loading import load_teacher, teacher_identity
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.collector import crawl
 from fv_harness.tfv_rl.examples import Reviewed, build_example, decompose
+from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.readers import read_articles, source_files
 from fv_harness.tfv_rl.records import TrainingRecord, evaluation_statements, filter_articles
-from fv_harness.tfv_rl.stage import Report, Stage, count_failures
+from fv_harness.tfv_rl.stage import Report, Stage
 from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
 
 
@@ -39,7 +40,7 @@ class Collect(Stage):
     def run(self) -> Report:
         articles = [article for path in self.inputs() for article in read_articles(path)]
         pages = crawl(self.config.collect.crawl) if self.config.collect.crawl else {}
-        failed = count_failures(list(pages.values()), "Fetching", self.config.max_failures)
+        failed = Tolerance("Fetching", self.config.max_failures).count(pages.values(), len(pages))
         articles += [page for page in pages.values() if isinstance(page, Article)]
         if not articles:
             raise FvError("No articles were found. Name files in collect.sources, or a date range in collect.crawl.")
@@ -96,15 +97,15 @@ class Decompose(Stage):
     def run(self) -> Report:
         config, teacher = self.config, load_teacher(self.config.teacher)
         records = read_rows(self.files.records, TrainingRecord)
-        results = resumable(
+        results, failed = resumable(
             self.files.journal("decompose"),
             records,
             lambda batch: decompose(batch, teacher, config.decompose),
             kind=Reviewed,
             settings=(teacher_identity(config.teacher), config.decompose),
             batch_size=config.teacher.batch_size,
+            tolerance=Tolerance("The teacher", config.max_failures),
         )
-        failed = count_failures(results, "The teacher", config.max_failures)
         reviewed = [pair for pair in zip(records, results, strict=True) if not isinstance(pair[1], Failure)]
         consistent = [
             (record, result)

@@ -123,7 +123,7 @@ class ServerGenerator:
             choice = response.choices[0]
             if not isinstance(choice.text, str):
                 raise UnusableReplyError("the reply holds no text")
-            return Generated(self._endpoint.hide_key(choice.text), choice.finish_reason == "length")
+            return Generated(self._endpoint.model_text(choice.text), choice.finish_reason == "length")
 
         try:
             return self._endpoint.call(send, read)

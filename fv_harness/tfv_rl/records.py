@@ -15,6 +15,7 @@ from fv_harness.tfv_rl.config import FilterConfig
 
 Split = Literal["train", "held_out"]
 
+_DISTINCTIVE_LETTERS = 20
 _EARLIER_CHECK = re.compile(r"rated|ruled|previous|earlier|similar", re.IGNORECASE)
 _BOILERPLATE = re.compile(
     r"^\W*(?:https?://\S+$|to comment|comment on this|click here|share the facts|editor.?s note|(?:and )?follow us"
@@ -122,7 +123,12 @@ def _is_prose(sentence: str) -> bool:
 def _evidence(article: Article) -> tuple[str, ...]:
     """A ruling often repeats sentences of the article, which would hand the model its answer to copy."""
     ruling = set(map(fingerprint_text, article.ruling))
-    return tuple(text for text in article.evidence if _is_prose(text) and fingerprint_text(text) not in ruling)
+    distinctive = [sentence for sentence in ruling if len(sentence) >= _DISTINCTIVE_LETTERS]
+
+    def repeats(letters: str) -> bool:
+        return letters in ruling or any(sentence in letters for sentence in distinctive)
+
+    return tuple(text for text in article.evidence if _is_prose(text) and not repeats(fingerprint_text(text)))
 
 
 def _thinking(article: Article) -> tuple[str, ...]:

@@ -12,11 +12,12 @@ from fv_harness.teachers.base import Attempt, Failure
 from fv_harness.tfv_rl.combiner import Combiner
 from fv_harness.tfv_rl.config import RewardsConfig, TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.generation import Decoding, Generated, LocalGenerator, ServerGenerator
 from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, spread
 from fv_harness.tfv_rl.rewards import judged_marks
 from fv_harness.tfv_rl.scoring import combiner_files, judge_identities, load_judges, reward_settings, score_samples
-from fv_harness.tfv_rl.stage import Report, Stage, content_hash, count_failures
+from fv_harness.tfv_rl.stage import Report, Stage, content_hash
 from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
 
 
@@ -29,13 +30,14 @@ class _Answering(Stage):
         self, examples: Sequence[Example], generator: LocalGenerator | ServerGenerator, identity: object
     ) -> tuple[list[Sample], dict[str, int]]:
         """The generator's answers, and its failures."""
-        results = resumable(
+        results, failed = resumable(
             self.files.journal("answers"),
             [example.prompt for example in examples],
             generator,
             kind=list[Generated],
             settings=identity,
             batch_size=self.config.sample.batch_size,
+            tolerance=Tolerance("Sampling", self.config.max_failures),
         )
         samples = [
             Sample(example.id, answer.text, answer.cut_off)
@@ -43,7 +45,7 @@ class _Answering(Stage):
             if not isinstance(answers, Failure)
             for answer in answers
         ]
-        return samples, count_failures(results, "Sampling", self.config.max_failures)
+        return samples, failed
 
 
 class SampleAnswers(_Answering):
@@ -118,15 +120,15 @@ class FitCombiner(Stage):
             for text in (example.completion, wrong[example.id])
         ]
         judges = load_judges(self.config)
-        marks = resumable(
+        marks, failed = resumable(
             self.files.journal("marks"),
             attempts,
             lambda batch: judged_marks(judges, batch),
             kind=list[float],
             settings=judge_identities(self.config),
             batch_size=self.config.teacher.batch_size,
+            tolerance=Tolerance("Judging", self.config.max_failures),
         )
-        failed = count_failures(marks, "Judging", self.config.max_failures)
         pairs = [
             (a, b) for a, b in zip(marks[::2], marks[1::2], strict=True) if isinstance(a, list) and isinstance(b, list)
         ]
@@ -232,7 +234,7 @@ class Assess(_Answering):
                 right = float(parse_answer(answer.text).verdict == labels[answer.id])
                 scored.append(replace(answer.reward, prediction=right, total=right * answer.reward.total))
                 rows.append({"model": name, "id": answer.id, "text": answer.text, "reward": scored[-1]})
-            failed.update(unsampled | unjudged)
+            failed += Counter(unsampled) + Counter(unjudged)
             report[name] = {
                 "answers": len(samples),
                 "unanswered": _unanswered(samples),

@@ -10,10 +10,11 @@ from fv_harness.teachers.loading import load_teacher, teacher_identity
 from fv_harness.tfv_rl.combiner import Combiner
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Sample, Scored
 from fv_harness.tfv_rl.rewards import Reward, Rewarder
-from fv_harness.tfv_rl.stage import content_hash, count_failures
+from fv_harness.tfv_rl.stage import content_hash
 from fv_harness.tfv_rl.storage import digest, resumable
 
 
@@ -53,13 +54,15 @@ def score_samples(
     """The samples that could be scored, and why the others could not."""
     rewarder = load_rewarder(config, examples)
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
-    results = resumable(
+    tolerance = Tolerance("Judging", config.max_failures)
+    results, _ = resumable(
         RunFolder(config).journal("rewards"),
         [(sample.id, sample.text, contexts[sample.id]) for sample in samples],
         lambda batch: rewarder.score([item[0] for item in batch], [item[1] for item in batch]),
         kind=Reward,
         settings=(reward_settings(config), [content_hash(path) for path in combiner_files(config)]),
         batch_size=config.teacher.batch_size,
+        tolerance=tolerance,
     )
     scored = [
         Scored(sample.id, sample.text, result, sample.cut_off)
@@ -68,4 +71,4 @@ def score_samples(
     ]
     # A wrong verdict reaches no judge, so it must not water down the share that the judges failed on.
     judged = [result for result in results if isinstance(result, Failure) or result.prediction != 0]
-    return scored, count_failures(judged, "Judging", config.max_failures)
+    return scored, tolerance.count(judged, len(judged))

@@ -2,14 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from fv_harness.errors import FvError
 from fv_harness.files import read_text, sha256, write_text
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.layout import RunFolder
@@ -80,18 +77,6 @@ class Stage(ABC):
         if not examples:
             raise FvError(f"{self.files.examples} has no {split} example. Add articles, or change filter.held_out.")
         return examples
-
-
-def count_failures(results: Sequence[object], work: str, max_share: float) -> dict[str, int]:
-    """The count of each reason for failure. Too many stop the run."""
-    reasons = Counter(result.reason for result in results if isinstance(result, Failure))
-    if reasons.total() > max_share * len(results):
-        common = "; ".join(f"{count} x {reason}" for reason, count in reasons.most_common(3))
-        raise FvError(
-            f"{work} failed on {reasons.total()} of {len(results)} items ({common}). "
-            "Mend the cause and run again, or raise max_failures; finished work is kept."
-        )
-    return dict(reasons)
 
 
 def content_hash(path: Path) -> list[str]:

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from fv_harness.errors import FvError
 from fv_harness.files import json_lines, json_records, write_text
 from fv_harness.teachers.base import Failure
+from fv_harness.tfv_rl.failures import Tolerance
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,10 +65,15 @@ def resumable(
     kind: type[R],
     settings: object,
     batch_size: int,
-) -> list[R | Failure]:
+    tolerance: Tolerance,
+) -> tuple[list[R | Failure], dict[str, int]]:
     """Applies `work` to the items that the journal has no result for, and adds to it after each batch.
 
-    A result is filed under the item's content and `settings`. Failures are not filed.
+    A result is filed under the item's content and `settings`. Failures are not filed, and
+    stop the work as soon as they are too many.
+
+    Returns:
+        The results, and the count of each reason for failure.
     """
     adapter, stamp = TypeAdapter(kind), digest(settings)
     keys = [digest(stamp, item) for item in items]
@@ -81,6 +87,7 @@ def resumable(
         filed = {fields["key"]: fields["result"] for _, fields in json_lines(whole.splitlines(), str(journal))}
         results: dict[str, R | Failure] = {key: adapter.validate_python(filed[key]) for key in keys if key in filed}
         waiting = [(key, item) for key, item in zip(keys, items, strict=True) if key not in results]
+        failed: dict[str, int] = {}
         with tqdm(desc=journal.stem, total=len(items), initial=len(items) - len(waiting)) as progress:
             for start in range(0, len(waiting), batch_size):
                 batch = waiting[start : start + batch_size]
@@ -91,4 +98,5 @@ def resumable(
                         file.write(f"{json.dumps(entry)}\n".encode())
                 file.flush()
                 progress.update(len(batch))
-    return [results[key] for key in keys]
+                failed = tolerance.count(map(results.get, keys), len(keys))
+    return [results[key] for key in keys], failed

@@ -1,0 +1,167 @@
+import json
+from collections import Counter
+
+import pytest
+import torch
+from filelock import FileLock
+
+from fv_harness.configs import load_config
+from fv_harness.errors import FvError
+from fv_harness.teachers.base import Failure
+from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
+from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.tfv_rl.failures import Tolerance
+from fv_harness.tfv_rl.generation import Decoding, LocalGenerator
+from fv_harness.tfv_rl.pipeline import plan
+from fv_harness.tfv_rl.storage import resumable
+from fv_harness.tfv_rl.training import check_arguments
+from tests.support.files import read_jsonl, write_jsonl
+from tests.support.openai_server import Reply, material, obliging, openai_server
+from tests.support.processes import ROOT
+
+PLAIN = "variant=plain", "rewards.semantic=false", "rewards.structural=false", "rewards.strong_to_weak=false"
+
+
+def started(caplog):
+    names = [message.partition(":")[0] for message in caplog.messages if message.endswith(": starting")]
+    caplog.clear()
+    return names
+
+
+def endpoint(server, **settings):
+    return json.dumps({"base_url": server.base_url, "model": "big", "attempts": 1} | settings)
+
+
+def test_a_second_run_does_nothing_and_a_change_redoes_only_what_follows_from_it(copied, caplog):
+    assert (copied.train("assess=true"), started(caplog)) == (0, [])
+    assert (copied.train("pairs.max_per_claim=2"), started(caplog)) == (0, ["pairs", "dpo", "export"])
+    assert (copied.train(*PLAIN), started(caplog)) == (0, ["reward", "pairs", "dpo", "export"])
+    assert {pair["margin"] for pair in read_jsonl(copied.output / "variants/plain/pairs.jsonl")} == {1}
+    assert (copied.train("method=sft"), started(caplog)) == (0, ["export"])
+
+
+def test_held_out_records_are_only_assessed(trained):
+    ids = {split: set() for split in ("train", "held_out")}
+    for example in read_jsonl(trained.output / "examples.jsonl"):
+        ids[example["split"]].add(example["id"])
+    samples = Counter(row["id"] for row in read_jsonl(trained.output / "samples.jsonl"))
+    assert samples == dict.fromkeys(ids["train"], 4)
+    assessed = read_jsonl(trained.model.parent / "held_out.jsonl")
+    assert {(row["model"], row["id"]) for row in assessed} == {
+        (model, key) for model in ("untrained", "sft", "dpo") for key in ids["held_out"]
+    }
+    totals = [row["reward"]["total"] for row in assessed if row["model"] == "dpo"]
+    assert trained.report("assess")["dpo"]["rewards"]["total"]["mean"] == pytest.approx(sum(totals) / 3, abs=1e-4)
+
+
+def test_the_combiner_is_fitted_before_the_rewards(copied, caplog):
+    assert copied.train("rewards.combiner_pairs=4", "--until", "reward") == 0
+    assert (started(caplog), copied.report("combiner")["pairs"]) == (["combiner", "reward"], 4)
+
+
+def test_a_stage_runs_alone_on_the_users_own_file(trained, fresh):
+    write_jsonl(fresh.output / "examples.jsonl", read_jsonl(trained.output / "examples.jsonl")[-2:])
+    assert fresh.train("--stage", "sft") == 0
+    assert fresh.report("sft")["trained_on"] == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--stage", "dop"], "no stage 'dop'"),
+        (["variant=new", "--stage", "dpo"], "Run the stage pairs first"),
+        (["sft.epochs=2", "--stage", "dpo"], "Run the stage sft again"),
+        (["sft.epoch=2"], "unknown key sft.epoch"),
+        (["sft.arguments.packing=true"], "cannot set packing"),
+        (["filter.min_claim_words=99"], "short_claim: 12"),
+        (["prompt.answer_tokens=5"], "long_answer: 12"),
+        (["pairs={alpha: 0.9999}"], "Lower pairs.alpha"),
+        ([*PLAIN, "rewards.prediction=false"], "every reward is off"),
+    ],
+)
+def test_a_mistake_gets_one_line(copied, capsys, arguments, message):
+    assert copied.train(*arguments) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_two_runs_cannot_share_a_folder(copied, capsys):
+    with FileLock(copied.output / ".lock"):
+        assert copied.train() == 1
+    assert "Another run is using" in capsys.readouterr().err
+
+
+def test_a_served_teacher_is_asked_again_only_for_what_failed_and_its_key_reaches_no_file(
+    fresh, data_dir, monkeypatch, capsys, caplog
+):
+    key, once = "sk-a-made-up-key-0123456789", ["method=sft"]
+    monkeypatch.setenv("TEACHER_KEY", key)
+    with openai_server(Reply(f"Bad {key}", status=500)) as server:
+        once.append(f"teacher.endpoint={endpoint(server, api_key_env='TEACHER_KEY')}")
+        assert fresh.train(*once) == fresh.train(*once) == 0
+        assert (sum(fresh.report("decompose")["failed"].values()), len(server.requests)) == (1, 1 + 11 * 2)
+        written = b"".join(path.read_bytes() for path in fresh.output.parent.rglob("*") if path.is_file())
+        assert fresh.train(*once, "--stage", "decompose") == 0
+        assert (fresh.report("decompose")["failed"], len(server.requests)) == ({}, 1 + 12 * 2)
+    assert key not in repr([written, capsys.readouterr(), caplog.text])
+    training = (fresh.output / "variants/sft/model/training.json").read_text()
+    assert json.loads(training)["teacher"] == "big"
+    assert server.base_url not in training
+
+
+def test_an_inconsistent_decomposition_is_dropped_and_counted(fresh, data_dir):
+    def answer(request):
+        given = material(request)
+        poor = "steps" in given and "Alderby" in given["claim"]
+        return Reply({"feedback": "", "consistency": 0.8}) if poor else obliging(request)
+
+    with openai_server(answer=answer) as server:
+        assert fresh.train(f"teacher.endpoint={endpoint(server)}", "--until", "decompose") == 0
+    assert fresh.report("decompose")["dropped"]["inconsistent"] == 3
+    assert "Alderby" not in (fresh.output / "examples.jsonl").read_text()
+
+
+def test_samples_can_come_from_a_server(copied):
+    with openai_server(answer=lambda request: Reply(str(request["seed"]), finish_reason="length")) as server:
+        assert copied.train(f"sample.endpoint={endpoint(server)}", "--stage", "sample") == 0
+    prompts = [row["prompt"] for row in read_jsonl(copied.output / "examples.jsonl") if row["split"] == "train"]
+    assert Counter(request["prompt"] for request in server.requests) == dict.fromkeys(prompts, 4)
+    assert len({row["text"] for row in read_jsonl(copied.output / "samples.jsonl")}) == 36
+    assert [copied.report("sample")[key] for key in ("answers", "cut_off", "unanswered")] == [36] * 3
+
+
+@torch.no_grad()
+def test_reading_a_prompt_once_for_all_its_answers_changes_none_of_them(trained):
+    name, tokenizer = str(trained.model), load_tokenizer(str(trained.model))
+    model = load_backbone(name, "float32", tokenizer)
+    prompts = [read_jsonl(trained.output / "examples.jsonl")[0]["prompt"], "Claim: Parks.\nAnswer:\n"]
+    *batched, too_long = LocalGenerator(name, "float32", None, Decoding(40, count=2))([*prompts, "§" * 9000])
+    for prompt, answers in zip(prompts, batched, strict=True):
+        ids = tokenizer(prompt, return_tensors="pt").input_ids
+        alone = tokenizer.decode(model.generate(ids, max_new_tokens=40)[0, ids.shape[1] :], skip_special_tokens=True)
+        assert [answer.text for answer in answers] == [alone] * 2
+    assert isinstance(too_long, Failure)
+
+
+def test_a_journal_survives_a_torn_line_and_too_many_failures_stop_the_work_early(tmp_path):
+    asked, journal = [], tmp_path / "journal.jsonl"
+
+    def square(below):
+        def work(batch):
+            asked.extend(batch)
+            return [number**2 if number < below else Failure("down") for number in batch]
+
+        return resumable(journal, range(10), work, kind=int, settings=0, batch_size=2, tolerance=Tolerance("It", 0.2))
+
+    with pytest.raises(FvError, match=r"It failed on 3 of 10 items \(3 x down\)"):
+        square(below=3)
+    journal.write_text(journal.read_text() + '{"key": "ha')
+    assert square(below=9) == ([number**2 for number in range(9)] + [Failure("down")], {"down": 1})
+    assert asked == [*range(6), *range(3, 10)]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "scripts/configs/tfv_rl").glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_shipped_config_loads_and_calls_no_endpoint(path):
+    config = load_config(TfvRlConfig, path)
+    check_arguments(config)
+    assert config.method in [stage.name for stage in plan(config)]
+    assert config.teacher.endpoint is config.sample.endpoint is None
