@@ -47,12 +47,11 @@ class Rival:
             for token in tokens:
                 node = node.setdefault(token, {})
         config = self._bart.config
-        # BART's own generation config bans repeated trigrams, which would hide some sentences.
+        # BART's own generation config bans repeated trigrams and stops early, and either would lose sentences.
         self._bart.generation_config = GenerationConfig(
             num_beams=_BEAMS,
             num_return_sequences=_BEAMS,
             max_new_tokens=SENTENCE_TOKENS,
-            early_stopping=True,
             **{key: getattr(config, key) for key in ("decoder_start_token_id", "eos_token_id", "pad_token_id")},
         )
 
@@ -116,6 +115,7 @@ def race(searches: dict[str, Search], claims: Sequence[Claim], batch_size: int) 
         name: {
             "claims_a_second": len(claims) / took,
             "ratio": rival / took,
+            "sentences_a_claim": sum(len(each.evidence) for each in predictions[name]) / len(claims),
             "recall_at_5": score(FEVER_METRICS, claims, predictions[name])["evidence_recall"],
         }
         for name, took in seconds.items()
