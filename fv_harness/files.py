@@ -78,7 +78,7 @@ def text_lines(path: Path, longest: int = -1) -> Iterator[str]:
         raise
 
 
-def json_lines(lines: Iterable[str] | Iterable[bytes], name: str) -> Iterator[Record]:
+def json_lines(lines: Iterable[str | bytes], name: str) -> Iterator[Record]:
     """The objects of a JSON Lines stream called `name`; blank lines are passed over."""
     for number, line in enumerate(lines, 1):
         if line.strip():

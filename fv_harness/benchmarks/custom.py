@@ -77,7 +77,7 @@ class Custom(Benchmark):
     blind_split = None
     has_documents = True
 
-    parse_prediction = Fever.parse_prediction  # type: ignore[assignment]
+    parse_prediction = Fever.parse_prediction
 
     def __init__(
         self, verdicts: Iterable[Verdict] = Verdict, path: Path | None = None, corpus: Corpus | None = None

@@ -24,7 +24,7 @@ def _add_tasks(module: ModuleType) -> None:
     from fv_harness.resources import shipped
 
     manager = module.TaskManager
-    plugin_folders = getattr(sys.modules[manager.__module__], "discover_plugin_task_paths", tuple)()
+    plugin_folders: Any = getattr(sys.modules[manager.__module__], "discover_plugin_task_paths", tuple)()
     if any(map(shipped("tasks").resolve().is_relative_to, plugin_folders)):
         return  # This lm-eval has found them through our entry point.
     original = manager.__init__

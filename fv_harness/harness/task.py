@@ -92,7 +92,7 @@ class VerificationTask(ConfigurableTask):
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance = self._problems.provenance | {"format": LOG_FORMAT, "budget": self._budget}
+        provenance: dict[str, Any] = self._problems.provenance | {"format": LOG_FORMAT, "budget": self._budget}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
         notes = [provenance["split"]] + [
             f"{standing} files"

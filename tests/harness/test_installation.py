@@ -21,7 +21,7 @@ print([str(path) for call in build.call_args_list for path in call.args[0]])
 
 
 def pip(python, *arguments):
-    run(python, "-m", "pip", *arguments, "--no-deps", "--no-build-isolation", "--no-index", "--no-compile", "--quiet")
+    run(python, "-m", "pip", *arguments, "--no-deps", "--no-build-isolation", "--no-index", "--quiet")
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,7 @@ def load_task(name, **metadata):
 
 def _simple_evaluate(*arguments, **options):
     # Describing the machine takes lm-eval two seconds a run.
-    with mock.patch("lm_eval.loggers.utils.get_pretty_env_info", return_value=""):
+    with mock.patch("torch.utils.collect_env.get_pretty_env_info", return_value=""):
         return simple_evaluate(*arguments, **options)
 
 
