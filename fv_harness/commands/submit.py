@@ -1,0 +1,22 @@
+"""`fv submit`."""
+
+import argparse
+from pathlib import Path
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    parser = commands.add_parser("submit", help="a checked leaderboard file from an lm-eval run")
+    parser.add_argument("path", type=Path, metavar="RUN", help="lm-eval's --output_path")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--task", help="which task or group, if the run holds several")
+    parser.add_argument(
+        "--marked", action="store_true", help="accept a partial run, or one that saw gold evidence, and mark the file"
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from fv_harness.reporting.runs import read_runs
+    from fv_harness.reporting.submission import choose, write_submission
+
+    print(write_submission(choose(read_runs([args.path]), args.task), args.out, marked=args.marked).as_text())

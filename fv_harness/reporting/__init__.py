@@ -1,0 +1,1 @@
+"""What is made from lm-eval's logs: submissions, statistics and reports."""

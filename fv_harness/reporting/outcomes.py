@@ -1,0 +1,78 @@
+"""Why each claim was got wrong, and how its answer differs from another run's."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from unicodedata import normalize
+
+from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
+from fv_harness.reporting.evaluation import Case, Evaluation
+
+# The metrics whose first tally is above zero when the verdict and the evidence are both right.
+_STRICT = ("fever_score", "hover_score", "abstract_rationalized_f1")
+
+
+class Outcome(StrEnum):
+    """A claim has the first of these that applies."""
+
+    UNANSWERED = "Unanswered"
+    NOT_FOUND = "Evidence not found"
+    NOT_CITED = "Evidence found but not cited"
+    WRONG_VERDICT = "Wrong verdict"
+    CORRECT = "Correct"
+
+
+class Flip(StrEnum):
+    """How a verdict differs from the baseline's."""
+
+    FIXED = "Fixed"
+    BROKEN = "Broken"
+    CHANGED = "Changed"
+
+
+def fold(refs: Iterable[SentenceRef]) -> set[SentenceRef]:
+    """The references in one Unicode form."""
+    return {SentenceRef(normalize("NFC", page), line) for page, line in refs}
+
+
+def spell(evaluation: Evaluation, verdict: Verdict | None) -> str:
+    """A verdict as the benchmark's label."""
+    return evaluation.benchmark.labels[verdict] if verdict else Outcome.UNANSWERED.value
+
+
+def is_right(evaluation: Evaluation, case: Case) -> bool:
+    """Whether the verdict counts towards accuracy."""
+    return bool(evaluation.metrics["acc"].tally(case.claim, case.prediction)[0])
+
+
+def scores_evidence(evaluation: Evaluation) -> bool:
+    """Whether the task has evidence metrics."""
+    return any(key in evaluation.metrics for key in evaluation.benchmark.evidence_metrics)
+
+
+def outcome(evaluation: Evaluation, case: Case) -> Outcome:
+    """The outcome of a labelled claim. Evidence is judged by the benchmark's own rule."""
+    claim, cited = case.claim, case.prediction.evidence
+    if case.prediction.verdict is None:
+        return Outcome.UNANSWERED
+    if claim.evidence and scores_evidence(evaluation) and not _suffices(evaluation, claim, cited):
+        at_hand = fold([*cited, *(case.shown or ())])
+        best_citations = [(fold(refs), tuple(ref for ref in refs if fold([ref]) <= at_hand)) for refs in claim.evidence]
+        found = any(gold <= at_hand or _suffices(evaluation, claim, best) for gold, best in best_citations)
+        return Outcome.NOT_CITED if found else Outcome.NOT_FOUND
+    return Outcome.CORRECT if is_right(evaluation, case) else Outcome.WRONG_VERDICT
+
+
+def _suffices(evaluation: Evaluation, claim: Claim, cited: tuple[SentenceRef, ...]) -> bool:
+    for key in _STRICT:
+        if key in evaluation.metrics:
+            return evaluation.metrics[key].tally(claim, Prediction(claim.label, cited))[0] > 0
+    return any(set(refs) <= set(cited) for refs in claim.evidence)
+
+
+def flip(evaluation: Evaluation, case: Case, baseline: Case) -> Flip | None:
+    """`None` if the two verdicts are the same label."""
+    if spell(evaluation, case.prediction.verdict) == spell(evaluation, baseline.prediction.verdict):
+        return None
+    if evaluation.metrics and is_right(evaluation, case):
+        return Flip.FIXED
+    return Flip.BROKEN if evaluation.metrics and is_right(evaluation, baseline) else Flip.CHANGED

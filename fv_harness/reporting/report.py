@@ -1,0 +1,100 @@
+"""Puts a report together, and writes it as a page, Markdown or LaTeX."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from fv_harness.errors import FvError
+from fv_harness.files import read_text, write_text
+from fv_harness.reporting import count_tables, score_tables
+from fv_harness.reporting.browser import section_data
+from fv_harness.reporting.entries import Entry, line_up
+from fv_harness.reporting.evaluation import SETTINGS, Run
+from fv_harness.reporting.runs import read_runs
+from fv_harness.reporting.tables import Cell, Section, Table
+from fv_harness.reporting.text_formats import to_latex, to_markdown
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_TEXT_FORMATS = {".md": to_markdown, ".tex": to_latex}
+_PAGE_SUFFIXES = (".html", ".htm")
+
+
+def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
+    """Reports on lm-eval's output `paths`, in the format that each output's suffix names."""
+    for output in outputs:
+        if output.suffix.lower() not in (*_PAGE_SUFFIXES, *_TEXT_FORMATS) or output.is_dir():
+            raise FvError(f"Cannot write a report to {output}. Name a file that ends in .html, .md or .tex.")
+    runs = read_runs(paths)
+    groups = {f"section-{number}": entries for number, entries in enumerate(line_up(runs))}
+    sections = [_section(anchor, entries, runs) for anchor, entries in groups.items()]
+    if len(groups) > 1:
+        sections.insert(0, Section("overview", "Overview", (), score_tables.overview(groups)))
+    for output in outputs:
+        render = _TEXT_FORMATS.get(output.suffix.lower())
+        write_text(output, render(sections) if render else _page(sections, groups, runs))
+
+
+def _section(anchor: str, entries: Sequence[Entry], runs: Sequence[Run]) -> Section:
+    first = entries[0].evaluation
+    tables = [
+        *score_tables.scores(entries),
+        *score_tables.published(entries),
+        *score_tables.gains(entries, runs),
+        *score_tables.differences(entries),
+        *count_tables.flips(entries),
+        *(table for entry in entries for table in (count_tables.confusion(entry), *count_tables.errors(entry))),
+        _conditions(entries),
+    ]
+    notes = [(entry.label, caveat) for entry in entries for caveat in entry.evaluation.caveats()]
+    counts = Counter(caveat for _, caveat in notes)
+    caveats = [caveat if counts[caveat] == len(entries) else f"{caveat} ({label})" for label, caveat in notes]
+    return Section(anchor, f"{first.data}, {SETTINGS[first.setting]}", list(dict.fromkeys(caveats)), tables)
+
+
+def _conditions(entries: Sequence[Entry]) -> Table:
+    rows = []
+    for entry in entries:
+        each, tasks = entry.evaluation, [part.task for part in entry.evaluation.parts]
+        counts = {
+            "prompts had their evidence shortened": sum(case.shortened for case in each.cases if case.shown),
+            "of the task's claims have no whole gold set in the text": sum(
+                task.provenance.get("unresolved_claims", 0) for task in tasks
+            ),
+        }
+        remarks = [f"{count:,} {what}" for what, count in counts.items() if count]
+        files = [f"{file.name}: {file.standing}, SHA-256 {file.sha256[:12]}" for file in each.files]
+        rows.append(
+            [
+                Cell(entry.label, (*entry.run.model.settings, *dict.fromkeys(task.hardware for task in tasks))),
+                Cell(f"{each.name}, version {each.task.version}", tuple(each.options)),
+                Cell(each.data, (*files, *remarks)),
+            ]
+        )
+    return Table("What was run", ["Run", "Task", "Data"], rows, text_columns=3)
+
+
+def _page(sections: Sequence[Section], groups: dict[str, list[Entry]], runs: Sequence[Run]) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = read_text(_TEMPLATES / "report.js")
+    return environment.get_template("report.html").render(
+        sections=sections,
+        groups=groups,
+        data={anchor: section_data(entries, runs) for anchor, entries in groups.items()},
+        runs=[run.label for run in runs],
+        holds_politifact=any(entries[0].evaluation.benchmark.name == "politifact" for entries in groups.values()),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=version("fv_harness"),
+    )

@@ -1,0 +1,156 @@
+"""The tables of scores, and of differences between them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from fv_harness.reporting.entries import Entry, tallies
+from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Case, Evaluation, Part, Run
+from fv_harness.reporting.published import comparable
+from fv_harness.reporting.statistics import Difference, Estimate, compare, estimate
+from fv_harness.reporting.tables import Cell, Table
+
+_ABSENT = Cell("-")
+_LABEL_KEYS = ("acc", "macro_f1")
+_POOLED = "pooled"
+_INTERVALS = "Percent, with the 95% interval over claims."
+_TESTS = (
+    "Percentage points on the claims that both runs hold, with the 95% interval and the p-value of a paired test. "
+    "Bold: p < 0.05, not corrected for the number of comparisons."
+)
+
+
+def _points(value: float, sign: str = "") -> str:
+    return f"{100 * value:{sign}z.1f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _score(figure: Estimate) -> Cell:
+    return Cell(_points(figure.value), (f"{_points(figure.low)} to {_points(figure.high)}",))
+
+
+def _difference(difference: Difference) -> Cell:
+    (value, low, high), p = difference
+    details = f"{_points(low, '+')} to {_points(high, '+')}", "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return Cell(_points(value, "+"), details, strong=p < 0.05)
+
+
+def _count(parts: Sequence[Part]) -> Cell:
+    done, size = sum(len(part.cases) for part in parts), sum(part.task.size for part in parts)
+    return Cell(f"{done:,}", (f"of {size:,}",) if done < size else ())
+
+
+def _hops(part: Part) -> list[Cell]:
+    """The cell that says which hop count a row is for; none where the benchmark has no hops."""
+    return [Cell(str(part.cases[0].claim.hops))] if part.task.provenance["subset"] else []
+
+
+def _heads(entries: Sequence[Entry], keys: Iterable[str]) -> list[str]:
+    hops = ["Hops"] if _hops(entries[0].evaluation.parts[0]) else []
+    return ["Run", *hops, "Claims", *(METRIC_NAMES[key] for key in keys)]
+
+
+def _table(title: str, heads: list[str], rows: list[list[Cell]], note: str) -> list[Table]:
+    return [Table(title, heads, rows, note, text_columns=heads.index("Claims"))] if rows else []
+
+
+def overview(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
+    """The label scores of every entry; `sections` holds them by anchor."""
+    rows = []
+    for anchor, entries in sections.items():
+        for entry in entries:
+            each = entry.evaluation
+            data = Cell(f"{each.data}, {SETTINGS[each.setting]}", tuple(each.caveats()), anchor=anchor)
+            figures = [_score(entry.estimates[key]) if entry.estimates else _ABSENT for key in _LABEL_KEYS]
+            rows.append([data, Cell(entry.label), _count(each.parts), *figures])
+    pooled = any(len(entry.evaluation.parts) > 1 for entries in sections.values() for entry in entries)
+    heads = ["Data and setting", "Run", "Claims", *(METRIC_NAMES[key] for key in _LABEL_KEYS)]
+    return _table("Verdicts", heads, rows, _INTERVALS + " HoVer is pooled over its hops." * pooled)
+
+
+def scores(entries: Sequence[Entry]) -> list[Table]:
+    """Every metric of every entry; for HoVer by hop, pooled, and as lm-eval's mean."""
+    keys = list(dict.fromkeys(key for entry in entries for key in entry.evaluation.metrics))
+    rows = [
+        [Cell(entry.label), *lead, *(_score(figures[key]) if key in figures else _ABSENT for key in keys)]
+        for entry in entries
+        if keys
+        for lead, figures in _score_rows(entry)
+    ]
+    note = _INTERVALS
+    if any(len(entry.evaluation.parts) > 1 for entry in entries):
+        note += " Pooled weighs each claim alike; the mean of tasks weighs each hop count alike, as lm-eval does."
+    if entries[0].evaluation.benchmark.name == "politifact":
+        note += " The evidence metrics are fv_harness's own rule: each claim against its best-matching gold chain."
+    return _table("Scores", _heads(entries, keys), rows, note)
+
+
+def _score_rows(entry: Entry) -> Iterator[tuple[list[Cell], dict[str, Estimate]]]:
+    parts, metrics = entry.evaluation.parts, entry.evaluation.metrics
+
+    def mean_of(*chosen: Part) -> dict[str, Estimate]:
+        return {key: estimate(each, *(tallies(each, part.cases) for part in chosen)) for key, each in metrics.items()}
+
+    if len(parts) == 1:
+        yield [*_hops(parts[0]), _count(parts)], entry.estimates
+        return
+    for part in parts:
+        yield [*_hops(part), _count([part])], mean_of(part)
+    yield [Cell(_POOLED), _count(parts)], entry.estimates
+    yield [Cell("mean of tasks"), _count(parts)], mean_of(*parts)
+
+
+def published(entries: Sequence[Entry]) -> list[Table]:
+    """Other systems' figures for the very data and setting, if there are any."""
+    found = {(each.task, each.system): each for entry in entries for each in comparable(entry.evaluation)}
+    keys = [key for key in METRIC_NAMES if any(key in each.scores for each in found.values())]
+    rows = [
+        [Cell(each.system, (each.source,)), Cell(each.task)]
+        + [Cell(str(each.scores[key])) if key in each.scores else _ABSENT for key in keys]
+        for each in found.values()
+    ]
+    note = "Percent, as published, for the whole task on the official files with open retrieval. Not measured here."
+    heads = ["System", "Task", *(METRIC_NAMES[key] for key in keys)]
+    return [Table("Published figures", heads, rows, note, text_columns=2)] if rows else []
+
+
+def gains(entries: Sequence[Entry], runs: Sequence[Run]) -> list[Table]:
+    """What the evidence adds to the same model's closed-book answers, asked in the same way."""
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        ours = entry.evaluation
+        closed = [
+            case
+            for run in [*runs, entry.run]  # Its own run comes last, and so takes precedence.
+            if run.model == entry.run.model
+            for other in run.evaluations
+            if other.setting == "closed" != ours.setting
+            and other.claims_key == ours.claims_key
+            and (other.task.decoding is None) == (ours.task.decoding is None)
+            for case in other.cases
+        ]
+        if ours.metrics:
+            rows += _paired_rows(entry, {case.claim.id: case for case in closed}, _LABEL_KEYS)
+    return _table("Gain over closed book", _heads(entries, _LABEL_KEYS), rows, _TESTS)
+
+
+def differences(entries: Sequence[Entry]) -> list[Table]:
+    """Each later entry against the first."""
+    baseline, *others = entries
+    keys = [key for key in baseline.evaluation.metrics if any(key in entry.evaluation.metrics for entry in others)]
+    rows = [row for entry in others if keys for row in _paired_rows(entry, baseline.by_id, keys)]
+    return _table(f"Difference from {baseline.label}", _heads(entries, keys), rows, _TESTS)
+
+
+def _paired_rows(entry: Entry, theirs: Mapping[str | int, Case], keys: Sequence[str]) -> Iterator[list[Cell]]:
+    ours = entry.evaluation
+    groups = [(_hops(part), [case for case in part.cases if case.claim.id in theirs]) for part in ours.parts]
+    groups = [(lead, cases) for lead, cases in groups if cases]
+    if len(groups) > 1:
+        groups.append(([Cell(_POOLED)], [case for _, cases in groups for case in cases]))
+    for lead, cases in groups:
+        others = [theirs[case.claim.id] for case in cases]
+        cells = [_paired(ours, key, cases, others) if key in ours.metrics else _ABSENT for key in keys]
+        yield [Cell(entry.label), *lead, Cell(f"{len(cases):,}"), *cells]
+
+
+def _paired(evaluation: Evaluation, key: str, cases: Sequence[Case], others: Sequence[Case]) -> Cell:
+    metric = evaluation.metrics[key]
+    return _difference(compare(metric, tallies(metric, cases), tallies(metric, others)))

@@ -1,0 +1,140 @@
+"""A leaderboard file from a run: checked, and honest about what the format cannot hold."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+from fv_harness.claims import Prediction, Verdict
+from fv_harness.errors import FvError
+from fv_harness.files import atomic_path
+from fv_harness.reporting.evaluation import Evaluation, Run
+
+MARK = "not_for_leaderboard"
+
+_LEADERBOARDS = ("fever", "hover", "scifact", "sample")
+_FALL_BACK = Verdict.NOT_ENOUGH_INFO
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What was written.
+
+    Attributes:
+        written: The evaluation with its predictions as they read back from the file.
+        marks: Why the file is not for a leaderboard.
+    """
+
+    path: Path
+    run: Evaluation
+    written: Evaluation
+    marks: Sequence[str]
+
+    def as_text(self) -> str:
+        """The account for the terminal."""
+        run, labels = self.run, self.run.benchmark.labels
+        lines = [f"Wrote {self.path}: {len(run.cases):,} claims of {run.data} from {run.name}, in the official order."]
+        if self.marks:
+            lines.append(f'Not for a leaderboard: the run {" and ".join(self.marks)}. Each record says so in "{MARK}".')
+        lines += [f"{file.name} is an {file.standing} file." for file in run.files if file.standing.startswith("un")]
+        pairs = [
+            (a.prediction.verdict, b.prediction.verdict) for a, b in zip(run.cases, self.written.cases, strict=True)
+        ]
+        unanswered = sum(before is None for before, _ in pairs)
+        lines.append(
+            f"Unanswered claims: {unanswered:,}" + (f", written as {labels[_FALL_BACK]}." if unanswered else ".")
+        )
+        if lost := sum(
+            before is not None and (not after or labels[before] != labels[after]) for before, after in pairs
+        ):
+            lines.append(
+                f"Verdicts that the format cannot hold: {lost:,}. It has a verdict only beside a cited sentence, "
+                f"and reads as {labels[_FALL_BACK]} without one."
+            )
+        return "\n".join(lines + self._score_lines())
+
+    def _score_lines(self) -> list[str]:
+        if not self.run.metrics:
+            return ["The claims have no gold labels, so there are no scores."]
+        before, after = _scores(self.run), _scores(self.written)
+        if before == after:
+            heading, columns = "The file scores exactly as the run did.", {"score": before}
+        else:
+            heading, columns = "The file scores differently from the run.", {"run": before, "file": after}
+        width = max(map(len, before))
+        rows = [" " * width + "".join(f"{name:>8}" for name in columns)]
+        rows += [key.ljust(width) + "".join(f"{scores[key]:8.4f}" for scores in columns.values()) for key in before]
+        return [heading, *rows]
+
+
+def _scores(evaluation: Evaluation) -> dict[str, float]:
+    """The figures that lm-eval prints: each task's, and for a group their mean."""
+    by_task = {part.task.name: evaluation.scores(part.cases) for part in evaluation.parts}
+    if len(by_task) > 1:
+        mean = {key: fmean(scores[key] for scores in by_task.values()) for key in evaluation.metrics}
+        by_task[f"{evaluation.name} (mean of tasks)"] = mean
+    width = max(map(len, by_task))
+    return {f"{name:{width}}  {key}": value for name, scores in by_task.items() for key, value in scores.items()}
+
+
+def choose(runs: Sequence[Run], task: str | None) -> Evaluation:
+    """The one evaluation to submit, which `task` must name if there are several."""
+    found = [(run, evaluation) for run in runs for evaluation in run.evaluations]
+    named = [(run, each) for run, each in found if task is None or each.name == task.lower()]
+    if not named:
+        raise FvError(f"The run has no {task}. Give --task one of: {_names(found)}.")
+    if not (fit := [(run, each) for run, each in named if each.benchmark.name in _LEADERBOARDS]):
+        raise FvError(f"There is no leaderboard for {_names(named)}. Give a run of FEVER, HoVer or SciFact.")
+    if len(labels := list(dict.fromkeys(run.label for run, _ in fit))) > 1:
+        raise FvError(f"The folder holds several models ({', '.join(labels)}). Give one's folder or results file.")
+    if len(fit) > 1:
+        raise FvError(f"The run holds several tasks, or hops run with different options. Give --task: {_names(fit)}.")
+    return fit[0][1]
+
+
+def _names(found: Sequence[tuple[Run, Evaluation]]) -> str:
+    return ", ".join(dict.fromkeys(evaluation.name for _, evaluation in found))
+
+
+def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False) -> Submission:
+    """Writes the official file, which takes the place of `path` only once it has been read back whole.
+
+    Args:
+        marked: Writes a partial run, or one that saw gold evidence, with that said in every record.
+    """
+    if path.is_dir():
+        raise FvError(f"{path} is a folder. Name a file with --out.")
+    marks = _marks(evaluation)
+    if marks and not marked:
+        raise FvError(
+            f"{evaluation.name} {' and '.join(marks)}. Run a whole _open or _test task, "
+            "or add --marked for a file that is marked as not for a leaderboard."
+        )
+    benchmark, claims = evaluation.benchmark, [case.claim for case in evaluation.cases]
+    text = benchmark.format_predictions(claims, [_answered(case.prediction) for case in evaluation.cases])
+    with atomic_path(path) as temporary:
+        temporary.write_text(_mark(text, marks) if marks else text, encoding="utf-8", newline="")
+        read = dict(zip((claim.id for claim in claims), benchmark.read_predictions(temporary, claims), strict=True))
+    parts = [
+        replace(part, cases=[replace(case, prediction=read[case.claim.id]) for case in part.cases])
+        for part in evaluation.parts
+    ]
+    return Submission(path, evaluation, replace(evaluation, parts=parts), marks)
+
+
+def _marks(evaluation: Evaluation) -> list[str]:
+    done, size = len(evaluation.cases), evaluation.task.provenance["split_claims"]
+    marks = [f"is partial ({done:,} of {size:,} claims)"] if done < size else []
+    return marks + (["saw gold evidence"] if evaluation.setting == "given" else [])
+
+
+def _answered(prediction: Prediction) -> Prediction:
+    return prediction if prediction.verdict else replace(prediction, verdict=_FALL_BACK)
+
+
+def _mark(text: str, marks: Sequence[str]) -> str:
+    mark = {MARK: f"the run {' and '.join(marks)}"}
+    if text.startswith("["):
+        return json.dumps([record | mark for record in json.loads(text)]) + "\n"
+    return "".join(json.dumps(json.loads(line) | mark) + "\n" for line in text.split("\n") if line)

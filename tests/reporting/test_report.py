@@ -1,0 +1,151 @@
+import re
+
+import pytest
+
+from fv_harness.answers import prediction_to_json
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Prediction, Verdict
+from fv_harness.reporting.entries import line_up
+from fv_harness.reporting.outcomes import Outcome
+from fv_harness.reporting.runs import read_runs
+from tests.support.files import fever_claim, fv, fv_error, write_fever
+from tests.support.runs import edit_results, fallible, log_run, own_claims_run
+from tests.support.scripted import answer, evaluate, oracle, scores
+
+S, R, N = Verdict
+SAMPLE = BENCHMARKS["sample"].load_split().claims
+
+
+@pytest.fixture
+def report(tmp_path, capsys):
+    def make(*runs, suffix="md"):
+        fv(capsys, "report", *runs, "--out", tmp_path / f"report.{suffix}")
+        return (tmp_path / f"report.{suffix}").read_text()
+
+    return make
+
+
+def table(markdown, title):
+    """The first table whose title starts so, as a dict for each row."""
+    block = re.search(rf"### {re.escape(title)}.*\n\n((?:\|.*\n)+)", markdown)[1]
+    heads, _, *rows = [line[2:-2].split(" | ") for line in block.splitlines()]
+    return [dict(zip(heads, row, strict=True)) for row in rows]
+
+
+def value(cell):
+    return float(cell.split()[0].strip("*").replace("−", "-"))
+
+
+def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path, report):
+    results = evaluate("hover", fallible(BENCHMARKS["hover"].load_split().claims), output=tmp_path / "run", limit=200)
+    text = report(tmp_path / "run")
+    assert "## HoVer (dev), given evidence; unofficial files; partial: 590 of 855 claims" in text
+    rows = {row["Hops"]: row for row in table(text, "Scores")}
+    for hops, task in {"2": "hover_2hop", "3": "hover_3hop", "4": "hover_4hop", "mean of tasks": "hover"}.items():
+        for name, key in {"Macro-F1": "macro_f1", "HoVer score": "hover_score"}.items():
+            assert value(rows[hops][name]) == pytest.approx(100 * scores(results, task)[key], abs=0.0501)
+    right = sum(scores(results, f"hover_{hops}hop")["acc"] * n for hops, n in {2: 190, 3: 200, 4: 200}.items())
+    assert value(rows["pooled"]["Accuracy"]) == round(100 * right / 590, 1)
+    matrix = {row["Gold"]: row for row in table(text, "Confusion matrix")}
+    assert int(matrix["SUPPORTED"]["SUPPORTED"]) + int(matrix["NOT_SUPPORTED"]["NOT_SUPPORTED"]) == round(right)
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "strict"),
+    [("fever", "fever_fv_open", "fever_score"), ("hover", "hover_3hop_open", "hover_score")],
+)
+def test_the_errors_add_up_to_the_official_scores(real_data, tmp_path, report, name, task, strict):
+    script = fallible(BENCHMARKS[name].load_split().claims, silence=0.1)
+    printed = scores(evaluate(task, script, output=tmp_path / "run", limit=100), task)
+    rows = table(report(tmp_path / "run"), "Errors")
+    wrong, right = (sum(int(row[column]) for row in rows) for column in ("Verdict wrong", "Verdict right"))
+    assert (wrong, wrong + right) == (round(100 - 100 * printed["acc"]), round(100 - 100 * printed[strict]))
+    assert right > 0
+
+
+def test_each_error_gets_its_own_cause(data_dir, tmp_path):
+    replies = {1: answer(S, 1), 2: answer(R, 1), 3: answer(S), 4: answer(S, 1), 5: "Hmm.", 6: answer(S)}
+    claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [("Moth" if n == 4 else "Owl", 0)]) for n in range(1, 6)]
+    write_fever(data_dir, [*claims, fever_claim(6, "Owls sing.")], {"Owl": "0\tOwls hunt .", "Moth": "0\tIt flies ."})
+    reader = log_run(tmp_path / "reader", "fever_fv_open", lambda request: replies[request.doc["id"]])
+    searcher = log_run(tmp_path / "searcher", "fever_fv_open", lambda _: prediction_to_json(Prediction(S)))
+    ((ours, theirs),) = line_up(read_runs([reader, searcher]))
+    assert list(ours.outcomes.values()) == [
+        *(Outcome.CORRECT, Outcome.WRONG_VERDICT, Outcome.NOT_CITED),
+        *(Outcome.NOT_FOUND, Outcome.UNANSWERED, Outcome.WRONG_VERDICT),
+    ]
+    # The task's retriever found the sentence, but a model that searches for itself never saw that.
+    assert theirs.outcomes[3] == Outcome.NOT_FOUND
+    assert theirs.evaluation.options == ["the model's own retrieval"]
+
+
+def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims(tmp_path, report):
+    given = log_run(tmp_path / "given", "fv_sample", oracle(SAMPLE))
+    closed = log_run(tmp_path / "closed", "fv_sample_closed", lambda _: "Hmm.", limit=10)
+    (row,) = table(report(given, closed), "Gain over closed book")
+    assert (row["Claims"], row["Accuracy"]) == ("10", "**+100.0** (+100.0 to +100.0; p = 0.002)")
+    letters = log_run(tmp_path / "letters", "fv_sample_closed_mc", lambda _: S)
+    edit_results(closed, lambda results: results["config"].update(model_args="pretrained=another"))
+    assert "Gain over" not in report(given, closed, letters)
+
+
+def test_runs_are_compared_with_the_first_on_the_claims_that_they_share(tmp_path, report):
+    first = log_run(tmp_path / "a", "fv_sample", lambda _: answer(S), "pretrained=a")
+    second = log_run(tmp_path / "b", "fv_sample_mc", lambda _: R, "pretrained=b", limit=20)
+    gold = [case.claim.label for case in read_runs([second])[0].evaluations[0].cases]
+    text = report(first, second)
+    (difference,), (flips,) = table(text, "Difference from a"), table(text, "Verdicts that flipped")
+    assert value(difference["Accuracy"]) == 5 * (gold.count(R) - gold.count(S))
+    assert "FEVER score" not in difference
+    assert [int(flips[kind]) for kind in ("Fixed", "Broken", "Changed")] == [gold.count(each) for each in (R, S, N)]
+    assert "partial: 20 of 42 claims (b, fv_sample_mc)" in text
+
+
+def test_the_same_ids_in_different_files_are_not_compared(tmp_path, report):
+    runs = [
+        own_claims_run(tmp_path / name, [{"claim": f"{name}.", "label": "true"}], lambda _: answer(S), f"model={name}")
+        for name in "ab"
+    ]
+    assert "Difference from" not in report(*runs)
+
+
+def test_unlabelled_claims_give_verdicts_and_no_scores(tmp_path, report):
+    rows = [{"claim": "One."}, {"claim": "Two."}]
+    runs = [own_claims_run(tmp_path / each.name, rows, lambda _, v=each: answer(v), f"model={each}") for each in (S, R)]
+    text = report(*runs)
+    assert [row["Claims"] for row in table(text, "Verdicts of REFUTES")] == ["0", "2", "0", "0"]
+    assert table(text, "Verdicts that flipped")[0]["Changed"] == "2"
+    assert "### Scores" not in text
+
+
+def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data, tmp_path, report):
+    def as_official(results):
+        for config in results["configs"].values():
+            for file in config["metadata"]["provenance"]["files"]:
+                file["standing"] = "official"
+
+    options = {"metadata": {"fv_retriever": "bm25"}, "limit": 190}
+    run = log_run(tmp_path / "run", "hover_2hop_open,hover_4hop_open,hover_2hop", lambda _: answer(S), **options)
+    assert "Published" not in report(run)
+    edit_results(run, as_official)
+    text = report(run)
+    assert text.count("### Published figures") == 1
+    assert text.index("## HoVer (dev), open") < text.index("### Published figures")
+    rows = table(text, "Published figures")
+    assert {row["Task"] for row in rows} == {"hover_2hop dev"}
+    assert (rows[0]["Macro-F1"], rows[0]["Fact F1"]) == ("71.66", "82.4")
+
+
+def test_latex_has_the_same_tables_and_names_stay_text(tmp_path, report):
+    run = log_run(tmp_path / "run", "fv_sample", fallible(SAMPLE), {"pretrained": r"[a]_b|\input{c} 5% <i>&"})
+    markdown, latex = report(run), report(run, suffix="tex")
+    assert r"| \[a\]\_b\|\\input{c} 5% \<i\>\& |" in markdown
+    assert r"{[}a{]}\_b\textbar{}\textbackslash{}input\{c\} 5\% \textless{}i\textgreater{}\&" in latex
+    assert latex.count(r"\begin{table}") == markdown.count("### ")
+    assert re.findall(r"\d+\.\d+", latex.partition("Confusion")[0]) == re.findall(
+        r"\d+\.\d+", markdown.partition("Confusion")[0]
+    )
+
+
+def test_an_unknown_format_is_refused_before_anything_is_read(tmp_path, capsys):
+    assert ".html, .md or .tex" in fv_error(capsys, "report", tmp_path / "none", "--out", tmp_path / "report.pdf")

@@ -1,0 +1,102 @@
+import shutil
+
+import pytest
+
+from fv_harness.claims import Verdict
+from fv_harness.errors import FvError
+from fv_harness.reporting.runs import read_runs
+from tests.support.runs import edit_results, edit_samples, log_run, results_file
+from tests.support.scripted import answer, evaluate
+
+
+def supports(_):
+    return answer(Verdict.SUPPORTS, 1)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return log_run(tmp_path_factory.mktemp("run"), "fv_sample", supports, limit=6)
+
+
+@pytest.fixture
+def copy(original, tmp_path):
+    def make(name="run", **model_args):
+        folder = shutil.copytree(original, tmp_path / name)
+        edit_results(folder, lambda results: results["config"].update(model_args={"pretrained": "a/b"} | model_args))
+        return folder
+
+    return make
+
+
+def test_a_run_is_found_by_its_folder_its_models_folder_or_its_results_file(original):
+    file = results_file(original)
+    for paths in ([original], [file.parent], [file], [original, file]):
+        (run,) = read_runs(paths)
+        assert (run.label, len(run.evaluations[0].cases)) == ("org/scripted", 6)
+
+
+def test_an_output_path_that_ends_in_json_is_found(tmp_path):
+    evaluate("fv_sample", supports, output=tmp_path / "out[1].json", limit=2)
+    assert len(read_runs([tmp_path / "out[1].json"])[0].evaluations[0].cases) == 2
+
+
+def test_of_two_runs_of_a_task_the_newest_is_used_and_named(tmp_path, caplog):
+    for limit in (3, 2):
+        log_run(tmp_path, "fv_sample", supports, limit=limit)
+    ((evaluation,),) = [run.evaluations for run in read_runs([tmp_path])]
+    assert len(evaluation.cases) == 2
+    assert f"using the newest, {max(tmp_path.rglob('results_*'))}" in caplog.text
+
+
+def test_one_models_tasks_join_across_folders_unless_its_arguments_differ(copy, tmp_path):
+    closed = log_run(tmp_path / "closed", "fv_sample_closed", supports, "pretrained=a/b,batch_size=4,token=x", limit=2)
+    assert [len(run.evaluations) for run in read_runs([copy(), closed])] == [2]
+    runs = read_runs([copy("other", revision="v2"), closed])
+    assert [run.label for run in runs] == ["a/b (revision=v2)", "a/b"]
+
+
+def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
+    runs = read_runs([copy("bm25", api_key="12345", base_url="http://u:hunter2@host"), copy("multihop")])
+    assert [run.label for run in runs] == ["a/b (bm25)", "a/b (multihop)"]
+    assert runs[0].model.settings == ()
+    assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["a/b (1)", "a/b (2)"]
+
+
+def test_hops_that_ran_with_different_options_are_not_pooled(real_data, tmp_path):
+    log_run(tmp_path, "hover_2hop,hover_3hop", supports, limit=1)
+    log_run(tmp_path, "hover_4hop", supports, metadata={"fv_distractors": False}, limit=1)
+    evaluations = read_runs([tmp_path])[0].evaluations
+    assert [(each.name, len(each.parts)) for each in evaluations] == [("hover", 2), ("hover_4hop", 1)]
+
+
+def _change_verdicts(samples):
+    for sample in samples:
+        sample["doc"]["prediction"]["verdict"] = sample["doc"]["gold"]["label"]
+    return samples
+
+
+def _later_format(results):
+    results["configs"]["fv_sample"]["metadata"]["provenance"]["format"] = 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (shutil.rmtree, "does not exist"),
+        (lambda run: results_file(run).unlink(), "not an lm-eval run"),
+        (lambda run: results_file(run).write_text("{"), "not valid JSON"),
+        (lambda run: next(run.rglob("samples_*")).unlink(), "--log_samples"),
+        (lambda run: next(run.rglob("samples_*")).write_text('{"doc": {"id'), "line 1: not valid JSON"),
+        (lambda run: edit_results(run, lambda results: results.update(configs={"arc": {}})), "none of fv_harness's"),
+        (lambda run: edit_results(run, _later_format), "Upgrade fv_harness"),
+        (lambda run: edit_samples(run, lambda samples: []), "is empty"),
+        (lambda run: edit_samples(run, lambda samples: samples[1:]), "5 of the 6 claims"),
+        (lambda run: edit_samples(run, lambda samples: samples + samples[:1]), "2 times"),
+        (lambda run: edit_samples(run, lambda samples: [{"doc": {}}]), "field 'gold' is missing"),
+        (lambda run: edit_samples(run, _change_verdicts), "does not give the acc"),
+    ],
+)
+def test_a_damaged_run_is_refused_with_its_cause(copy, damage, cause):
+    damage(run := copy())
+    with pytest.raises(FvError, match=cause):
+        read_runs([run])

@@ -1,0 +1,54 @@
+"""Real lm-eval run folders from scripted models that err in every way."""
+
+import json
+import random
+
+from fv_harness.claims import Verdict
+from tests.support.files import read_jsonl, write_jsonl
+from tests.support.scripted import answer, evaluate, oracle
+
+
+def fallible(claims, skill=0.7, silence=0.0, seed=0):
+    """Answers from the gold with probability `skill`, and otherwise guesses, miscites or says nothing."""
+    right = oracle(claims)
+
+    def script(request):
+        rng = random.Random(f"{seed} {request.doc['id']}")
+        if rng.random() < silence:
+            return None if request.request_type == "loglikelihood" else "I cannot tell."
+        if rng.random() < skill:
+            return right(request)
+        verdict = rng.choice(list(Verdict))
+        return verdict if request.request_type == "loglikelihood" else answer(verdict, *rng.sample(range(1, 4), 2))
+
+    return script
+
+
+def results_file(folder):
+    (path,) = folder.rglob("results_*.json")
+    return path
+
+
+def edit_results(folder, change):
+    results = json.loads(results_file(folder).read_text())
+    change(results)
+    results_file(folder).write_text(json.dumps(results))
+
+
+def edit_samples(folder, change):
+    (path,) = folder.rglob("samples_*.jsonl")
+    write_jsonl(path, change(read_jsonl(path)))
+
+
+def log_run(folder, tasks, script, model_args=None, **arguments):
+    """Runs `tasks` into `folder`, as if with these `--model_args`. Returns the folder."""
+    evaluate(tasks, script, output=folder, **arguments)
+    if model_args is not None:
+        edit_results(folder, lambda results: results["config"].update(model_args=model_args))
+    return folder
+
+
+def own_claims_run(folder, rows, script, model_args=None, task="fv_custom"):
+    """A run on the user's own claims."""
+    claims = write_jsonl(folder.with_name(f"{folder.name}_data") / "claims.jsonl", rows)
+    return log_run(folder, task, script, model_args, metadata={"fv_claims": str(claims)})
