@@ -18,6 +18,7 @@ class Hub:
     def __init__(self, root, url):
         self.root, self.url = root, url
         self.created = []
+        self.private = set()
 
     def folder(self, repo_id, kind="models"):
         return self.root / "repos" / kind / repo_id
@@ -91,7 +92,8 @@ class Handler(BaseHTTPRequestHandler):
         if api["tree"]:
             entries = [{"type": "file", "path": n, "size": f.stat().st_size, "oid": _blob(f)} for n, f in names.items()]
             return self.reply(entries)
-        return self.reply({"id": match["repo"], "sha": commit, "siblings": [{"rfilename": name} for name in names]})
+        info = {"id": match["repo"], "sha": commit, "private": match["repo"] in self.server.hub.private}
+        return self.reply(info | {"siblings": [{"rfilename": name} for name in names]})
 
     def do_HEAD(self):
         self.do_GET()
@@ -100,11 +102,17 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server.hub, unquote(urlsplit(self.path).path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if path == "/api/validate-yaml":
-            return self.reply({"errors": [], "warnings": []})
+            unknown = re.search(r"^license: (?!apache-2|cc-by|llama|mit$|unknown$)", json.loads(body)["content"], re.M)
+            errors = [{"message": '"license" must be one of the known ids'}] if unknown else []
+            return self.reply({"errors": errors, "warnings": []}, 400 if errors else 200)
         if path == "/api/repos/create":
             request = json.loads(body)
             kind, repo = f"{request.get('type') or 'model'}s", f"{request['organization'] or 'org'}/{request['name']}"
+            if repo.startswith("forbidden/"):
+                return self.reply({"error": "No rights in this namespace"}, 403)
             hub.created.append(request)
+            if request.get("visibility") == "private" and not hub.folder(repo, kind).exists():
+                hub.private.add(repo)
             hub.folder(repo, kind).mkdir(parents=True, exist_ok=True)
             return self.reply({"url": f"{hub.url}/{'' if kind == 'models' else kind + '/'}{repo}"})
         match = re.fullmatch(rf"/api/{REPO}/(?P<action>preupload|commit)/.+", path)

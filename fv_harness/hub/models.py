@@ -1,0 +1,146 @@
+"""A trained model's repository: its own files and nothing else, with a card from `training.json`."""
+
+import ast
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from huggingface_hub import ModelCard, ModelCardData
+from pydantic import BaseModel, ValidationError
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.errors import FvError
+from fv_harness.files import read_text
+from fv_harness.hub.cards import HUB_DATASETS, render_card, template
+from fv_harness.hub.repository import Repository
+from fv_harness.hub.results import model_index, read_results, results_text
+
+logger = logging.getLogger(__name__)
+
+TRAINING_FILE = "training.json"
+
+# Listed one by one, since a training folder may also hold PolitiFact's text.
+_MODEL_FILES = (
+    *("config.json", "generation_config.json", TRAINING_FILE, "model*.safetensors", "model.safetensors.index.json"),
+    *("tokenizer.json", "*_tokenizer.json", "tokenizer_config.json", "tokenizer.model", "chat_template.jinja"),
+    *("special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt", "LICENSE", "NOTICE"),
+    *("adapter/adapter_config.json", "adapter/adapter_model.safetensors"),
+)
+_REPLACED = ("model*.safetensors*", "adapter_*", "adapter/*", "*_tokenizer.json")
+# The licences of the base models in the shipped configs.
+_LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1"} | dict.fromkeys(
+    [
+        *("Qwen/Qwen3-8B", "Qwen/Qwen2.5-7B", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        *("facebook/bart-base", "facebook/bart-large", "sentence-transformers/all-MiniLM-L6-v2"),
+        *("cross-encoder/nli-deberta-v3-small", "cross-encoder/nli-deberta-v3-large"),
+    ],
+    "apache-2.0",
+)
+
+
+class _Data(BaseModel):
+    name: str
+    split: str
+    records: int
+    standing: str
+
+
+class _Training(BaseModel):
+    format: Literal[1]
+    method: Literal["mrr_fv", "tfv_rl"]
+    base_models: list[str]
+    data: list[_Data]
+    teacher: str | None
+
+
+class _Config(BaseModel):
+    auto_map: dict[str, str]
+
+
+class _Shards(BaseModel):
+    weight_map: dict[str, str]
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _read(path: Path, kind: type[M]) -> M:
+    try:
+        return kind.model_validate_json(read_text(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = ": ".join([*map(str, problem["loc"]), problem["msg"]])
+        raise FvError(f"{path} is not as training writes it ({cause}). Save the model again.") from None
+
+
+def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licence: str | None) -> Repository:
+    """The model in `folder`, with the scores in the lm-eval runs `results`."""
+    training = _read(folder / TRAINING_FILE, _Training)
+    code, packages = _code(folder)
+    _check_weights(folder)
+    paths = {*code, *(path for pattern in _MODEL_FILES for path in folder.glob(pattern))}
+    files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
+    runs = read_results(results, folder, repo_id)
+    if left_out := sorted({path.name for path in folder.iterdir()} - {name.partition("/")[0] for name in files}):
+        logger.warning("Left out, as they are not part of the model: %s", ", ".join(left_out))
+    metadata = ModelCardData(
+        base_model=[name for name in training.base_models if name.count("/") == 1] or None,
+        datasets=sorted({HUB_DATASETS[data.name] for data in training.data if data.name in HUB_DATASETS}) or None,
+        eval_results=model_index(runs) or None,
+        model_name=repo_id.partition("/")[2] if runs else None,
+        language="en",
+        library_name="transformers",
+        license=licence or _licence(training.base_models),
+        pipeline_tag="text-generation" if training.method == "tfv_rl" else "text-classification",
+        tags=["fact-verification", "fv_harness", training.method],
+    )
+    files["README.md"] = render_card(
+        ModelCard,
+        f"{training.method}.md",
+        metadata,
+        frame=template("model.md"),
+        repo_id=repo_id,
+        training=training,
+        benchmarks=BENCHMARKS,
+        packages=packages,
+        results=results_text(runs),
+    )
+    return Repository(repo_id, "model", files, _REPLACED)
+
+
+def _licence(base_models: Sequence[str]) -> str:
+    licences = {_LICENCES.get(name, "unknown") for name in base_models}
+    if len(licences) == 1 and licences != {"unknown"}:
+        return licences.pop()
+    logger.warning("The card's licence is 'unknown'. Look up that of %s, and give --license.", ", ".join(base_models))
+    return "unknown"
+
+
+def _code(folder: Path) -> tuple[set[Path], list[str]]:
+    """The modules that `AutoModel` loads, and the packages that they import."""
+    pending = [target.partition(".")[0] for target in _read(folder / "config.json", _Config).auto_map.values()]
+    files: set[Path] = set()
+    imported: set[str] = set()
+    while pending:
+        path = folder / f"{pending.pop()}.py"
+        if path in files:
+            continue
+        if not path.is_file():
+            raise FvError(f"{folder} lacks {path.name}, which the model needs to load. Save the model again.")
+        files.add(path)
+        for node in ast.walk(ast.parse(read_text(path))):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                (pending.append if node.level else imported.add)(node.module)
+    packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+    return files, sorted(name.replace("_", "-") for name in packages | {"torch"})
+
+
+def _check_weights(folder: Path) -> None:
+    index = folder / "model.safetensors.index.json"
+    needed = set(_read(index, _Shards).weight_map.values()) if index.exists() else {"model.safetensors"}
+    if missing := sorted(name for name in needed if not (folder / name).is_file()):
+        raise FvError(f"{folder} lacks the weights {missing[0]}. Save the model again.")

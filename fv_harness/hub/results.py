@@ -1,0 +1,78 @@
+"""A model card's scores, read from lm-eval's own files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from huggingface_hub import EvalResult
+
+from fv_harness.errors import FvError
+from fv_harness.hub.cards import HUB_DATASETS
+from fv_harness.reporting import score_tables
+from fv_harness.reporting.entries import line_up
+from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Evaluation, Run
+from fv_harness.reporting.runs import read_runs
+from fv_harness.reporting.text_formats import escape_markdown, markdown_table
+
+
+def read_results(paths: Sequence[Path], folder: Path, repo_id: str) -> list[Run]:
+    """The runs under `paths`, all of which must be of the weights now in `folder`."""
+    runs = read_runs(paths)
+    saved = max(file.stat().st_mtime for file in folder.glob("*.safetensors"))
+    for run in runs:
+        if run.model.name != repo_id and Path(run.model.name).expanduser().resolve() != folder.resolve():
+            raise FvError(
+                f"The results are of {run.model.name}, which is not {folder} or {repo_id}. Give this model's "
+                "results alone, and run fv publish in the folder where lm_eval ran."
+            )
+        for task in (part.task for evaluation in run.evaluations for part in evaluation.parts):
+            if task.date < saved:
+                raise FvError(f"The weights in {folder} are newer than {task.results_file}. Evaluate them again.")
+    names = [part.task.name for run in runs for each in run.evaluations for part in each.parts if part.task.printed]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise FvError(f"The results hold {repeated[0]} twice. Give the one run that the card should show.")
+    if runs and not names:
+        raise FvError("The results hold no scores. Give a run on labelled claims, made without --predict_only.")
+    return runs
+
+
+def _conditions(run: Run, evaluation: Evaluation) -> list[str]:
+    return [*evaluation.options, *run.model.settings]
+
+
+def model_index(runs: Sequence[Run]) -> list[EvalResult]:
+    """Every score that lm-eval printed for a task, as a fraction."""
+    return [
+        EvalResult(
+            task_type="text-classification",
+            task_name="Fact verification",
+            dataset_type=HUB_DATASETS.get(each.benchmark.name, f"fv_{each.benchmark.name}"),
+            dataset_name="; ".join([f"{part.task.name}: {each.data}", SETTINGS[each.setting], *each.caveats([part])]),
+            dataset_config=part.task.name,
+            dataset_split=each.split,
+            dataset_args={"task_version": part.task.version, "options": ", ".join(_conditions(run, each))},
+            metric_type=key,
+            metric_name=METRIC_NAMES[key],
+            metric_value=value,
+        )
+        for run in runs
+        for each in run.evaluations
+        for part in each.parts
+        for key, value in part.task.printed.items()
+    ]
+
+
+def results_text(runs: Sequence[Run]) -> str:
+    """The same scores for readers, with their intervals and conditions."""
+    blocks = []
+    for entry in (entry for entries in line_up(runs) for entry in entries):
+        each = entry.evaluation
+        for table in score_tables.scores([entry]):
+            title = "; ".join([f"{each.data}, {SETTINGS[each.setting]}", *each.caveats()])
+            conditions = ", ".join([f"{each.name}, version {each.task.version}", *_conditions(entry.run, each)])
+            note = f"{table.note} Task: {conditions}. Hardware: {each.task.hardware}."
+            blocks += [
+                f"### {escape_markdown(title)}",
+                markdown_table(table.without_first_column()),
+                escape_markdown(note),
+            ]
+    return "\n\n".join(blocks)

@@ -1,0 +1,182 @@
+import os
+import shutil
+import time
+
+import pytest
+from huggingface_hub import DatasetCard, ModelCard, constants
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page
+from tests.support.files import fv, fv_error
+from tests.support.hub import Handler, serving
+from tests.support.runs import fallible, log_run
+from tests.support.scripted import evaluate, scores
+
+SCRIPT = fallible(BENCHMARKS["sample"].load_split().claims)
+
+
+def content(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def model(models, tmp_path):
+    return shutil.copytree(models / "tfv_rl", tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("what", "repo_id", "kind"),
+    [
+        ("mrr_fv", "org/m", "models"),
+        ("tfv_rl", "org/m", "models"),
+        ("fever_score", "org/fever_score", "spaces"),
+        ("hover", "org/d", "datasets"),
+    ],
+)
+def test_a_dry_run_writes_exactly_what_is_uploaded(
+    real_data, models, hub, tmp_path, monkeypatch, capsys, what, repo_id, kind
+):
+    monkeypatch.chdir(tmp_path)
+    path = models / what if kind == "models" else what
+    assert "Nothing was uploaded" in fv(capsys, "publish", path, repo_id, "--dry-run")
+    assert hub.created == []
+    assert "exists already" in fv_error(capsys, "publish", path, repo_id, "--dry-run")
+    assert f"Published {hub.url}" in fv(capsys, "publish", path, repo_id)
+    uploaded = content(hub.folder(repo_id, kind))
+    assert uploaded == content(tmp_path / "dry-run" / repo_id)
+    assert str(tmp_path.parent).encode() not in uploaded["README.md"]
+    if kind == "models":
+        assert uploaded.keys() == {*content(path), "README.md"}
+
+
+def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp_path, capsys):
+    script = fallible(BENCHMARKS["hover"].load_split().claims)
+    results = evaluate("hover_2hop,hover_3hop", script, output=tmp_path / "run", limit=20)
+    fv(capsys, "publish", model, "org/scripted", "--results", tmp_path / "run", "--dry-run", "--out", tmp_path / "out")
+    card = ModelCard.load(tmp_path / "out/README.md")
+    assert {(each.dataset_config, each.metric_type): each.metric_value for each in card.data.eval_results} == {
+        (task, key): value for task in results["results"] for key, value in scores(results, task).items()
+    }
+    first = card.data.eval_results[0]
+    assert (first.dataset_type, first.dataset_split) == ("hover-nlp/hover", "dev")
+    assert first.dataset_name.endswith("given evidence; unofficial files; partial: 20 of 190 claims")
+    assert "unofficial files; only hover_2hop and hover_3hop; partial: 40 of 621 claims" in card.text
+
+
+def test_results_of_another_model_or_of_older_weights_are_refused(model, tmp_path, capsys):
+    def run(name, pretrained=model, **arguments):
+        return log_run(tmp_path / name, "fv_sample", SCRIPT, {"pretrained": str(pretrained)}, limit=2, **arguments)
+
+    command = ("publish", model, "org/m", "--dry-run", "--out", tmp_path / "out", "--license", "mit", "--results")
+    assert "results are of org/other" in fv_error(capsys, *command, run("other", "org/other"))
+    assert "hold fv_sample twice" in fv_error(capsys, *command, run("a"), run("b"))
+    assert "hold no scores" in fv_error(capsys, *command, run("blind", predict_only=True))
+    fv(capsys, *command, tmp_path / "a")
+    shutil.rmtree(tmp_path / "out")
+    os.utime(model / "model.safetensors", (time.time() + 5,) * 2)
+    assert "are newer than" in fv_error(capsys, *command, tmp_path / "a")
+
+
+def test_cards_give_the_base_model_data_teacher_licence_and_limits(models, tmp_path, capsys, caplog):
+    def card(name, *options):
+        out = tmp_path / f"{name}{len(options)}"
+        fv(capsys, "publish", models / name, "org/m", "--dry-run", "--out", out, *options)
+        return ModelCard.load(out / "README.md")
+
+    mrr_fv = card("mrr_fv")
+    assert mrr_fv.data.base_model == ["facebook/bart-base", "cross-encoder/nli-deberta-v3-small"]
+    assert (mrr_fv.data.datasets, mrr_fv.data.license, mrr_fv.data.eval_results) == (
+        ["hover-nlp/hover"],
+        "apache-2.0",
+        None,
+    )
+    assert "| HoVer (Jiang et al. 2020) | train | 1,845 | unofficial | cc-by-sa-4.0 |" in mrr_fv.text
+    assert "torch-geometric" in mrr_fv.text
+    tfv_rl = card("tfv_rl")
+    assert (tfv_rl.data.base_model, tfv_rl.data.license) == (None, "unknown")
+    assert "give --license" in caplog.text
+    assert card("tfv_rl", "--license", "MIT").data.license == "mit"
+    for text in (mrr_fv.text, tfv_rl.text):
+        assert all(part in text for part in ("Teacher: a test's teacher.", "model-labelled", "## Limits", "Base model"))
+
+
+def test_politifacts_text_is_never_published(model, hub, tmp_path, capsys, caplog):
+    for name in ("articles.json", "adapter/records.jsonl", "notes.py", "README.md"):
+        (model / name).write_text("We rate it Pants on Fire.")
+    fv(capsys, "publish", model, "org/m")
+    assert not any(b"Pants on Fire" in data for data in content(hub.folder("org/m")).values())
+    assert "README.md, articles.json, notes.py" in caplog.text
+    assert "never published: its text is under copyright" in fv_error(capsys, "publish", "PolitiFact", "org/d")
+    own = build_corpus([Page("1", "", ((0, "We rate it False."),))], tmp_path / "corpus", source="own")
+    assert "terms are unknown" in fv_error(capsys, "publish", own.path, "org/d")
+    assert len(hub.created) == 1
+
+
+@pytest.mark.parametrize(("name", "licences"), [("fever", ["cc-by-sa-3.0"]), ("scifact", ["cc-by-4.0", "odc-by"])])
+def test_a_data_sets_card_says_what_it_was_made_from(real_data, tmp_path, capsys, name, licences):
+    fv(capsys, "publish", BENCHMARKS[name].corpus().path, "org/d", "--dry-run", "--out", tmp_path)
+    card = DatasetCard.load(tmp_path / "README.md")
+    assert card.data.license == licences
+    assert "made from unofficial files" in card.text
+    assert BENCHMARKS[name].corpus_source().sha256 in card.text
+    assert not list(tmp_path.rglob("*.lock"))
+
+
+def test_a_new_upload_removes_old_weights_and_keeps_other_files(model, hub, capsys):
+    fv(capsys, "publish", model, "org/m")
+    before = content(hub.folder("org/m"))
+    for name in ("model.safetensors.index.json", "model-00001-of-00002.safetensors", "adapter_config.json", "plot.png"):
+        (hub.folder("org/m") / name).write_text("old")
+    fv(capsys, "publish", model, "org/m")
+    assert content(hub.folder("org/m")) == before | {"plot.png": b"old"}
+
+
+def test_private_never_uploads_to_a_public_repository(model, hub, capsys):
+    fv(capsys, "publish", model, "org/secret", "--private")
+    assert hub.private == {"org/secret"}
+    hub.folder("org/open").mkdir()
+    assert "exists and is public" in fv_error(capsys, "publish", model, "org/open", "--private", "--license", "mit")
+    assert content(hub.folder("org/open")) == {}
+
+
+def test_a_failed_upload_gets_one_line(model, hub, capsys, monkeypatch):
+    metric = ("publish", "fever_score", "org/fever_score")
+    assert "HTTP 403 (No rights" in fv_error(capsys, "publish", "fever_score", "forbidden/fever_score")
+    assert '"license" must be one of' in fv_error(capsys, "publish", model, "org/m", "--license", "mine")
+    with serving(Handler) as stopped:
+        monkeypatch.setattr(constants, "ENDPOINT", stopped.url)
+    assert "cannot be reached" in fv_error(capsys, *metric)
+    monkeypatch.delenv("HF_TOKEN")
+    assert "hf auth login" in fv_error(capsys, *metric)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("fever_score org/score", "Publish it as org/fever_score"),
+        ("fever_score fever_score", "OWNER/NAME"),
+        ("fever_score a/b/c", "OWNER/NAME"),
+        ("fever_score org/fever_score --out x", "Add --dry-run"),
+        ("fever org/d --license mit", "are for models"),
+        ("nowhere org/m", "does not exist"),
+        ("tests org/m", "has no training.json"),
+    ],
+)
+def test_a_mistake_in_the_command_is_named(hub, capsys, arguments, cause):
+    assert cause in fv_error(capsys, "publish", *arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("model.safetensors", None, "lacks the weights"),
+        ("prompting.py", None, "lacks prompting.py"),
+        ("config.json", "{}", "auto_map"),
+        ("training.json", '{"format": 2}', "format"),
+    ],
+)
+def test_a_broken_model_is_refused(model, hub, capsys, name, text, cause):
+    (model / name).unlink() if text is None else (model / name).write_text(text)
+    assert cause in fv_error(capsys, "publish", model, "org/m")
+    assert hub.created == []
