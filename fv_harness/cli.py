@@ -1,6 +1,7 @@
 """The `fv` command."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_parser(commands)
     args = parser.parse_args(argv)
     logging.basicConfig(format="fv: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show every title.
     try:
         args.run(args)
     except (FvError, OSError) as error:

@@ -32,7 +32,9 @@ def read_predicted_label(label: object, labels: Mapping[Verdict, str]) -> Verdic
 
 
 def read_id(value: object) -> str | int:
-    """A claim's id."""
+    """A claim's id, also where a tool saved 3 as 3.0."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         raise FvError(f"the id {value!r} is neither text nor a whole number.")
     return value

@@ -29,7 +29,7 @@ def _run(args: argparse.Namespace) -> None:
         result = verify(args.claim, args.model, args.evidence, corpus)
     except ModuleNotFoundError as error:
         raise FvError(f"{args.model} needs {error.name}. Install fv_harness with its mrr-fv extra.") from None
-    print(json.dumps(result, ensure_ascii=False) if args.json else _as_text(result))
+    print(json.dumps(result) if args.json else _as_text(result))
 
 
 def _as_text(result: dict[str, Any]) -> str:

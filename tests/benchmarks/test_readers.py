@@ -105,7 +105,10 @@ def test_a_cut_off_archive_is_never_a_smaller_corpus(real_data, data_dir, capsys
         "\ufeff" + "\r\n\r\n".join(LINES),
         json.dumps(ROWS, indent=2),
         "\n".join(LINES).replace("SUPPORTS", "supports").replace("NOT ENOUGH INFO", "Not_Enough_Info"),
-        "\n".join(LINES).replace('"id": 1', '"id": "1"').replace('["1984", 0]', '[1984, "0"]'),
+        "\n".join(LINES)
+        .replace('"id": 1', '"id": "1"')
+        .replace('"id": 2', '"id": 2.0')
+        .replace('["1984", 0]', '[1984, "0"]'),
     ],
     ids=["reordered", "windows", "array", "labels", "types"],
 )
