@@ -130,7 +130,7 @@ def _run(stage: Stage, first: bool) -> None:
         stage.finish(report)
         logger.info("%s: %s", stage.name, json.dumps({key: value for key, value in report.items() if key != "log"}))
         if report.get("failed"):
-            logger.warning("%s: some items failed and are left out. `--stage %s` tries them again.", *[stage.name] * 2)
+            logger.warning("Items that failed are left out. `--stage %s` retries a server's failures.", stage.name)
     # The next stage needs the memory of this one's models.
     gc.collect()
     torch.cuda.empty_cache()

@@ -43,6 +43,8 @@ def read_articles(path: Path) -> list[Article]:
     for record in json_records(path):
         with blame(record) as fields:
             articles.append(_article({name.strip().lower(): value for name, value in fields.items()}))
+    if not articles:
+        raise FvError(f"{path} holds no article. Fill it or take it out of the sources.")
     return articles
 
 

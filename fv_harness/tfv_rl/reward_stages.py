@@ -16,7 +16,14 @@ from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.generation import Decoding, Generated, LocalGenerator, ServerGenerator
 from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, spread
 from fv_harness.tfv_rl.rewards import judged_marks
-from fv_harness.tfv_rl.scoring import combiner_files, judge_identities, load_judges, reward_settings, score_samples
+from fv_harness.tfv_rl.scoring import (
+    combiner_files,
+    judge_identities,
+    load_judges,
+    load_rewarder,
+    reward_settings,
+    score_samples,
+)
 from fv_harness.tfv_rl.stage import Report, Stage, content_hash
 from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
 
@@ -165,7 +172,7 @@ class ScoreAnswers(Stage):
 
     def run(self) -> Report:
         samples = read_rows(self.files.samples, Sample)
-        scored, failed = score_samples(self.config, self.examples("train"), samples)
+        scored, failed = score_samples(self.config, load_rewarder(self.config, self.examples("train")), samples)
         write_rows(self.output(), scored)
         judges = [judge.name for judge in load_judges(self.config)] if self.config.rewards.strong_to_weak else []
         rewards = spread(answer.reward for answer in scored)
@@ -220,7 +227,7 @@ class Assess(_Answering):
     def run(self) -> Report:
         config, examples = self.config, self.examples("held_out")
         labels = {example.id: example.label for example in examples}
-        decoding = Decoding(config.prompt.answer_tokens)
+        decoding, rewarder = Decoding(config.prompt.answer_tokens), load_rewarder(self._scoring(), examples)
         adapters = {"untrained": None, "sft": self.files.sft_adapter, config.method: self.files.adapter}
         rows, report, failed = [], {}, Counter[str]()
         for name, adapter in adapters.items():
@@ -228,7 +235,7 @@ class Assess(_Answering):
             samples, unsampled = self.answer(
                 examples, LocalGenerator(config.model, config.dtype, adapter, decoding), identity
             )
-            judged, unjudged = score_samples(self._scoring(), examples, samples)
+            judged, unjudged = score_samples(self._scoring(), rewarder, samples)
             scored = []
             for answer in judged:
                 right = float(parse_answer(answer.text).verdict == labels[answer.id])

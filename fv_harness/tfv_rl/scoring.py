@@ -49,10 +49,9 @@ def judge_identities(config: TfvRlConfig) -> list[list[str]]:
 
 
 def score_samples(
-    config: TfvRlConfig, examples: Sequence[Example], samples: Sequence[Sample]
+    config: TfvRlConfig, rewarder: Rewarder, samples: Sequence[Sample]
 ) -> tuple[list[Scored], dict[str, int]]:
     """The samples that could be scored, and why the others could not."""
-    rewarder = load_rewarder(config, examples)
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
     tolerance = Tolerance("Judging", config.max_failures)
     results, _ = resumable(

@@ -77,3 +77,6 @@ def test_a_source_that_is_absent_or_empty_is_an_error(tmp_path):
         source_files([tmp_path / "absent"])
     with pytest.raises(FvError, match="holds no"):
         source_files([tmp_path])
+    (tmp_path / "own.jsonl").touch()
+    with pytest.raises(FvError, match="holds no article"):
+        read_articles(tmp_path / "own.jsonl")

@@ -4,7 +4,6 @@
 # A batch_size is for one process: with N of them, divide it by N to keep the paper's 4.
 model: Qwen/Qwen3-8B
 output: runs/tfv_rl/qwen3_8b
-variant: grpo
 dtype: bfloat16  # ours; the paper's V100s need float16
 export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
 

@@ -6,14 +6,14 @@ collect:
   sources: [$FV_DATA_DIR/politifact/articles]
 filter:
   max_thinking_words: 80
-  held_out: 24
-  max_records: 160
+  held_out: 16
+  max_records: 48
 prompt:
   sentences: 6
   answer_tokens: 200
 
 sft: {epochs: 1, batch_size: 2, learning_rate: 1.0e-3, save_steps: 10}
-sample: {count: 4, temperature: 0.8, max_claims: 40, batch_size: 8}
+sample: {count: 4, temperature: 0.8, max_claims: 16, batch_size: 8}
 # So small a model seldom reaches 0.8 on the rewards' own scale.
 pairs: {scale_within_claim: true, max_per_claim: 1}
 dpo: {epochs: 1, batch_size: 2, learning_rate: 2.0e-5, save_steps: 5}
