@@ -31,7 +31,7 @@ def read_table(path: Path, columns: Columns) -> Iterator[Record]:
     suffix = path.suffix.lower()
     if suffix not in _JSON + _DELIMITED:
         raise FvError(f"{path} is not a .jsonl, .json, .csv or .tsv file. Save it as one of those.")
-    for record in _json(path) if suffix in _JSON else _delimited(path, next(iter(columns.values()))):
+    for record in _json(path) if suffix in _JSON else _delimited(path, columns):
         if record.fields:
             yield _select(record, columns)
 
@@ -54,7 +54,7 @@ def _select(record: Record, columns: Columns) -> Record:
         value = record.fields[names[0]] if names else None
         value = value.strip() if isinstance(value, str) else value
         # pandas writes a missing value as NaN, which differs from itself.
-        if value not in (None, "") and value == value:
+        if value not in (None, "", [], "[]") and value == value:
             fields[column] = value
     return Record(record.place, fields)
 
@@ -68,19 +68,18 @@ def _json(path: Path) -> Iterable[Record]:
     return json_records(path)
 
 
-def _find_header(path: Path, names: Sequence[str]) -> tuple[int, str]:
-    """How many lines come before the header, and the delimiter."""
-    lone = None
+def _find_header(path: Path, columns: Columns) -> tuple[int, str]:
+    """How many lines come before the header, and the delimiter. A title such as "Claims" names fewer columns."""
+    names, found = next(iter(columns.values())), []
     for number, line in enumerate(itertools.islice(text_lines(path), _HEADER_WITHIN_LINES)):
         delimiter = max(_DELIMITERS, key=line.count)
         cells = {_fold(cell) for cell in line.split(delimiter)} - {""}
-        if not cells.isdisjoint(names):
-            if len(cells) > 1:
-                return number, delimiter
-            lone = number, delimiter  # A title such as "Claims", unless no wider header follows.
-    if not lone:
+        if ranks := [rank for rank, name in enumerate(names) if name in cells]:
+            known = sum(not cells.isdisjoint(aliases) for aliases in columns.values())
+            found.append((-known, ranks[0], len(cells) == 1, number, delimiter))
+    if not found:
         raise FvError(f"{path} has no header row with a column called '{names[0]}'. Add one.")
-    return lone
+    return min(found)[-2:]
 
 
 def _rows(path: Path, skipped: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str]]]:
@@ -107,8 +106,8 @@ def _quoting(path: Path, skipped: int, delimiter: str) -> Any:
     return csv.QUOTE_MINIMAL
 
 
-def _delimited(path: Path, names: Sequence[str]) -> Iterator[Record]:
-    skipped, delimiter = _find_header(path, names)
+def _delimited(path: Path, columns: Columns) -> Iterator[Record]:
+    skipped, delimiter = _find_header(path, columns)
     rows = _rows(path, skipped, delimiter, _quoting(path, skipped, delimiter))
     place, header = next(rows)
     if repeated := [name for name in header if name and header.count(name) > 1]:
@@ -116,5 +115,5 @@ def _delimited(path: Path, names: Sequence[str]) -> Iterator[Record]:
     for place, cells in rows:
         if any(cells[len(header) :]):
             raise FvError(f"{place}: more cells than the header has. Put text that holds {delimiter!r} in quotes.")
-        if any(cells) and cells != header:
+        if any(cells) and list(map(str.lower, cells)) != list(map(str.lower, header)):
             yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))

@@ -40,6 +40,18 @@ VERDICTS = [
     ("1. Yes\n2. No\n\nClaim: Another.\nAnswer:\n1. It matches.\nVerdict: SUPPORTS", None),
     ("Claim: Ours, said again.\nAnswer:\n1. It matches.\nVerdict: SUPPORTS", S),
     ("1. Read it.\nClaim: Ours, said again.\n2. It matches.\nVerdict: SUPPORTS", S),
+    ("Verdict: The evidence supports the claim only partly, so not enough info", None),
+    ("Verdict: The evidence supports the claim that A, yet refutes that B", None),
+    ("Verdict: True, but only half true.", None),
+    ("Verdict: NOT ENOUGH INFO, as the evidence neither supports nor refutes it", N),
+    ("Verdict: NOT ENOUGH INFO (HALF TRUE)", N),
+    ("Verdict: REFUTES (NOT SUPPORTED)", R),
+    ("Verdict: SUPPORTS (HALF TRUE)", None),
+    ("Verdict: \u2705 SUPPORTS \u2705", S),
+    ("Step 3: Verdict: REFUTES", R),
+    ("Sentences: none Verdict: NOT ENOUGH INFO", N),
+    ("Verdict: SUPPORTS\n\nQuestion: Another?\nVerdict: REFUTES", S),
+    ("Verdict: SUPPORTS\n\nClaim 2: Another.\nVerdict: REFUTES", S),
     ("", None),
 ]
 CITATIONS = [
@@ -50,6 +62,15 @@ CITATIONS = [
     ("Sentences: 2 (it gives 1984)", (2,)),
     ("Sentences: The war ended in 3 years", ()),
     ("1. See [4].", ()),
+    ("**Sentences:**\n3, 1\nVerdict: SUPPORTS", (3, 1)),
+    ("Sentences:\n- [3] Oak: It is 90 years old.\n- Sentence 1\n2. So it holds.", (3, 1)),
+    ("Relevant sentences: 3, 1", (3, 1)),
+    ("Sentence(s): 3 (born 1950), 1 (died)", (3, 1)),
+    ("1. Born.\nSentences: 3\n2. Died.\nSentences: 1", (3, 1)),
+    ("1. Born.\nSentences: 3\n2. Died.\nSentences: 1\nSentences: 1, 2", (1, 2)),
+    ("Sentences: 5\nVerdict: SUPPORTS\nEvidence: [1] Oak", (5,)),
+    ("Verdict: SUPPORTS\nSentences: 5", (5,)),
+    ("1. Evidence: [4] says nothing.\nSentences: none", ()),
     ("Sentences: " + "9" * 5000, ()),
 ]
 
@@ -62,6 +83,12 @@ def test_only_a_settled_verdict_line_gives_a_verdict(text, verdict):
 @pytest.mark.parametrize(("text", "cited"), CITATIONS, ids=range(len(CITATIONS)))
 def test_citations_come_from_the_sentences_line(text, cited):
     assert parse_answer(text).cited == cited
+
+
+@pytest.mark.parametrize("opening", ["", "Sure.\n\n"])
+def test_a_restated_claim_is_told_from_an_invented_one(opening):
+    text = f"{opening}Claim: Owls hunt.\nAnswer:\n1. They do.\nVerdict: SUPPORTS"
+    assert [parse_answer(text, claim).verdict for claim in ("Owls  hunt", "Owls sing.")] == [S, None]
 
 
 step_texts = st.lists(st.sampled_from(["It", "rose", "3.5%", "in", "2019,", "[2]", "falsely"]), min_size=1).map(

@@ -10,6 +10,7 @@ FORMS = {
     "clean.csv": f"claim,label\n{CELL},true\nNA,\n",
     "semicolons.CSV": f"\ufeffsep=;\r\nClaim ; LABEL\r\n{CELL};true\r\nNA;\r\n",
     "title.csv": f"Claims,,\nSaved 1 May; draft,,\n,,\nclaim,label,\n{CELL},true,\n,,\n\nclaim,label,\nNA\n",
+    "dated.csv": f"Claims,October 2024\nclaim,label\n{CELL},true\nNA,\n",
     "spaces.csv": f"label, claim, notes\ntrue, {CELL}, x\n, NA, y",
     "pandas.csv": f",claim,label\n0,{CELL},true\n1,NA,\n",
     "quoted.tsv": f"claim\tlabel\n{CELL}\ttrue\nNA\t\n",

@@ -44,7 +44,7 @@ def read_claim_text(value: object) -> str:
     """A claim's text."""
     if not isinstance(value, str) or not value.strip():
         raise FvError(f"the claim is {value!r}. It must be text that is not empty.")
-    return value
+    return value.encode(errors="replace").decode()  # JSON can hold half of an emoji.
 
 
 def read_list(value: object, what: str) -> list[Any]:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import logging
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,8 @@ _COLUMNS = {
     "id": ("id", "doc_id", "docid"),
 }
 _TEXT_FILES = (".txt", ".md")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_WITHOUT_COMMAS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
 # pysbd's time grows with the square of its input's length.
 _WINDOW = 2000
 
@@ -59,13 +62,15 @@ def read_sentences(value: object) -> tuple[tuple[int, str], ...]:
     if isinstance(value, str) and (listed := _written_list(value)) is not None:
         value = listed
     if isinstance(value, str):
-        return tuple(enumerate(split_sentences(value)))
+        return tuple(enumerate(split_sentences(value.encode(errors="replace").decode())))
     texts = [_sentence(item) for item in (value if isinstance(value, list) else [value])]
     return tuple((line, text) for line, text in enumerate(texts) if text)
 
 
 def _written_list(text: str) -> list[object] | None:
-    """A list as JSON or pandas writes it."""
+    """A list as JSON, pandas or NumPy writes it."""
+    if _WITHOUT_COMMAS.fullmatch(text):
+        text = f"[{', '.join(re.findall(_QUOTED, text))}]"
     for parse in (json.loads, ast.literal_eval) if text.startswith("[") and text.endswith("]") else ():
         try:
             with warnings.catch_warnings(action="ignore"):  # Python warns of escapes that it does not know.

@@ -22,14 +22,18 @@ _CACHE_FORMAT = 1
 _NAME = re.compile(r"(?P<search>bm25|multihop)(?P<rerank>\+rerank(?::(?P<model>.+))?)?", re.IGNORECASE)
 
 
+def parse_retriever_name(name: str) -> re.Match[str]:
+    """The name's `search`, `rerank` and `model`."""
+    if not (match := _NAME.fullmatch(name.strip())):
+        raise FvError(f"Unknown retriever {name!r}. Use bm25 or multihop, optionally with +rerank or +rerank:MODEL.")
+    return match
+
+
 class Retriever:
     """`bm25` or `multihop`, optionally followed by `+rerank` or `+rerank:MODEL`."""
 
     def __init__(self, corpus: Corpus, name: str) -> None:
-        if not (match := _NAME.fullmatch(name.strip())):
-            raise FvError(
-                f"Unknown retriever {name!r}. Use bm25 or multihop, optionally with +rerank or +rerank:MODEL."
-            )
+        match = parse_retriever_name(name)
         self.corpus = corpus
         self._search = match["search"].lower()
         self._model = (match["model"] or DEFAULT_RERANKER) if match["rerank"] else None

@@ -16,7 +16,7 @@ from fv_harness.benchmarks.evidence import documents, gold_among_distractors, go
 from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
-from fv_harness.corpus.retriever import Retriever
+from fv_harness.corpus.retriever import Retriever, parse_retriever_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
@@ -70,6 +70,8 @@ class Problems:
                 f"{benchmark.title} refuses fv_distractors=false: a prompt without evidence would give "
                 "NOT ENOUGH INFO away. Leave the option out."
             )
+        if options.retriever:
+            parse_retriever_name(options.retriever)
         self.split = benchmark.load_split(_split_name(benchmark, setting, options))
         if setting == Setting.GIVEN and isinstance(benchmark, Custom):
             self.setting = setting = _own_setting(self.split, options)
@@ -94,6 +96,27 @@ class Problems:
             if benchmark.corpus_file or self.corpus:
                 sources.append(benchmark.corpus_source())
         self.provenance["files"] = [asdict(source) for source in dict.fromkeys(sources)]
+        self._warn_of_surprises(options)
+
+    def _warn_of_surprises(self, options: Options) -> None:
+        name = self.provenance["subset"] or self.benchmark.title
+        for key in sorted(
+            options.model_fields_set & {"sentences", "distractors", "retriever"} - self.provenance.keys()
+        ):
+            logger.warning("fv_%s has no effect on %s in the %s setting.", key, name, self.setting)
+        if self.setting != Setting.TEST and not any(claim.label for claim in self.claims):
+            logger.warning(
+                "%s has no column called label, so there will be predictions and no scores.", self.split.name
+            )
+        if self.provenance.get("distractors") and any(not claim.evidence for claim in self.claims):
+            longer = sum(min(map(len, claim.evidence), default=0) > options.sentences for claim in self.claims)
+            if longer > len(self.claims) / 100:
+                logger.warning(
+                    "%s: %d gold sets are larger than fv_sentences and are shown whole, which gives away that "
+                    "their claims are verifiable. Raise fv_sentences.",
+                    name,
+                    longer,
+                )
 
     def _prepare_evidence(self, options: Options) -> None:
         benchmark, count = self.benchmark, options.sentences
@@ -137,7 +160,11 @@ def _own_setting(split: Split, options: Options) -> Setting:
     bare = sum(not claim.pages for claim in split.claims)
     if bare < len(split.claims):
         if bare:
-            logger.warning("%s: %d claims have no evidence, and are shown none.", split.name, bare)
+            logger.warning(
+                "%s: %d claims have no evidence and are shown none. If they share a label, that gives it away.",
+                split.name,
+                bare,
+            )
         if options.corpus:
             logger.warning("%s has evidence, so fv_custom shows that. fv_custom_open searches fv_corpus.", split.name)
         return Setting.GIVEN

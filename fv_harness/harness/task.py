@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 LOG_FORMAT = 1
 
 _CHAT_TEMPLATE_TOKENS = 63
+_DEFAULT_WINDOW = 2048
 _SEEN_BY_MODELS = ("id", "claim", "speaker", "evidence")
 
 Doc = dict[str, Any]
@@ -77,6 +78,7 @@ class VerificationTask(ConfigurableTask):
         self._problems = Problems(benchmark, config.get("dataset_name"), asked, self._options)
         self._setting = self._problems.setting
         self._claims = {claim.id: claim for claim in self._problems.claims}
+        self._opening = ""
         self._budget = self._options.budget or PROMPT_BUDGET
         cites = self._setting == Setting.OPEN or (self._setting == Setting.GIVEN and not self._multiple_choice)
         labelled = all(claim.label for claim in self._problems.claims)
@@ -164,6 +166,10 @@ class VerificationTask(ConfigurableTask):
             yield doc_id, docs[index]
 
     def build_all_requests(self, **kwargs: Any) -> None:
+        # lm-eval would let our default max_gen_toks win over the user's other name for it.
+        for name in ("max_completion_tokens", "max_tokens", "max_new_tokens"):
+            if name in (decoding := self.config.generation_kwargs or {}):
+                decoding["max_gen_toks"] = decoding.pop(name)
         self._fit_window()
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
@@ -180,9 +186,11 @@ class VerificationTask(ConfigurableTask):
 
     def _fit_window(self) -> None:
         """Lowers the budget to fit a `max_length` in `--model_args`, now that `--gen_kwargs` is known."""
-        if not isinstance(window := self.config.metadata.get("max_length"), int):
-            return
         answer = 1 if self._multiple_choice else self.config.generation_kwargs["max_gen_toks"]
+        window = self.config.metadata.get("max_length") or self.config.metadata.get("max_model_len")
+        if not isinstance(window, int):
+            self._check_default_window(self._budget + _CHAT_TEMPLATE_TOKENS + answer + 1)
+            return
         room = window - 1 - answer - _CHAT_TEMPLATE_TOKENS
         if room < self._budget:
             if self._options.budget or room < SMALLEST_BUDGET:
@@ -194,7 +202,26 @@ class VerificationTask(ConfigurableTask):
             self.download()
             self._describe()
 
+    def _check_default_window(self, needed: int) -> None:
+        """lm-eval's completions backends cut prompts to a default window without a word, even down to nothing."""
+        if needed <= _DEFAULT_WINDOW:
+            return
+        message = (
+            f"{self.config.task} needs a window of {needed} tokens, and lm-eval cuts prompts that do not fit. "
+            "Give the model's as max_length in --model_args."
+        )
+        if "chat/completions" not in str(self.config.metadata.get("base_url", "chat/completions")):
+            raise FvError(message)
+        logger.warning(message)
+
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
+        # Some chat templates open the thinking themselves. With think_end_token, lm-eval removes its end as well.
+        if (
+            isinstance(ctx, str)
+            and ctx.rstrip().endswith("<think>")
+            and not self.config.metadata.get("think_end_token")
+        ):
+            self._opening = "<think>"
         seen = {key: doc[key] for key in _SEEN_BY_MODELS}
         request = super().construct_requests(seen, ctx, **kwargs)
         if self._multiple_choice:
@@ -212,7 +239,10 @@ class VerificationTask(ConfigurableTask):
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
         shown = tuple(sentence.ref for sentence in _shown(doc))
-        prediction = self._choice(results, shown) if self._multiple_choice else read_prediction(results[0] or "", shown)
+        if self._multiple_choice:
+            prediction = self._choice(results, shown)
+        else:
+            prediction = read_prediction(self._opening + (results[0] or ""), shown, doc["claim"])
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
         doc["prediction"] = asdict(prediction)
         doc["cited"] = [sentence_fields(sentence) for sentence in self._problems.look_up(prediction.evidence)]

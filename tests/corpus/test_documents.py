@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,6 +24,7 @@ def indexed(capsys, documents):
         " ".join(SENTENCES),
         "Dr. Ames lives\nin St. Ives.\n\n" + SENTENCES[1],
         str(SENTENCES),
+        str(np.array(SENTENCES)),
         f'["{SENTENCES[0]}", "{SENTENCES[1]}"]',
     ],
 )

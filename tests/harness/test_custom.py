@@ -43,7 +43,7 @@ def test_each_setting_shows_its_own_evidence(tmp_path, corpus, setting, shown, m
 
 
 def test_claims_without_evidence_are_searched_for_or_asked_closed_book_and_the_name_says_which(tmp_path, corpus):
-    path = claims_file(tmp_path, True)
+    path = claims_file(tmp_path, True, evidence=[])
     assert load_task("fv_custom", fv_claims=path).config.task_alias == "fv_custom (claims.jsonl, closed)"
     searched = load_task("fv_custom", fv_claims=path, fv_corpus=corpus)
     assert searched.config.task_alias == "fv_custom (claims.jsonl, open)"
@@ -68,10 +68,17 @@ def test_with_two_labels_not_enough_info_is_unsupported_but_not_false(tmp_path, 
     assert score(stored.metrics(), claims, [Prediction(verdict) for verdict in Verdict]) == expected
 
 
-def test_without_labels_there_are_predictions_and_no_metrics(tmp_path):
+def test_without_labels_there_are_predictions_and_no_metrics(tmp_path, caplog):
     results = evaluate("fv_custom", in_turn(R), {"fv_claims": claims_file(tmp_path, None, evidence=["A."])})
     assert scores(results, "fv_custom") == {}
     assert results["samples"]["fv_custom"][0]["doc"]["prediction"]["verdict"] == R
+    assert "no column called label" in caplog.text
+
+
+def test_half_an_emoji_does_not_stop_a_run(tmp_path):
+    path = write_jsonl(tmp_path / "claims.jsonl", [{"claim": "Owls \ud83d", "evidence": "Hoot \ud83d", "label": True}])
+    results = evaluate("fv_custom", in_turn(S), {"fv_claims": str(path)}, output=tmp_path / "run")
+    assert scores(results, "fv_custom")["acc"] == 1
 
 
 @pytest.mark.parametrize(

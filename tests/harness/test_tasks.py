@@ -142,6 +142,7 @@ def test_results_say_which_files_and_options_made_them(data_dir):
         ("fever_fv", {"fv_sentence": 3}, "Unknown option fv_sentence"),
         ("fever_fv", {"fv_sentences": 0}, "fv_sentences is 0"),
         ("fever_fv", {"fv_distractors": "false"}, "give NOT ENOUGH INFO away"),
+        ("fever_fv", {"fv_retriever": "dense"}, "Unknown retriever"),
         ("fever_fv", {"fv_split": "deb"}, "no split 'deb'"),
         ("hover_2hop", {"fv_split": "test"}, "no labels"),
         ("hover_test", {"fv_split": "dev"}, "run on test alone"),
@@ -159,6 +160,53 @@ def test_a_small_window_lowers_the_budget_or_is_refused():
     assert "budget=400" in results["results"]["fv_sample"]["alias"]
     with pytest.raises(FvError, match="max_length=512"):
         evaluate("fv_sample", model, {"max_length": 512})
+
+
+def test_a_server_is_not_sent_prompts_that_lm_eval_would_cut(caplog):
+    server, long = {"base_url": "http://localhost/v1/completions"}, {"max_gen_toks": 4096}
+    with pytest.raises(FvError, match=r"window of 5760 tokens.*max_length"):
+        evaluate("fv_sample", constant(S), server, gen_kwargs=long, limit=1)
+    evaluate("fv_sample", constant(S), server, limit=1)
+    evaluate("fv_sample", constant(S), server | {"max_length": 8192}, gen_kwargs=long, limit=1)
+    assert "window" not in caplog.text
+    evaluate("fv_sample", constant(S), gen_kwargs=long, limit=1)
+    assert "window of 5760 tokens" in caplog.text
+
+
+@pytest.mark.parametrize(("ending", "unanswered"), [("But wait", 1), ("</think>\nVerdict: REFUTES", 0)])
+def test_thinking_that_the_chat_template_opened_must_be_closed(ending, unanswered):
+    class Thinker(Scripted):
+        tokenizer_name = "thinker"
+
+        def apply_chat_template(self, history, **_):
+            return f"{history[-1]['content']}<think>\n"
+
+    model = Thinker(lambda _: f"Draft:\nVerdict: SUPPORTS\n{ending}")
+    assert (
+        scores(evaluate("fv_sample", model, apply_chat_template=True, limit=2), "fv_sample")["unanswered"] == unanswered
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "warning"),
+    [
+        ("fv_sample", {"fv_retriever": "bm25"}, "fv_retriever has no effect"),
+        ("fv_sample_closed", {"fv_sentences": 3}, "fv_sentences has no effect"),
+        ("fv_sample", {"fv_sentences": 1}, "gives away"),
+        ("fv_sample", {"fv_claims": "claims.csv"}, "fv_custom tasks alone"),
+    ],
+)
+def test_an_option_that_would_mislead_gets_a_warning(caplog, task, options, warning):
+    load_task(task)
+    assert not caplog.text
+    load_task(task, **options)
+    assert warning in caplog.text
+
+
+def test_another_name_for_the_answers_length_wins_over_our_default():
+    model = Scripted(constant(S))
+    evaluate("fv_sample", model, gen_kwargs={"max_new_tokens": 50}, limit=1)
+    assert model.requests[0].args[1]["max_gen_toks"] == 50
 
 
 def test_the_request_cache_cannot_bring_back_other_prompts(tmp_path, monkeypatch):
