@@ -45,6 +45,11 @@ class Model:
     settings: tuple[str, ...]
     digest: str
 
+    @property
+    def public_name(self) -> str:
+        """A Hub id, or the last two parts of a path."""
+        return "/".join(Path(self.name).parts[-2:]) or self.name
+
 
 @dataclass(frozen=True)
 class Case:

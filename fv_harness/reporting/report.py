@@ -68,9 +68,10 @@ def _conditions(entries: Sequence[Entry]) -> Table:
         }
         remarks = [f"{count:,} {what}" for what, count in counts.items() if count]
         files = [f"{file.name}: {file.standing}, SHA-256 {file.sha256[:12]}" for file in each.files]
+        model, hardware = entry.run.model, dict.fromkeys(f"Hardware: {task.hardware}" for task in tasks)
         rows.append(
             [
-                Cell(entry.label, (*entry.run.model.settings, *dict.fromkeys(task.hardware for task in tasks))),
+                Cell(entry.label, (model.public_name, *model.settings, *hardware)),
                 Cell(f"{each.name}, version {each.task.version}", tuple(each.options)),
                 Cell(each.data, (*files, *remarks)),
             ]

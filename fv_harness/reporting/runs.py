@@ -60,8 +60,9 @@ def _labels(runs: Sequence[tuple[Path, Model]]) -> list[str]:
     """Each model's name, with as much more as tells it from the others."""
 
     def candidates(number: int, path: Path, model: Model) -> list[str]:
-        name = Path(model.name).name if Path(model.name).is_absolute() else model.name
-        details = [", ".join(model.settings), path.resolve().name, str(number)]
+        # Training saves into a folder called "model", which names nothing.
+        name = Path(model.name.rstrip("/").removesuffix("/model")).name or model.name
+        details = [model.public_name, ", ".join(model.settings), path.resolve().name, str(number)]
         return [name, *(f"{name} ({detail})" if detail else name for detail in details)]
 
     options = [candidates(number, *run) for number, run in enumerate(runs, 1)]

@@ -34,7 +34,7 @@ class Submission:
     def as_text(self) -> str:
         """The account for the terminal."""
         run, labels = self.run, self.run.benchmark.labels
-        lines = [f"Wrote {self.path}: {len(run.cases):,} claims of {run.data} from {run.name}, in the official order."]
+        lines = [f"Wrote {self.path} from {run.name}: {len(run.cases):,} claims ({run.split}), in the official order."]
         if self.marks:
             lines.append(f'Not for a leaderboard: the run {" and ".join(self.marks)}. Each record says so in "{MARK}".')
         lines += [f"{file.name} is an {file.standing} file." for file in run.files if file.standing.startswith("un")]

@@ -1,6 +1,5 @@
 """The page in Chromium, offline."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -10,19 +9,17 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
 from fv_harness.reporting import report
 from fv_harness.reporting.runs import read_runs
+from tests.support.browser import launch
 from tests.support.runs import fallible, log_run, own_claims_run
 from tests.support.scripted import answer, oracle
 
 SAMPLE = BENCHMARKS["sample"].load_split().claims
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    executable = shutil.which("chromium")
-    assert executable, "These tests need chromium on PATH."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=[*QUIET.split(), "--disable-sync"])
+        yield launch(playwright)
 
 
 @pytest.fixture
@@ -102,10 +99,14 @@ def test_markup_in_a_claim_a_sentence_an_answer_or_a_name_is_shown_as_text(show,
     text = "</script><script>document.title = 'x'</script> <!-- <b>'bold\"</b> &amp;"
     rows = [{"id": text, "claim": text, "evidence": [text]}]
     page = show(
-        own_claims_run(tmp_path / "run", rows, lambda _: f"{text}\n{answer(Verdict.REFUTES, 1)}", {"model": text})
+        own_claims_run(
+            tmp_path / "run", rows, lambda _: f"{text}\n{answer(Verdict.REFUTES, 1)}", {"model": text.replace("/", "")}
+        )
     )
-    for place in ("header", "article h3", "article li div", "article pre", "td:has-text('bold') >> nth=0"):
+    for place in ("article h3", "article li div", "article pre"):
         expect(page.locator(place)).to_contain_text(text)
+    for place in ("header", "td >> nth=-3", "option >> nth=0", "article .answer p"):
+        expect(page.locator(place)).to_contain_text(text.replace("/", ""))
     assert page.locator("b").count() == 0
     assert page.locator("script").count() == 2
     expect(page.get_by_label("Gold label")).to_be_hidden()

@@ -32,7 +32,7 @@ def test_a_run_is_found_by_its_folder_its_models_folder_or_its_results_file(orig
     file = results_file(original)
     for paths in ([original], [file.parent], [file], [original, file]):
         (run,) = read_runs(paths)
-        assert (run.label, len(run.evaluations[0].cases)) == ("org/scripted", 6)
+        assert (run.label, len(run.evaluations[0].cases)) == ("scripted", 6)
 
 
 def test_an_output_path_that_ends_in_json_is_found(tmp_path):
@@ -52,14 +52,16 @@ def test_one_models_tasks_join_across_folders_unless_its_arguments_differ(copy, 
     closed = log_run(tmp_path / "closed", "fv_sample_closed", supports, "pretrained=a/b,batch_size=4,token=x", limit=2)
     assert [len(run.evaluations) for run in read_runs([copy(), closed])] == [2]
     runs = read_runs([copy("other", revision="v2"), closed])
-    assert [run.label for run in runs] == ["a/b (revision=v2)", "a/b"]
+    assert [run.label for run in runs] == ["b (revision=v2)", "b"]
 
 
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
     runs = read_runs([copy("bm25", api_key="12345", base_url="http://u:hunter2@host"), copy("multihop")])
-    assert [run.label for run in runs] == ["a/b (bm25)", "a/b (multihop)"]
+    assert [run.label for run in runs] == ["b (bm25)", "b (multihop)"]
     assert runs[0].model.settings == ()
-    assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["a/b (1)", "a/b (2)"]
+    assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (1)", "b (2)"]
+    runs = read_runs([copy("c"), copy("d", pretrained="/home/me/b"), copy("e", pretrained="runs/small/model/")])
+    assert [run.label for run in runs] == ["b (a/b)", "b (me/b)", "small"]
 
 
 def test_hops_that_ran_with_different_options_are_not_pooled(real_data, tmp_path):
@@ -100,3 +102,10 @@ def test_a_damaged_run_is_refused_with_its_cause(copy, damage, cause):
     damage(run := copy())
     with pytest.raises(FvError, match=cause):
         read_runs([run])
+
+
+def test_the_hardware_is_the_gpu_or_else_the_processor(copy):
+    cpu = "GPU models and configuration: Could not collect\nModel name:      Some CPU\nModel: 1"
+    for described, hardware in ((cpu, "Some CPU"), (f"GPU 0: Some GPU\n{cpu}", "Some GPU"), (None, "not recorded")):
+        edit_results(run := copy(hardware), lambda results, text=described: results.update(pretty_env_info=text))
+        assert read_runs([run])[0].evaluations[0].task.hardware == hardware

@@ -108,5 +108,5 @@ def test_a_choice_between_tasks_or_models_is_left_to_the_user(real_data, tmp_pat
     assert "from fv_sample_open" in fv(capsys, "submit", runs, *out, "--task", "fv_sample_open")
     assert "is a folder" in fv_error(capsys, "submit", runs, "--out", runs, "--task", "fv_sample_open")
     log_run(runs / "b", "fv_sample_open,politifact_fv_closed", lambda _: answer(S), "pretrained=b", limit=1)
-    assert "several models (org/scripted, b)" in fv_error(capsys, "submit", runs, *out, "--task", "fv_sample_open")
+    assert "several models (scripted, b)" in fv_error(capsys, "submit", runs, *out, "--task", "fv_sample_open")
     assert "no leaderboard" in fv_error(capsys, "submit", runs, *out, "--task", "politifact_fv_closed")
