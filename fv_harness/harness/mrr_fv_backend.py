@@ -47,7 +47,7 @@ class MrrFvBackend(LM):
         try:
             from fv_harness.mrr_fv.assembly import load_model
         except ModuleNotFoundError as error:
-            raise FvError(f"mrr_fv needs {error.name}. Install it with: pip install 'fv_harness[mrr-fv]'") from None
+            raise FvError(f"mrr_fv needs {error.name}. Install fv_harness with its mrr-fv extra.") from None
         if str(batch_size).startswith("auto"):
             batch_size = min(_AUTO_BATCH, max_batch_size or _AUTO_BATCH)
         if not str(batch_size).isdecimal() or int(batch_size) < 1:
