@@ -50,7 +50,9 @@ def _sentence(item: Any, position: int) -> Sentence:
     fields = {"text": item} if isinstance(item, str) else item
     if not isinstance(fields, Mapping) or not isinstance(fields.get("text"), str):
         raise FvError(f"The evidence {str(item)[:40]!r} is neither text nor a mapping with `text`.")
-    ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(fields.get("line", position)))
+    if not (line := str(fields.get("line", position))).isdecimal():
+        raise FvError(f"The evidence {fields['text'][:40]!r} has the line {line!r}. Give a whole number from 0 up.")
+    ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(line))
     return Sentence(ref, str(fields.get("title") or ""), fields["text"])
 
 

@@ -32,6 +32,8 @@ from fv_harness.scoring.metrics import FEVER_METRICS, score
 Search = Callable[[Sequence[str]], list[list[Sentence]]]
 
 _BEAMS = 5
+# The dicts take about 8 kB a sentence.
+_MOST_SENTENCES = 1_000_000
 
 
 class Rival:
@@ -132,6 +134,8 @@ def main() -> None:
     args = parser.parse_args()
     fever = BENCHMARKS["fever"]
     claims, corpus = [claim for claim in fever.load_split(args.split).claims if claim.evidence], fever.corpus()
+    if corpus.num_sentences > _MOST_SENTENCES:
+        raise FvError(f"A dict trie of over {_MOST_SENTENCES:,} sentences is too large. Put a subset in FV_DATA_DIR.")
     random.Random(0).shuffle(claims)
     retriever = load_model(args.model).to("cuda" if torch.cuda.is_available() else "cpu").retriever
     if not isinstance(retriever, GenerativeRetriever):

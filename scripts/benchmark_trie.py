@@ -104,10 +104,11 @@ def _walk(trie: Trie) -> float:
 @torch.no_grad()
 def compare_sizes(corpus: Corpus, codec: Codec, bart: Any) -> dict[str, Any]:
     """The small corpus is the large one's first pages."""
-    encode(bart, [codec.encode("Warming up.")])
     pages = itertools.islice(corpus.pages(), corpus.num_pages * _SMALL // corpus.num_sentences)
     with tempfile.TemporaryDirectory() as folder:
-        small = measure_search(build_corpus(pages, Path(folder) / "small", source="first pages"), codec, bart)
+        first_pages = build_corpus(pages, Path(folder) / "small", source="first pages")
+        measure_search(first_pages, codec, bart)  # To warm up.
+        small = measure_search(first_pages, codec, bart)
     large = measure_search(corpus, codec, bart)
     return {"small": small, "large": large, "step_ratio": large["step_ms"] / small["step_ms"]}
 

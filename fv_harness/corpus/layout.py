@@ -68,3 +68,8 @@ def english_analyzer() -> tantivy.TextAnalyzer:
     ):
         builder = builder.filter(step)
     return builder.build()
+
+
+def search_terms(analyzer: tantivy.TextAnalyzer, text: str) -> list[str]:
+    """The terms that `english_analyzer` finds in any text."""
+    return analyzer.analyze(nfc(text.encode(errors="replace").decode()))

@@ -3,9 +3,11 @@
 import heapq
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fv_harness.claims import Sentence
+from fv_harness.corpus.layout import english_analyzer, search_terms
 from fv_harness.corpus.page_search import Candidate, PageSearch
 from fv_harness.corpus.store import Corpus
 
@@ -70,15 +72,28 @@ def retrieve(corpus: Corpus, claim: str, limit: int, *, multi_hop: bool = False)
     )
 
 
+def rank_sentences(sentences: Sequence[Sentence], claim: str) -> list[Sentence]:
+    """Sentences that are in no corpus, best first, by BM25 among themselves."""
+    analyzer = english_analyzer()
+    wanted, *held = (
+        Counter(search_terms(analyzer, text)) for text in (claim, *(f"{each.title} {each.text}" for each in sentences))
+    )
+    weights = {term: math.log((len(held) + 1) / (sum(term in terms for terms in held) + 0.5)) for term in wanted}
+    return [sentences[n] for n in sorted(range(len(held)), key=lambda n: -_bm25(held[n], weights))]
+
+
+def _bm25(terms: Counter[str], weights: dict[str, float]) -> float:
+    damping = _K1 * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * terms.total() / _USUAL_TERMS)
+    return math.fsum(
+        weights[term] * terms[term] * (_K1 + 1) / (terms[term] + damping) for term in weights.keys() & terms
+    )
+
+
 def _score_sentences(search: PageSearch, candidates: list[Candidate]) -> list[_Scored]:
     scored = []
     for candidate in candidates:
         for position, terms in enumerate(candidate.sentence_terms):
-            damping = _K1 * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * terms.total() / _USUAL_TERMS)
-            bm25 = math.fsum(
-                search.weights[term] * terms[term] * (_K1 + 1) / (terms[term] + damping)
-                for term in search.weights.keys() & terms
-            )
+            bm25 = _bm25(terms, search.weights)
             opens = candidate.page.lines[position][0] == 0
             scored.append(_Scored(candidate, position, bm25 + _PAGE * candidate.score + _OPENS_PAGE * opens))
     return scored

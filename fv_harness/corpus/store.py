@@ -13,7 +13,7 @@ import tantivy
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence, SentenceRef
-from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc
+from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, search_terms
 from fv_harness.errors import FvError
 
 _MOST_TIES = 1000
@@ -112,7 +112,7 @@ class Corpus:
 
     def terms(self, text: str) -> list[str]:
         """The search terms in a text. No character has a special meaning."""
-        return self._analyzer.analyze(nfc(text.encode(errors="replace").decode()))
+        return search_terms(self._analyzer, text)
 
     def idf(self, term: str) -> float:
         """BM25's weight for a term."""

@@ -24,7 +24,7 @@ _PATIENCE = timedelta(days=1)
 
 
 class MrrFvBackend(LM):
-    """Answers our generating tasks with a `Prediction`. It reads a request's claim, evidence and corpus alone.
+    """Answers our generating tasks with a `Prediction`. It reads no prompt, and a request holds no gold.
 
     Args:
         settings: Any of the model's settings, to change it for this run.
@@ -74,11 +74,13 @@ class MrrFvBackend(LM):
             raise FvError("mrr_fv answers only fv_harness's tasks, such as fever_fv_open. Leave the others out.")
         answers = []
         with tqdm(desc="Verifying", total=len(ours), unit=" claims", disable=disable_tqdm or self.rank > 0) as progress:
-            for corpus, run in itertools.groupby(ours, lambda request: request.corpus):
+            for (corpus, two_way), run in itertools.groupby(ours, lambda request: (request.corpus, request.two_way)):
                 while batch := list(itertools.islice(run, self._batch_size)):
                     evidence = None if corpus else [request.evidence or () for request in batch]
                     claims = [request.claim for request in batch]
-                    results: Any = self._model.verify(claims, evidence, corpus=corpus, batch_size=len(batch))
+                    results: Any = self._model.verify(
+                        claims, evidence, corpus=corpus, batch_size=len(batch), two_way=two_way
+                    )
                     for request, result in zip(batch, results, strict=True):
                         answers.append(prediction_to_json(_prediction(result)))
                         self.cache_hook.add_partial("generate_until", request.args, answers[-1])

@@ -15,8 +15,10 @@ class VerificationRequest(Instance):
     Attributes:
         evidence: The sentences that the prompt numbers; `None` when closed book.
         corpus: In the open settings, the corpus in which a backend may search for itself.
+        two_way: Whether the benchmark has one label for REFUTES and NOT ENOUGH INFO.
     """
 
     claim: str = ""
     evidence: tuple[Sentence, ...] | None = None
     corpus: Path | None = None
+    two_way: bool = False

@@ -14,7 +14,7 @@ from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
 from fv_harness.answers import read_prediction
-from fv_harness.claims import Prediction, Sentence, SentenceRef
+from fv_harness.claims import Prediction, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.problems import Problems, Setting, choose_benchmark
@@ -235,6 +235,7 @@ class VerificationTask(ConfigurableTask):
             claim=doc["claim"],
             evidence=None if doc["evidence"] is None else _shown(doc),
             corpus=self._problems.corpus.path if self._problems.corpus else None,
+            two_way=len(set(self._problems.benchmark.labels.values())) < len(Verdict),
         )
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:

@@ -65,6 +65,8 @@ def _load_part(part: str, name: str, settings: Settings) -> Any:
     config = AutoConfig.from_pretrained(name)
     if part == "reasoner":
         if verdict_columns(config) is None:
+            if config.num_labels == len(Verdict) and "Classification" in str(config.architectures):
+                raise FvError("its three labels are not entailment, contradiction and neutral. Name them in id2label")
             logger.warning("%s does not name the three NLI labels, so it gets a new, untrained head.", name)
             config.id2label = dict(enumerate(verdict.value for verdict in Verdict))
             config.label2id = {label: column for column, label in config.id2label.items()}

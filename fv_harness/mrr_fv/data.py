@@ -12,6 +12,7 @@ from fv_harness.claims import Sentence, Verdict
 from fv_harness.corpus.layout import WORD, page_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
+from fv_harness.files import sha256
 from fv_harness.mrr_fv.config import DataConfig
 from fv_harness.mrr_fv.model.pools import candidate_text, clean
 
@@ -31,6 +32,7 @@ class Example:
     verdicts: frozenset[Verdict]
     gold: tuple[tuple[Sentence, ...], ...]
     corpus: Corpus
+    benchmark: str = ""
 
     def right_next(self, chain: Sequence[str]) -> list[Sentence]:
         """What is missing from the gold sets that hold all of `chain`. Nothing, once one set is whole."""
@@ -51,11 +53,12 @@ class Example:
 
 @dataclass
 class Data:
-    """The claims of all benchmarks, mixed, and what `training.json` says of each benchmark."""
+    """The claims of all benchmarks, mixed; and for each benchmark its entry in `training.json`, and its hashes."""
 
     train: list[Example] = field(default_factory=list)
     held_out: list[Example] = field(default_factory=list)
     records: list[dict[str, Any]] = field(default_factory=list)
+    fingerprints: dict[str, list[str]] = field(default_factory=dict)
 
 
 def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
@@ -65,9 +68,11 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
         benchmark = BENCHMARKS[name]
         if config.claims:
             claims, split, standing = benchmark.read_claims(config.claims), config.claims.name, "own"
+            digest = sha256(config.claims)
         else:
             loaded = benchmark.load_split(config.split)
             claims, split, standing = loaded.claims, loaded.name, loaded.source.standing
+            digest = loaded.source.sha256
         corpus = Corpus(config.corpus) if config.corpus else benchmark.corpus()
         examples = []
         for claim in claims:
@@ -77,7 +82,7 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
             spelling = benchmark.labels[claim.label]
             verdicts = frozenset(verdict for verdict in Verdict if benchmark.labels[verdict] == spelling)
             if gold or not claim.evidence:
-                examples.append(Example(clean(claim.text), verdicts, gold, corpus))
+                examples.append(Example(clean(claim.text), verdicts, gold, corpus, name))
         if left_out := len(claims) - len(examples):
             logger.warning("%s: left out %d of %d claims with no whole gold set.", name, left_out, len(claims))
         if len(examples) <= config.held_out:
@@ -85,7 +90,7 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
         random.Random(seed).shuffle(examples)
         data.held_out += examples[: config.held_out]
         data.train += examples[config.held_out :]
-        records = len(examples) - config.held_out
-        data.records.append({"name": name, "split": split, "records": records, "standing": standing})
+        data.fingerprints[name] = [split, digest, corpus.fingerprint]
+        data.records.append({"name": name, "split": split, "records": 0, "standing": standing})
     random.Random(seed).shuffle(data.train)
     return data

@@ -9,9 +9,12 @@ from typing import Any
 import torch
 from transformers import Trainer, TrainingArguments
 
+from fv_harness.errors import FvError
 from fv_harness.mrr_fv.model.configuration import PARTS
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.objectives import Losses
+
+DIVERGED = "Training has diverged: its numbers are no longer finite. Lower the learning rate, in a new output_dir."
 
 
 class MrrFvTrainer(Trainer):
@@ -51,6 +54,9 @@ class MrrFvTrainer(Trainer):
         for part in self._frozen:
             part.eval()
         losses: Losses = model(inputs["examples"], self._objective)
+        # Trainer would log such a loss as 0, and go on.
+        if not losses["loss"].isfinite():
+            raise FvError(DIVERGED)
         for name, value in losses.items():
             if name != "loss":
                 self._parts[name if model.training else f"eval_{name}"].append(value.item())
@@ -69,11 +75,15 @@ class MrrFvTrainer(Trainer):
 
 
 def last_checkpoint(folder: Path) -> str | None:
-    """The latest checkpoint that was written to its end, which is its `trainer_state.json`."""
+    """The latest checkpoint that was written to its end, which is its `trainer_state.json`.
+
+    One at the last step is passed over, since Trainer takes a step whenever it resumes.
+    """
     for path in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         try:
-            json.loads((path / "trainer_state.json").read_text(encoding="utf-8"))
+            state = json.loads((path / "trainer_state.json").read_text(encoding="utf-8"))
         except (OSError, ValueError):
             continue
-        return str(path)
+        if state["global_step"] < state["max_steps"]:
+            return str(path)
     return None

@@ -1,8 +1,9 @@
 """A whole training run: its stages in order, resumed from wherever it last stopped."""
 
-import json
+import logging
 import os
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,21 +12,21 @@ from typing import Any
 from transformers import TrainingArguments, set_seed
 
 from fv_harness.errors import FvError
-from fv_harness.files import read_text, write_text
-from fv_harness.mrr_fv.assembly import assemble, load_model
+from fv_harness.mrr_fv.assembly import assemble, load_config, load_model
 from fv_harness.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
 from fv_harness.mrr_fv.config import CompressorStage, JointStage, Stage, TrainingConfig
 from fv_harness.mrr_fv.data import Data, Example, load_data
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective
-from fv_harness.mrr_fv.trainer import MrrFvTrainer, last_checkpoint
+from fv_harness.mrr_fv.run_folder import claim_folder, public_config
+from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer, last_checkpoint
 from fv_harness.teachers.loading import load_teacher
 from fv_harness.teachers.pretrained import public_name
 
+logger = logging.getLogger(__name__)
+
 # The timeout is a day, since processes wait for the one that asks the teacher or indexes Wikipedia.
 _DEFAULT_ARGUMENTS = {"dataloader_pin_memory": False, "save_total_limit": 2, "report_to": "none", "ddp_timeout": 86_400}
-# Where the teacher is reached and how patiently may change when a run is resumed.
-_TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
 
 
 def train(config: TrainingConfig) -> Path:
@@ -33,77 +34,71 @@ def train(config: TrainingConfig) -> Path:
     final, stages = config.output_dir / "model", config.stages
     results = {name: config.output_dir / name / "model" for name in list(stages)[:-1]}
     finished = [name for name, folder in results.items() if folder.exists()]
-    _claim_folder(config)
+    planned = [_arguments(config, stage, config.output_dir) for stage in stages.values() or [Stage()]]
+    data = load_data(config.data, config.seed)
+    if not data.held_out and any(args.eval_strategy != "no" for args in planned):
+        raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
+    claim_folder(config, data, planned[0].world_size)
     if final.exists():
         return final
-    for stage in stages.values():
-        _arguments(config, stage, config.output_dir)
-    data = load_data(config.data, config.seed)
+    if "joint" not in stages:
+        logger.warning("The config has no joint stage, so this run trains neither the verdict nor the stop.")
     model = load_model(str(results[finished[-1]])) if finished else _first_model(config, data)
     for example in (*data.train, *data.held_out):
         model.reasoner.encoder.check_claim(example.claim)
-    for name in list(stages)[len(finished) :]:
+    for number, name in list(enumerate(stages, 1))[len(finished) :]:
         folder = config.output_dir / name
         trainer = _trainer(model, config, stages[name], data, folder)
         trainer.train(resume_from_checkpoint=last_checkpoint(folder))
         if trainer.eval_dataset:
             trainer.log_metrics(f"{name}, held out", trainer.evaluate())
         trainer.save_state()
+        _record_stages(model, config, data, list(stages.values())[:number])
         if trainer.args.should_save:
             _save(model, results.get(name, final))
             for checkpoint in folder.glob("checkpoint-*"):
                 shutil.rmtree(checkpoint)
         trainer.accelerator.wait_for_everyone()
         trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-    if not stages and _arguments(config, Stage(), final).should_save:
+    if not stages and planned[0].should_save:
         _save(model, final)
     return final
-
-
-def _claim_folder(config: TrainingConfig) -> None:
-    """Refuses to go on with a run that was started with another config, unless it has made nothing yet."""
-    path, described = config.output_dir / "run.json", {"format": 1, "config": _describe(config)}
-    made = [*config.output_dir.glob("model"), *config.output_dir.glob("*/*")]
-    if made and (not path.exists() or json.loads(read_text(path)) != described):
-        raise FvError(f"{config.output_dir} holds a run with another config. Choose another output_dir, or remove it.")
-    write_text(path, json.dumps(described, indent=2))
-
-
-def _describe(config: TrainingConfig) -> dict[str, Any]:
-    """The config as JSON values, without paths or addresses."""
-    values, endpoint = asdict(config), config.teacher.endpoint
-    del values["output_dir"]
-    values["teacher"] = {key: values["teacher"][key] for key in _TEACHER_IDENTITY}
-    values["teacher"]["endpoint"] = endpoint and endpoint.model
-
-    def public(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: public(item) for key, item in value.items()}
-        if isinstance(value, Path):
-            return value.name
-        return public_name(value) if isinstance(value, str) and "/" in value else value
-
-    return dict(json.loads(json.dumps(public(values), default=str)))
 
 
 def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
     set_seed(config.seed)
     if config.start_from:
+        saved = load_config(config.start_from).settings or {}
+        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if saved.get(key) != value]:
+            logger.warning("The config's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
         model = load_model(config.start_from, **asdict(config.model))
         earlier = model.training_record or {"base_models": [public_name(config.start_from)]}
     else:
         model = assemble(config.base, config.model)
         earlier = {"base_models": list(dict.fromkeys(map(public_name, config.base.used(config.model).values())))}
-    seen = earlier.get("data", [])
     model.training_record = {
         "format": 1,
         "method": "mrr_fv",
         "base_models": earlier["base_models"],
-        "data": seen + [record for record in data.records if config.stages and record not in seen],
+        "data": earlier.get("data", []) + ([dict(record) for record in data.records] if config.stages else []),
         "teacher": load_teacher(config.teacher).name if "compressor" in config.stages else earlier.get("teacher"),
-        "config": _describe(config),
+        "config": public_config(config),
     }
     return model
+
+
+def _record_stages(model: MrrFvModel, config: TrainingConfig, data: Data, done: Sequence[Stage]) -> None:
+    """This run's entries end the record's data. They count the claims that its stages have drawn on so far."""
+    assert model.training_record is not None
+    used = {id(example): example.benchmark for stage in done for example in _claims(stage, data)}
+    counts = Counter(used.values())
+    for record in model.training_record["data"][-len(data.records) :]:
+        record["records"] = counts[record["name"]]
+    model.training_record["config"] = public_config(config)
+
+
+def _claims(stage: Stage, data: Data) -> list[Example]:
+    return (data.train if isinstance(stage, JointStage) else _with_gold(data.train))[: stage.limit]
 
 
 def _arguments(config: TrainingConfig, stage: Stage, folder: Path) -> TrainingArguments:
@@ -130,9 +125,9 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: Stage, data: Data
     if isinstance(stage, JointStage):
         _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
         objective = JointObjective(stage, config.text_tokens)
-        return MrrFvTrainer(model, args, objective, data.train[: stage.limit], data.held_out, stage.head_learning_rate)
+        return MrrFvTrainer(model, args, objective, _claims(stage, data), data.held_out, stage.head_learning_rate)
 
-    examples, held_out = _with_gold(data.train)[: stage.limit], _with_gold(data.held_out)
+    examples, held_out = _claims(stage, data), _with_gold(data.held_out)
     if not examples:
         raise FvError(f"The {folder.name} stage needs claims with gold evidence, and there are none. Leave it out.")
     if not isinstance(stage, CompressorStage):
@@ -170,6 +165,8 @@ def _train_only(model: MrrFvModel, config: TrainingConfig, parts: Sequence[Any])
 
 def _save(model: MrrFvModel, folder: Path) -> None:
     """The folder appears only when it is whole, since that is what marks its stage as finished."""
+    if not all(weights.isfinite().all() for weights in model.parameters()):
+        raise FvError(DIVERGED)
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     model.save_pretrained(partial)

@@ -9,7 +9,7 @@ from fv_harness.mrr_fv.assembly import load_model
 from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
 from tests.support.processes import run
 from tests.support.scripted import evaluate, scores
-from tests.support.tiny_mrr_fv import CLAIMS, PAGES, save_tiny_mrr_fv, two_processes
+from tests.support.tiny_mrr_fv import CLAIMS, PAGES, save_tiny_mrr_fv, two_processes, undecided
 
 LINES = {title: "\n".join(f"{n}\t{text}" for n, text in enumerate(texts)) for title, texts in PAGES.items()}
 
@@ -76,6 +76,13 @@ def test_on_open_tasks_it_retrieves_for_itself_whatever_the_gold_is(saved, backe
 def test_closed_book_it_has_no_evidence(backend, fever):
     answers = predictions(evaluate("fever_fv_closed", backend)["samples"]["fever_fv_closed"])
     assert list(answers.values()) == [("NOT ENOUGH INFO", [])] * len(CLAIMS)
+
+
+def test_in_one_run_only_the_two_way_benchmark_needs_half_for_support(saved, real_data, tmp_path):
+    undecided(load_model(saved)).save_pretrained(tmp_path)
+    samples = evaluate("fever_fv_closed,hover_2hop_closed", MrrFvBackend(str(tmp_path)), limit=1)["samples"]
+    verdicts = {task: each["doc"]["prediction"]["verdict"] for task, [each] in samples.items()}
+    assert verdicts == {"fever_fv_closed": "SUPPORTS", "hover_2hop_closed": "REFUTES"}
 
 
 def test_each_benchmark_of_one_run_is_searched_in_its_own_corpus(backend, real_data):

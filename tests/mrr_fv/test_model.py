@@ -1,4 +1,5 @@
 import dataclasses
+import shutil
 
 import pytest
 import torch
@@ -18,7 +19,7 @@ from fv_harness.mrr_fv.model.pools import Candidate, Source
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.verify_io import sentence_fields
 from tests.mrr_fv.references import plain_decode
-from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv
+from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv, undecided
 
 TEXTS = [text for text, _, _ in CLAIMS]
 DENSE = {"generative_retriever": False, "pool": "bm25"}
@@ -184,10 +185,17 @@ def test_citations_are_the_best_chain_and_what_other_chains_agree_on():
 
 
 def test_two_way_support_needs_more_than_half(parts):
-    for two_way, verdict in ((False, "SUPPORTS"), (True, "REFUTES")):
-        model = tiny_mrr_fv(parts, two_way=two_way)
-        model.reasoner.verdict.bias.data = (torch.tensor([0.4, 0.35, 0.25]) / torch.tensor([0.01, 0.01, 0.98])).log()
-        assert model.verify("A claim.", [])["verdict"] == verdict
+    model = undecided(tiny_mrr_fv(parts))
+    assert [model.verify("A claim.", [], two_way=each)["verdict"] for each in (False, True)] == ["SUPPORTS", "REFUTES"]
+
+
+def test_of_many_given_sentences_the_one_that_matches_is_read_and_ranked_as_in_a_corpus(parts, corpus, sentences):
+    model, claim = tiny_mrr_fv(parts, stop_bias=99.0), "It freezes in winter."
+    others = [f"{word} {n} hills." for n in range(20) for word in ("Ada", "Bo")]
+    assert model.verify(claim, [*others, claim])["evidence"][0]["text"] == claim
+    given, searched = (Source(claim, space, model.settings) for space in (sentences, corpus))
+    assert given.ranked[0] == searched.ranked[0]
+    assert [each.rank for each in given.candidates(given.ranked)] == list(range(len(sentences)))
 
 
 @pytest.mark.parametrize("changes", [{}, DENSE], ids=str)
@@ -218,6 +226,7 @@ def test_intention_shift_compares_each_query_with_the_concatenation(parts, corpu
         ({"claims": "A claim.", "evidence": ["a"], "corpus": "."}, "either evidence or a corpus"),
         ({"claims": "A claim.", "corpus": "no/such/folder"}, "There is no corpus in no/such/folder"),
         ({"claims": "A claim.", "evidence": ["a"], "batch_size": 0}, "batch_size is 0"),
+        ({"claims": "A claim.", "evidence": [{"text": "a", "line": "x"}]}, "has the line 'x'"),
     ],
 )
 def test_bad_input_is_named(model, arguments, message):
@@ -249,3 +258,10 @@ def test_a_plain_encoder_gets_a_new_head_and_only_bart_generates(parts, caplog):
     assert len(model.verify("A claim.", ["a"])["probabilities"]) == 3
     with pytest.raises(FvError, match="retriever must be a BART model"):
         assemble(dataclasses.replace(parts, retriever=parts.reasoner), Settings())
+
+
+def test_a_trained_head_whose_labels_have_no_names_is_refused(parts, tmp_path):
+    config = shutil.copytree(parts.reasoner, tmp_path / "nli") / "config.json"
+    config.write_text(config.read_text().replace("entailment", "LABEL_1"))
+    with pytest.raises(FvError, match="Name them in id2label"):
+        assemble(dataclasses.replace(parts, reasoner=str(config.parent)), Settings())

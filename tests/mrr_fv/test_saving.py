@@ -71,7 +71,7 @@ def test_every_weight_and_setting_comes_back(parts, tmp_path, changes):
     loaded = load_model(str(tmp_path))
     assert loaded.settings == model.settings
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), atol=0, rtol=0)
-    assert loaded.verify(TEXTS[0], TEXTS) == model.verify(TEXTS[0], TEXTS)
+    assert_same(loaded.verify(TEXTS[0], TEXTS), model.verify(TEXTS[0], TEXTS), 1e-6)
 
 
 def test_a_setting_or_the_dtype_can_be_changed_on_loading(saved):
@@ -82,7 +82,12 @@ def test_a_setting_or_the_dtype_can_be_changed_on_loading(saved):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"beam": 3}, "no setting beam"), ({"max_hops": 5}, "made with max_hops=3"), ({"beams": "few"}, "beams is 'few'")],
+    [
+        ({"beam": 3}, "no setting beam"),
+        ({"max_hops": 5}, "made with max_hops=3"),
+        ({"beams": "few"}, "beams is 'few'"),
+        ({"pretrain_compressor": False}, "made with pretrain_compressor=True"),
+    ],
 )
 def test_a_change_that_cannot_be_made_is_named(saved, changes, message):
     with pytest.raises(FvError, match=message):

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -191,10 +192,14 @@ def test_the_local_teacher_pre_trains_the_compressor(config_file, parts, tmp_pat
     assert "model_labelled_by" in (tmp_path / "compressor" / "queries" / "0.jsonl").read_text()
 
 
-def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken, tmp_path):
+def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken, tmp_path, caplog):
     changes = [f"start_from={unbroken}", "model.use_compressor=false", "retriever=null", "joint.arguments.max_steps=1"]
-    model = load_model(str(trained(config_file, tmp_path, *changes)))
+    model = load_model(str(trained(config_file, tmp_path, *changes, "joint.limit=2")))
     assert model.compressor is None
+    assert ": use_compressor=False." in caplog.text
+    assert [each["records"] for each in model.training_record["data"]] == [5, 2]
+    with pytest.raises(FvError, match="holds a run with another config"):
+        trained(config_file, tmp_path, *changes, "joint.limit=2", f"start_from={unbroken.parent}/retriever/model")
     assert model.training_record["base_models"] == ["bart", "nli"]
 
 
@@ -218,6 +223,42 @@ def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, un
     assert (unbroken / "model.safetensors").stat().st_mtime_ns == before
 
 
+def test_only_a_stage_that_has_saved_nothing_may_change(config_file, claims_file, tmp_path, monkeypatch):
+    folder, smaller = tmp_path / "run", "joint.arguments={max_steps: 1, per_device_train_batch_size: 1}"
+    interrupt_at(monkeypatch, 9)
+    with pytest.raises(KeyboardInterrupt):
+        trained(config_file, folder)
+    (tmp_path / claims_file.name).write_text(claims_file.read_text().replace("painter", "potter"))
+    for change in ("retriever.limit=2", "retriever=null", f"data.fever.claims={tmp_path / claims_file.name}"):
+        with pytest.raises(FvError, match="another config or other data"):
+            trained(config_file, folder, change)
+    record = json.loads((trained(config_file, folder, smaller) / "training.json").read_text())
+    assert record["config"]["joint"]["arguments"]["per_device_train_batch_size"] == 1
+
+
+def test_a_checkpoint_is_not_resumed_by_another_number_of_processes(config_file, tmp_path, monkeypatch):
+    interrupt_at(monkeypatch, 3)
+    with pytest.raises(KeyboardInterrupt):
+        trained(config_file, tmp_path)
+    monkeypatch.setattr(TrainingArguments, "world_size", 2)
+    with pytest.raises(FvError, match="checkpoints of 1 processes, and this run has 2"):
+        trained(config_file, tmp_path)
+
+
+def test_a_run_stopped_after_its_last_step_takes_no_further_one(config_file, tmp_path, monkeypatch):
+    only = "compressor=null", "joint=null", "arguments.lr_scheduler_type=constant"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(MrrFvTrainer, "save_state", Mock(side_effect=KeyboardInterrupt))
+        trained(config_file, tmp_path / "stopped", *only)
+    assert same(*(weights(trained(config_file, tmp_path / name, *only)) for name in ("stopped", "unbroken")))
+
+
+def test_a_run_that_diverges_saves_no_model(config_file, tmp_path):
+    with pytest.raises(FvError, match="has diverged"):
+        trained(config_file, tmp_path, "compressor=null", "joint=null", "arguments.learning_rate=1.0e+30")
+    assert not (tmp_path / "model").exists()
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -228,6 +269,7 @@ def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, un
         ("arguments.learning_rate=fast", "arguments.learning_rate is 'fast'"),
         ("arguments.max_steps=many", "arguments.max_steps is 'many'"),
         ("data.fever.held_out=5", "held_out is 5"),
+        ("arguments.eval_strategy=epoch", "no claims are held out"),
         ("data.snopes={}", "data names fever, snopes"),
         ("base.retriever=./no/such/folder", "Cannot load the model"),
     ],

@@ -89,6 +89,12 @@ def tiny_mrr_fv(parts, **settings):
         return assemble(parts, Settings(**SETTINGS | settings))
 
 
+def undecided(model):
+    """Without evidence, the model now gives the verdicts 0.4, 0.35 and 0.25."""
+    model.reasoner.verdict.bias.data = (torch.tensor([0.4, 0.35, 0.25]) / torch.tensor([0.01, 0.01, 0.98])).log()
+    return model
+
+
 def save_tiny_mrr_fv(folder, **settings):
     """Saves an untrained model, with its code, that reads any text. Returns the folder."""
     with tempfile.TemporaryDirectory() as parts:

@@ -118,6 +118,7 @@ class MrrFvModel(PreTrainedModel):
         *,
         corpus: str | os.PathLike[str] | None = None,
         batch_size: int = 16,
+        two_way: bool = False,
     ) -> dict[str, Any] | list[dict[str, Any]]:
         """Checks one claim, or a list of claims, against given sentences or a corpus.
 
@@ -125,6 +126,8 @@ class MrrFvModel(PreTrainedModel):
             evidence: For each claim, the sentences to choose among: strings, or mappings with
                 `text` and optionally `title`, `page` and `line`.
             corpus: A folder made by `fv index` or `fv prepare`. Its trie is built on first use.
+            two_way: For data such as HoVer, where the other two verdicts are one label:
+                SUPPORTS then needs more than half of the probability.
 
         Returns:
             For each claim: `verdict`; `probabilities` by verdict; `evidence`, best first; and
@@ -144,22 +147,23 @@ class MrrFvModel(PreTrainedModel):
         self.eval()
         try:
             for first in range(0, len(problems), batch_size):
-                results += self._verify([Source(*each, self.settings) for each in problems[first : first + batch_size]])
+                sources = [Source(*each, self.settings) for each in problems[first : first + batch_size]]
+                results += self._verify(sources, two_way)
         finally:
             self.train(was_training)
         return results[0] if given.single else results
 
-    def _verify(self, sources: list[Source]) -> list[dict[str, Any]]:
+    def _verify(self, sources: list[Source], two_way: bool) -> list[dict[str, Any]]:
         beams = self.hopper.search(sources)
         scores = [torch.tensor([chain.log_prob for chain in beam], device=self.device) for beam in beams]
         chains = [[chain.texts for chain in beam] for beam in beams]
         probabilities = self.reasoner([source.claim for source in sources], chains, scores)[:, -1].exp()
-        return [self._result(beam, row) for beam, row in zip(beams, as_numbers(probabilities), strict=True)]
+        return [self._result(beam, row, two_way) for beam, row in zip(beams, as_numbers(probabilities), strict=True)]
 
-    def _result(self, chains: list[Chain], row: list[float]) -> dict[str, Any]:
+    def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:
         probabilities = dict(zip((verdict.value for verdict in Verdict), row, strict=True))
         eligible = list(probabilities)
-        if self.settings.two_way and probabilities[Verdict.SUPPORTS] <= 0.5:
+        if two_way and probabilities[Verdict.SUPPORTS] <= 0.5:
             eligible.remove(Verdict.SUPPORTS)
         return {
             "verdict": max(eligible, key=probabilities.__getitem__),

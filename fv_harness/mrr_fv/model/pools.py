@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import nfc
-from fv_harness.corpus.retrieval import retrieve
+from fv_harness.corpus.retrieval import rank_sentences, retrieve
 from fv_harness.corpus.store import Corpus
 from fv_harness.mrr_fv.model.settings import Settings
 
@@ -45,10 +45,9 @@ class Source:
 
     def __init__(self, claim: str, space: Corpus | Sequence[Sentence], settings: Settings) -> None:
         self.claim, self._space, self._settings = claim, space, settings
-        searched = isinstance(space, Corpus)
-        self.ranked = self._bm25(claim) if searched and settings.bm25_candidates else []
-        # Given sentences have no ranking, so the retriever also fills BM25's places.
-        self.width = settings.beams + (0 if searched else settings.bm25_candidates)
+        self.ranked = self._bm25(claim) if settings.bm25_candidates else []
+        # A few given sentences are all read, and not only those that BM25 and the search agree on.
+        self.width = settings.beams + (0 if isinstance(space, Corpus) else settings.bm25_candidates)
 
     def pool(self, query: str) -> Corpus | Sequence[Sentence]:
         """The sentences among which the retriever proposes."""
@@ -69,5 +68,6 @@ class Source:
         return {text: rank for rank, text in enumerate(dict.fromkeys(map(candidate_text, self.ranked)))}
 
     def _bm25(self, text: str) -> list[Sentence]:
-        assert isinstance(self._space, Corpus)
+        if not isinstance(self._space, Corpus):
+            return rank_sentences(self._space, text)[: self._settings.bm25_pool]
         return retrieve(self._space, text, self._settings.bm25_pool, multi_hop=self._settings.bm25_multi_hop).sentences

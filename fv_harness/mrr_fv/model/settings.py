@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 
 from fv_harness.errors import FvError
 
-# These fix the shape of weights, so a trained model cannot change them.
-_STRUCTURAL = ("max_hops", "memory_tokens", "graph_size", "graph_heads", "generative_retriever")
+# These fix the weights or their shape, so a trained model cannot change them.
+_STRUCTURAL = ("max_hops", "memory_tokens", "graph_size", "graph_heads", "generative_retriever", "pretrain_compressor")
 # These can be switched off in a trained model, but not on, as their weights would be untrained.
-_REMOVABLE = ("use_compressor", "intra_sentence", "inter_sentence")
+_REMOVABLE = ("use_compressor", "multi_hop", "intra_sentence", "inter_sentence")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,6 @@ class Settings:
     graph_size: int = 256
     graph_heads: int = 8
     latent_threshold: float = 0.5
-    two_way: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -15,7 +15,6 @@ model:
   bm25_candidates: 10
   bm25_multi_hop: true
   chains: 4
-  two_way: true
 # The paper's teacher is GPT-4. For such a one: teacher: {endpoint: {base_url: ..., model: ...}}
 arguments:
   bf16: true
