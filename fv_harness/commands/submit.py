@@ -19,4 +19,4 @@ def _run(args: argparse.Namespace) -> None:
     from fv_harness.reporting.runs import read_runs
     from fv_harness.reporting.submission import choose, write_submission
 
-    print(write_submission(choose(read_runs([args.path]), args.task), args.out, marked=args.marked).as_text())
+    print(write_submission(choose(read_runs([args.path], args.task)), args.out, marked=args.marked).as_text())

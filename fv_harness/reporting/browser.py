@@ -1,25 +1,22 @@
 """The data behind the page's claim browser."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fv_harness.claims import SentenceRef
+from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.reporting.entries import Entry
-from fv_harness.reporting.evaluation import Case, Run
+from fv_harness.reporting.evaluation import Case, Evaluation, Run
 from fv_harness.reporting.outcomes import fold, is_right, spell
+
+_NO_CORPUS = "none"
 
 
 def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any]:
-    """One section's claims and answers. Each claim and each sentence is stored once.
-
-    A closed-book log has no sentence text, so that comes from any of `runs` on the same claims.
-    """
+    """One section's claims and answers. Each claim is stored once, and each sentence once for each corpus."""
     first = entries[0].evaluation
     cases = [case for entry in entries for case in entry.evaluation.cases]
-    related = [
-        case for run in runs for each in run.evaluations if each.claims_key == first.claims_key for case in each.cases
-    ]
-    texts = {sentence.ref: sentence for case in related + cases for sentence in case.sentences}
+    texts = _texts([each for run in runs for each in run.evaluations if each.claims_key == first.claims_key])
     numbers: dict[SentenceRef, int] = {}
 
     def number(refs: Sequence[SentenceRef]) -> list[int]:
@@ -41,6 +38,7 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
         "entries": {
             entry.key: {
                 "label": entry.label,
+                "corpus": _corpus(entry.evaluation),
                 "baseline": entry.baseline and entry.baseline.key,
                 "answers": {
                     case.position: _answer(entry, case)
@@ -50,11 +48,33 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
             }
             for entry in entries
         },
-        "sentences": [
-            [texts[ref].title or ref.page, ref.line, texts[ref].text] if ref in texts else [*ref, None]
-            for ref in numbers
-        ],
+        "sentences": {
+            corpus: [_sentence(ref, texts[corpus]) for ref in numbers]
+            for corpus in dict.fromkeys(_corpus(entry.evaluation) for entry in entries)
+        },
     }
+
+
+def _corpus(evaluation: Evaluation) -> str:
+    """The hash of the file that the sentences came from."""
+    return _NO_CORPUS if evaluation.setting == "closed" else evaluation.files[-1].sha256
+
+
+def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sentence]]:
+    """The sentences of each corpus. A closed-book log has none, and gets those on which the others agree."""
+    texts: dict[str, dict[SentenceRef, Sentence]] = defaultdict(dict)
+    for evaluation in evaluations:
+        known = texts[_corpus(evaluation)]
+        for sentence in (sentence for case in evaluation.cases for sentence in case.sentences):
+            # A prompt may have shown a sentence shortened.
+            known[sentence.ref] = max(known.get(sentence.ref, sentence), sentence, key=lambda each: len(each.text))
+    merged = {ref: sentence for known in texts.values() for ref, sentence in known.items()}
+    disputed = {ref for known in texts.values() for ref, sentence in known.items() if sentence != merged[ref]}
+    return texts | {_NO_CORPUS: {ref: sentence for ref, sentence in merged.items() if ref not in disputed}}
+
+
+def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, Sentence]) -> list[str | int | None]:
+    return [texts[ref].title or ref.page, ref.line, texts[ref].text] if ref in texts else [*ref, None]
 
 
 def _answer(entry: Entry, case: Case) -> dict[str, Any]:
@@ -71,12 +91,13 @@ def _answer(entry: Entry, case: Case) -> dict[str, Any]:
 
 
 def _evidence(case: Case, setting: str) -> dict[str, Sequence[SentenceRef]]:
-    """What was cited, and which gold sentences were cited or were missing from the prompt."""
+    """What was cited, which gold sentences were cited or missing from the prompt, and without gold what was shown."""
     gold, cited = list(dict.fromkeys(ref for refs in case.claim.evidence for ref in refs)), case.prediction.evidence
     shown = fold(gold if case.shown is None or setting == "closed" else case.shown)
     hits = fold(gold) & fold(cited)
     return {
         "cited": cited,
+        "shown": () if gold else case.shown or (),
         "hits": [ref for ref in dict.fromkeys((*gold, *cited)) if fold([ref]) <= hits],
         "unseen": [ref for ref in gold if not fold([ref]) <= shown],
     }

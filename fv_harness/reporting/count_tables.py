@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fv_harness.reporting.entries import Entry
+from fv_harness.reporting.entries import Entry, by_baseline
 from fv_harness.reporting.outcomes import Flip, Outcome, is_right, scores_evidence, spell
 from fv_harness.reporting.tables import Cell, Table
 
@@ -45,6 +45,7 @@ def errors(entry: Entry) -> list[Table]:
         causes = [Outcome.NOT_FOUND, Outcome.NOT_CITED, Outcome.WRONG_VERDICT, Outcome.UNANSWERED]
         columns = {"Verdict wrong": False, "Verdict right": True}
         note = "A claim counts once: as unanswered, else by its evidence, else by its verdict."
+        note += " Calling sufficient evidence not enough, with no citation, is a wrong verdict."
         if evaluation.searched_itself:
             note += " The model searched for itself, so only what it cited counts as found."
     else:
@@ -60,14 +61,17 @@ def errors(entry: Entry) -> list[Table]:
 
 
 def flips(entries: Sequence[Entry]) -> list[Table]:
-    """How many verdicts differ from the first entry's."""
-    baseline, *others = entries
+    """How many verdicts differ from each entry's baseline's."""
+    return [_flips(baseline, others) for baseline, others in by_baseline(entries)]
+
+
+def _flips(baseline: Entry, others: Sequence[Entry]) -> Table:
     kinds = list(Flip) if baseline.evaluation.metrics else [Flip.CHANGED]
     rows = []
     for entry in others:
         counts = Counter(entry.flips.values())
         cells = [_count(entry, counts[kind], flip=kind) for kind in kinds]
         rows.append([Cell(entry.label), Cell(f"{len(entry.flips):,}"), *cells])
-    note = "Fixed: only this run is right. Broken: only the first run is right. Changed: both are wrong, differently."
+    note = "Fixed: only this run is right. Broken: only the baseline is right. Changed: both are wrong, differently."
     title = f"Verdicts that flipped from {baseline.label}"
-    return [Table(title, ["Run", "Shared claims", *kinds], rows, note if len(kinds) > 1 else "")] if rows else []
+    return Table(title, ["Run", "Shared claims", *kinds], rows, note if len(kinds) > 1 else "")

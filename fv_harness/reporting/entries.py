@@ -22,11 +22,15 @@ class Entry:
 
     Attributes:
         key: Its name in the claim browser.
-        baseline: The first entry of its section, unless it is that one.
+        label: What tells it from its section's other entries.
+        task: The task's name, with what tells it from the run's other evaluations of that task.
+        baseline: Of the earlier entries that share claims with it, the first of its kind (generating or `_mc`),
+            or else the first.
     """
 
     key: str
     label: str
+    task: str
     run: Run
     evaluation: Evaluation
     baseline: "Entry | None"
@@ -65,10 +69,30 @@ def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
     return [_entries(number, members) for number, members in enumerate(sections)]
 
 
+def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
+    """Each baseline of a section, with the entries that are held against it."""
+    pairs = [(entry, [other for other in entries if other.baseline is entry]) for entry in entries]
+    return [(baseline, others) for baseline, others in pairs if others]
+
+
 def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[Entry]:
     one_task = len({evaluation.name for _, evaluation in members}) == 1
     entries: list[Entry] = []
     for number, (run, evaluation) in enumerate(members):
-        label = run.label if one_task else f"{run.label}, {evaluation.name}"
-        entries.append(Entry(f"{section}-{number}", label, run, evaluation, entries[0] if entries else None))
+        variant = _variant(evaluation, [each for its, each in members if its is run and each.name == evaluation.name])
+        task = [evaluation.name, *variant]
+        label = ", ".join([run.label, *(variant if one_task else task)])
+        ids = {case.claim.id for case in evaluation.cases}
+        earlier = [entry for entry in entries if not ids.isdisjoint(entry.by_id)]
+        same_kind = [entry for entry in earlier if entry.evaluation.generates == evaluation.generates]
+        baseline = next(iter(same_kind or earlier), None)
+        entries.append(Entry(f"{section}-{number}", label, ", ".join(task), run, evaluation, baseline))
     return entries
+
+
+def _variant(evaluation: Evaluation, twins: Sequence[Evaluation]) -> Sequence[str]:
+    """The conditions in which it differs from `twins`, of which it is one; failing those, its number among them."""
+    conditions = [[*each.options, f"version {each.task.version}", each.files[-1].name] for each in twins]
+    own = [tuple(item for item in each if not all(item in other for other in conditions)) for each in conditions]
+    position = [each is evaluation for each in twins].index(True)
+    return own[position] if len(set(own)) == len(own) else [str(position + 1)]

@@ -1,9 +1,10 @@
 """What a logged run holds: a model's answers to the claims of one benchmark in one setting."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from fv_harness.benchmarks import benchmark_of
@@ -33,7 +34,7 @@ METRIC_NAMES = {
 
 @dataclass(frozen=True)
 class Model:
-    """What answered. Two runs are of one model only if all of this is equal.
+    """What answered. Two runs are of one model only if their digests are equal.
 
     Attributes:
         name: As lm-eval was given it: a Hub id or a path.
@@ -41,8 +42,8 @@ class Model:
         digest: A hash of all that could change an answer, since `--model_args` may hold secrets.
     """
 
-    name: str
-    settings: tuple[str, ...]
+    name: str = field(compare=False)
+    settings: tuple[str, ...] = field(compare=False)
     digest: str
 
     @property
@@ -58,7 +59,7 @@ class Case:
     Attributes:
         position: The claim's place in the official file.
         shown: The sentences that the model was given; `None` if it searched for itself.
-        sentences: The gold and cited sentences that exist.
+        sentences: The gold and cited sentences that exist, and without gold evidence also those shown.
     """
 
     claim: Claim
@@ -79,6 +80,7 @@ class TaskLog:
         printed: The scores in the results file.
         decoding: The task's generation settings; `None` for an `_mc` task.
         date: When the run began, in seconds since the epoch.
+        output: The `--output_path` that it was written to.
     """
 
     name: str
@@ -91,6 +93,7 @@ class TaskLog:
     model: Model
     hardware: str
     date: float
+    output: Path
     results_file: Path
     samples_file: Path
 
@@ -146,6 +149,11 @@ class Evaluation:
         return self.benchmark.name, self.split, self.files[0].sha256
 
     @property
+    def generates(self) -> bool:
+        """Whether the model wrote its answers, which an `_mc` task's does not."""
+        return self.task.decoding is not None
+
+    @property
     def data(self) -> str:
         """The benchmark and split, in words."""
         return f"{self.benchmark.title} ({self.split})"
@@ -155,7 +163,7 @@ class Evaluation:
         """The tasks' metrics; none without gold labels."""
         if not all(case.claim.label for case in self.cases):
             return {}
-        cites = self.setting == "open" or (self.setting == "given" and self.task.decoding is not None)
+        cites = self.setting == "open" or (self.setting == "given" and self.generates)
         return self.benchmark.metrics(evidence=cites)
 
     def scores(self, cases: Sequence[Case]) -> dict[str, float]:
@@ -174,9 +182,7 @@ class Evaluation:
             return ["the model's own retrieval"]
         provenance = self.task.provenance
         keys = [key for key in ("retriever", "sentences", "distractors", "budget") if key in provenance]
-        options = [
-            f"fv_{key}={str(provenance[key]).lower() if key == 'distractors' else provenance[key]}" for key in keys
-        ]
+        options = [f"fv_{key}={_public_option(provenance[key])}" for key in keys]
         return options + [f"{key}={value}" for key, value in (self.task.decoding or {}).items() if value != []]
 
     def caveats(self, parts: Sequence[Part] | None = None) -> list[str]:
@@ -188,6 +194,15 @@ class Evaluation:
         if not parts and size < self.task.provenance["split_claims"]:
             notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
         return notes + ([f"partial: {done:,} of {size:,} claims"] if done < size else [])
+
+
+def _public_option(value: object) -> str:
+    """An option as it is typed, but with a reranker's folder cut down to its name."""
+    text, _, reranker = str(value).partition(":")
+    if not reranker:
+        return text.lower()
+    is_hub_id = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", reranker)
+    return f"{text}:{reranker if is_hub_id else PureWindowsPath(reranker).name}"
 
 
 @dataclass(frozen=True)

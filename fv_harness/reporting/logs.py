@@ -1,12 +1,14 @@
 """Reads the two kinds of file that `lm_eval --log_samples --output_path` writes."""
 
+import dataclasses
 import glob
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tqdm import tqdm
 
@@ -14,6 +16,7 @@ from fv_harness.answers import prediction_from_fields, prediction_to_json
 from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import Record, blame, json_lines, read_text
+from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.reporting.evaluation import Case, Model, TaskLog
 
 _LOG_FORMAT = 1
@@ -21,7 +24,11 @@ _STAMPED = re.compile(r".*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 _NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _WITHOUT_EFFECT = ("batch_size", "max_batch_size", "device", "trust_remote_code", "cache_dir", "num_concurrent")
 _SHOWN_TEXT = ("dtype", "revision", "subfolder")
-_SECRET = re.compile(r"(^|_)(token|key|password|secret)$")
+_SHOWN_CHOICES = {field.name: get_args(field.type) for field in dataclasses.fields(Settings)}
+# Other names that end in "token", such as add_bos_token, are settings.
+_CREDENTIAL = re.compile(
+    r"((hf|hub|api|access|bearer|auth|use_auth)_)?token|(.*_)?(key|password|secret)", re.IGNORECASE
+)
 _HOW = "Run lm_eval with --log_samples --output_path FOLDER, and give that folder."
 
 
@@ -72,9 +79,17 @@ def _task(name: str, results: dict[str, Any], path: Path) -> TaskLog:
         model=_model(results),
         hardware=_hardware(results.get("pretty_env_info") or ""),
         date=float(results["date"]),
+        output=_output_path(path.resolve(), results),
         results_file=path,
         samples_file=path.with_name(f"samples_{name}_{stamp}.jsonl"),
     )
+
+
+def _output_path(file: Path, results: dict[str, Any]) -> Path:
+    """lm-eval writes OUTPUT/MODEL/results_DATE.json, or OUTPUT_DATE.json for an OUTPUT.json."""
+    if (stem := file.name.rpartition("_")[0]) != "results":
+        return file.with_name(f"{stem}.json")
+    return file.parent.parent if file.parent.name == results.get("model_name_sanitized") else file.parent
 
 
 def _model(results: dict[str, Any]) -> Model:
@@ -84,19 +99,28 @@ def _model(results: dict[str, Any]) -> Model:
     arguments = {
         key: str(value)
         for key, value in sorted(given.items())
-        if key not in _WITHOUT_EFFECT and not key.startswith("fv_") and not _SECRET.search(key)
+        if key not in _WITHOUT_EFFECT and not key.startswith("fv_") and not _CREDENTIAL.fullmatch(key)
     }
     backend = str(results["config"]["model"])
     name = next((arguments[key] for key in _NAME_ARGUMENTS if key in arguments), backend)
     settings = [
         f"{key}={value}"
         for key, value in arguments.items()
-        if key in _SHOWN_TEXT or re.fullmatch(r"true|false|[\d.e-]{1,12}", value, re.IGNORECASE)
+        if key in _SHOWN_TEXT
+        or value in _SHOWN_CHOICES.get(key, ())
+        or re.fullmatch(r"true|false|[\d.e-]{1,12}", value, re.IGNORECASE)
     ]
     wrappers = {"chat template": results["chat_template_sha"], "system instruction": results["system_instruction_sha"]}
     settings += [wrapper for wrapper, used in wrappers.items() if used]
-    digest = hashlib.sha256(json.dumps([backend, arguments, wrappers]).encode()).hexdigest()
+    places = {key: _one_spelling(arguments[key]) for key in _NAME_ARGUMENTS if key in arguments}
+    digest = hashlib.sha256(json.dumps([backend, arguments | places, wrappers]).encode()).hexdigest()
     return Model(name, tuple(settings), digest)
+
+
+def _one_spelling(name: str) -> str:
+    """A Hub id or a path, however it was typed. Links are not followed, as they may have moved since the run."""
+    path = os.path.normpath(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for another machine's ~user)
+    return os.path.normpath(Path.cwd() / path) if Path(path).is_dir() else path
 
 
 def _hardware(environment: str) -> str:
@@ -129,12 +153,14 @@ def _case(sample: dict[str, Any], setting: str) -> Case:
         speaker=doc["speaker"],
     )
     searched = setting in ("open", "test") and sample["filtered_resps"] == [prediction_to_json(prediction)]
+    shown = [] if searched else doc["evidence"] or []
+    kept = (gold["sentences"] if claim.evidence else shown) + doc["cited"]
     return Case(
         claim,
         prediction,
         int(doc["position"]),
-        None if searched else tuple(map(_ref, doc["evidence"] or ())),
-        tuple(Sentence(_ref(each), each["title"], each["text"]) for each in gold.get("sentences", []) + doc["cited"]),
+        None if searched else tuple(map(_ref, shown)),
+        tuple(Sentence(_ref(each), each["title"], each["text"]) for each in kept),
         bool(doc["shortened"]),
     )
 

@@ -58,7 +58,11 @@ def outcome(evaluation: Evaluation, case: Case) -> Outcome:
         at_hand = fold([*cited, *(case.shown or ())])
         best_citations = [(fold(refs), tuple(ref for ref in refs if fold([ref]) <= at_hand)) for refs in claim.evidence]
         found = any(gold <= at_hand or _suffices(evaluation, claim, best) for gold, best in best_citations)
-        return Outcome.NOT_CITED if found else Outcome.NOT_FOUND
+        if not found:
+            return Outcome.NOT_FOUND
+        # An answer of not enough information has nothing to cite, so there the verdict is the mistake.
+        if cited or case.prediction.verdict != Verdict.NOT_ENOUGH_INFO or is_right(evaluation, case):
+            return Outcome.NOT_CITED
     return Outcome.CORRECT if is_right(evaluation, case) else Outcome.WRONG_VERDICT
 
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from fv_harness.errors import FvError
 from fv_harness.files import read_text, write_text
 from fv_harness.reporting import count_tables, score_tables
 from fv_harness.reporting.browser import section_data
+from fv_harness.reporting.closed_book import warn_of_missing_gains
 from fv_harness.reporting.entries import Entry, line_up
-from fv_harness.reporting.evaluation import SETTINGS, Run
+from fv_harness.reporting.evaluation import SETTINGS, Run, TaskLog
 from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.tables import Cell, Section, Table
 from fv_harness.reporting.text_formats import to_latex, to_markdown
@@ -31,7 +33,9 @@ def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
             raise FvError(f"Cannot write a report to {output}. Name a file that ends in .html, .md or .tex.")
     runs = read_runs(paths)
     groups = {f"section-{number}": entries for number, entries in enumerate(line_up(runs))}
-    sections = [_section(anchor, entries, runs) for anchor, entries in groups.items()]
+    everything = [entry for entries in groups.values() for entry in entries]
+    warn_of_missing_gains(everything)
+    sections = [_section(anchor, entries, everything) for anchor, entries in groups.items()]
     if len(groups) > 1:
         sections.insert(0, Section("overview", "Overview", (), score_tables.overview(groups)))
     for output in outputs:
@@ -39,12 +43,12 @@ def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
         write_text(output, render(sections) if render else _page(sections, groups, runs))
 
 
-def _section(anchor: str, entries: Sequence[Entry], runs: Sequence[Run]) -> Section:
+def _section(anchor: str, entries: Sequence[Entry], everything: Sequence[Entry]) -> Section:
     first = entries[0].evaluation
     tables = [
         *score_tables.scores(entries),
         *score_tables.published(entries),
-        *score_tables.gains(entries, runs),
+        *score_tables.gains(entries, everything),
         *score_tables.differences(entries),
         *count_tables.flips(entries),
         *(table for entry in entries for table in (count_tables.confusion(entry), *count_tables.errors(entry))),
@@ -72,11 +76,19 @@ def _conditions(entries: Sequence[Entry]) -> Table:
         rows.append(
             [
                 Cell(entry.label, (model.public_name, *model.settings, *hardware)),
-                Cell(f"{each.name}, version {each.task.version}", tuple(each.options)),
+                Cell(f"{each.name}, version {each.task.version}", (*each.options, *_dates(tasks))),
                 Cell(each.data, (*files, *remarks)),
             ]
         )
     return Table("What was run", ["Run", "Task", "Data"], rows, text_columns=3)
+
+
+def _dates(tasks: Sequence[TaskLog]) -> list[str]:
+    """When each task ran: the only sign that the weights at one path were trained again in between."""
+    dates = {task.name: f"{datetime.fromtimestamp(task.date, UTC):%Y-%m-%d %H:%M} UTC" for task in tasks}
+    if len(set(dates.values())) == 1:
+        return [f"Ran {dates[tasks[0].name]}"]
+    return [f"{name} ran {date}" for name, date in dates.items()]
 
 
 def _page(sections: Sequence[Section], groups: dict[str, list[Entry]], runs: Sequence[Run]) -> str:

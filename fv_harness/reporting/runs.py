@@ -4,68 +4,93 @@ import json
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.errors import FvError
-from fv_harness.reporting.evaluation import Evaluation, Model, Part, Run, TaskLog
+from fv_harness.reporting.evaluation import Evaluation, Part, Run, TaskLog
 from fv_harness.reporting.logs import find_results, read_cases, read_tasks
 
 logger = logging.getLogger(__name__)
 
 
-def read_runs(paths: Sequence[Path]) -> list[Run]:
-    """A run for each model under each path. Paths with different tasks of one model make one run."""
-    found: list[tuple[Path, dict[str, TaskLog]]] = []
-    seen: set[Path] = set()
-    for path in paths:
-        for tasks in _newest_tasks(path):
-            files = {name: task.samples_file.resolve() for name, task in tasks.items()}
-            if not (new := {name: task for name, task in tasks.items() if files[name] not in seen}):
-                continue
-            seen.update(files.values())
-            same = [known for _, known in found if _model(known) == _model(new) and not known.keys() & new.keys()]
-            if same:
-                same[-1].update(new)
-            else:
-                found.append((path, new))
-    labels = _labels([(path, _model(tasks)) for path, tasks in found])
+def read_runs(paths: Sequence[Path], task: str | None = None) -> list[Run]:
+    """A run for each model in each output path. A model's paths make one run if no task is in two of them.
+
+    Args:
+        task: Reads only the evaluations of this name.
+    """
+    found = _join(_outputs(paths))
+    groups = [_groups(tasks) for tasks in found]
+    names = dict.fromkeys(name for each in groups for name, _ in each)
+    if task is not None and task.lower() not in names:
+        raise FvError(f"The run has no {task}. Give --task one of: {', '.join(names)}.")
     return [
-        Run(label, _model(tasks), list(_evaluations(list(tasks.values()))))
-        for label, (_, tasks) in zip(labels, found, strict=True)
+        Run(label, tasks[0].model, [_read(name, members) for name, members in each if not task or name == task.lower()])
+        for label, tasks, each in zip(_labels([tasks[0] for tasks in found]), found, groups, strict=True)
     ]
 
 
-def _model(tasks: dict[str, TaskLog]) -> Model:
-    return next(iter(tasks.values())).model
+def _outputs(paths: Sequence[Path]) -> list[list[TaskLog]]:
+    """The tasks of each model in each output path, in the order of `paths` and each file once."""
+    outputs = []
+    seen: set[Path] = set()
+    for path in paths:
+        tasks = [task for file in find_results(path) for task in read_tasks(file)]
+        if not tasks:
+            raise FvError(f"{path} holds none of fv_harness's tasks. Give the output of a task such as fever_fv.")
+        grouped = defaultdict(list)
+        for task in sorted(tasks, key=lambda task: task.date):
+            grouped[task.output, task.model].append(task)
+        for members in grouped.values():
+            if new := [task for task in _newest(members) if task.samples_file.resolve() not in seen]:
+                seen.update(task.samples_file.resolve() for task in new)
+                outputs.append(new)
+    return outputs
 
 
-def _newest_tasks(path: Path) -> list[dict[str, TaskLog]]:
-    tasks = [task for file in find_results(path) for task in read_tasks(file)]
-    if not tasks:
-        raise FvError(f"{path} holds none of fv_harness's tasks. Give the output of a task such as fever_fv.")
-    by_model: dict[Model, dict[str, TaskLog]] = defaultdict(dict)
-    for task in sorted(tasks, key=lambda task: task.date):
-        by_model[task.model][task.name] = task
-    for (model, name), count in Counter((task.model, task.name) for task in tasks).items():
-        if count > 1:
+def _conditions(task: TaskLog) -> str:
+    """The data's hashes, the options and the decoding: all that HoVer's hops must share to be pooled."""
+    shared = {key: value for key, value in task.provenance.items() if key not in ("subset", "unresolved_claims")}
+    return json.dumps([shared, task.version, task.decoding], sort_keys=True)
+
+
+def _newest(oldest_first: Sequence[TaskLog]) -> list[TaskLog]:
+    """The last of each task's repeats. On other data or with other options, a task is not a repeat."""
+    repeats = defaultdict(list)
+    for task in oldest_first:
+        repeats[task.name, _conditions(task)].append(task)
+    for *older, newest in repeats.values():
+        if older:
             logger.warning(
                 "%s ran %d times; using the newest, %s. To use another, give its results file.",
-                *(name, count, by_model[model][name].results_file),
+                *(newest.name, len(older) + 1, newest.results_file),
             )
-    return list(by_model.values())
+    return [tasks[-1] for tasks in repeats.values()]
 
 
-def _labels(runs: Sequence[tuple[Path, Model]]) -> list[str]:
-    """Each model's name, with as much more as tells it from the others."""
+def _join(outputs: Sequence[list[TaskLog]]) -> list[list[TaskLog]]:
+    """Once two of a model's outputs share a task, nothing says which of them its other outputs go with."""
+    counts = Counter(key for tasks in outputs for key in {(task.model, task.name) for task in tasks})
+    ambiguous = {model for (model, _), count in counts.items() if count > 1}
+    runs: dict[object, list[TaskLog]] = defaultdict(list)
+    for number, tasks in enumerate(outputs):
+        runs[number if tasks[0].model in ambiguous else tasks[0].model] += tasks
+    return list(runs.values())
 
-    def candidates(number: int, path: Path, model: Model) -> list[str]:
+
+def _labels(firsts: Sequence[TaskLog]) -> list[str]:
+    """Each run's model's name, with as much more as tells it from the others."""
+
+    def candidates(number: int, task: TaskLog) -> list[str]:
+        model, folder = task.model, task.output.name
         # Training saves into a folder called "model", which names nothing.
-        name = Path(model.name.rstrip("/").removesuffix("/model")).name or model.name
-        details = [model.public_name, ", ".join(model.settings), path.resolve().name, str(number)]
+        name = Path(Path(model.name).as_posix().removesuffix("/model")).name or model.name
+        details = [model.public_name, ", ".join(model.settings), folder, ", ".join([folder, *model.settings])]
+        details += [f"{task.output.parent.name}/{folder}", str(number)]
         return [name, *(f"{name} ({detail})" if detail else name for detail in details)]
 
-    options = [candidates(number, *run) for number, run in enumerate(runs, 1)]
+    options = [candidates(number, task) for number, task in enumerate(firsts, 1)]
     labels = []
     for own in options:
         rivals = [other for other in options if other[0] == own[0]]
@@ -74,19 +99,21 @@ def _labels(runs: Sequence[tuple[Path, Model]]) -> list[str]:
     return labels
 
 
-def _evaluations(tasks: Sequence[TaskLog]) -> Iterator[Evaluation]:
+def _groups(tasks: Sequence[TaskLog]) -> list[tuple[str, list[TaskLog]]]:
+    """The name and the tasks of each evaluation."""
     groups: dict[tuple[str, str], list[TaskLog]] = defaultdict(list)
-    for task in sorted(tasks, key=lambda task: task.name):
+    for task in sorted(tasks, key=lambda task: (task.name, task.date)):
         subset = task.provenance["subset"]
-        shared = {key: value for key, value in task.provenance.items() if key not in ("subset", "unresolved_claims")}
         name = task.name.replace(subset, task.provenance["benchmark"]) if subset else task.name
-        groups[name, json.dumps([shared, task.version, task.decoding], sort_keys=True)].append(task)
-    for (name, _), members in groups.items():
-        parts = [Part(task, list(read_cases(task))) for task in members]
-        evaluation = Evaluation(name if len(parts) > 1 else members[0].name, parts)
-        for part in parts:
-            _check(evaluation, part)
-        yield evaluation
+        groups[name, _conditions(task)].append(task)
+    return [(name if len(members) > 1 else members[0].name, members) for (name, _), members in groups.items()]
+
+
+def _read(name: str, tasks: Sequence[TaskLog]) -> Evaluation:
+    evaluation = Evaluation(name, [Part(task, list(read_cases(task))) for task in tasks])
+    for part in evaluation.parts:
+        _check(evaluation, part)
+    return evaluation
 
 
 def _check(evaluation: Evaluation, part: Part) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from fv_harness.reporting.entries import Entry, tallies
-from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Case, Evaluation, Part, Run
+from fv_harness.reporting.closed_book import closed_book_of
+from fv_harness.reporting.entries import Entry, by_baseline, tallies
+from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Case, Evaluation, Part
 from fv_harness.reporting.published import comparable
 from fv_harness.reporting.statistics import Difference, Estimate, compare, estimate
 from fv_harness.reporting.tables import Cell, Table
@@ -47,6 +48,15 @@ def _heads(entries: Sequence[Entry], keys: Iterable[str]) -> list[str]:
     return ["Run", *hops, "Claims", *(METRIC_NAMES[key] for key in keys)]
 
 
+def _pooling_note(entries: Iterable[Entry]) -> str:
+    parts = [part for entry in entries if len(entry.evaluation.parts) > 1 for part in entry.evaluation.parts]
+    note = (
+        " In a partial run, pooled weighs the hops by the claims that ran (equally, under --limit N),"
+        " not by their shares of the split."
+    )
+    return note * any(len(part.cases) < part.task.size for part in parts)
+
+
 def _table(title: str, heads: list[str], rows: list[list[Cell]], note: str) -> list[Table]:
     return [Table(title, heads, rows, note, text_columns=heads.index("Claims"))] if rows else []
 
@@ -60,9 +70,10 @@ def overview(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
             data = Cell(f"{each.data}, {SETTINGS[each.setting]}", tuple(each.caveats()), anchor=anchor)
             figures = [_score(entry.estimates[key]) if entry.estimates else _ABSENT for key in _LABEL_KEYS]
             rows.append([data, Cell(entry.label), _count(each.parts), *figures])
-    pooled = any(len(entry.evaluation.parts) > 1 for entries in sections.values() for entry in entries)
+    everything = [entry for entries in sections.values() for entry in entries]
+    pooled = " HoVer is pooled over its hops." * any(len(entry.evaluation.parts) > 1 for entry in everything)
     heads = ["Data and setting", "Run", "Claims", *(METRIC_NAMES[key] for key in _LABEL_KEYS)]
-    return _table("Verdicts", heads, rows, _INTERVALS + " HoVer is pooled over its hops." * pooled)
+    return _table("Verdicts", heads, rows, _INTERVALS + pooled + _pooling_note(everything))
 
 
 def scores(entries: Sequence[Entry]) -> list[Table]:
@@ -77,6 +88,7 @@ def scores(entries: Sequence[Entry]) -> list[Table]:
     note = _INTERVALS
     if any(len(entry.evaluation.parts) > 1 for entry in entries):
         note += " Pooled weighs each claim alike; the mean of tasks weighs each hop count alike, as lm-eval does."
+        note += _pooling_note(entries)
     if entries[0].evaluation.benchmark.name == "politifact":
         note += " The evidence metrics are fv_harness's own rule: each claim against its best-matching gold chain."
     return _table("Scores", _heads(entries, keys), rows, note)
@@ -111,36 +123,32 @@ def published(entries: Sequence[Entry]) -> list[Table]:
     return [Table("Published figures", heads, rows, note, text_columns=2)] if rows else []
 
 
-def gains(entries: Sequence[Entry], runs: Sequence[Run]) -> list[Table]:
-    """What the evidence adds to the same model's closed-book answers, asked in the same way."""
+def gains(entries: Sequence[Entry], everything: Sequence[Entry]) -> list[Table]:
+    """What the evidence adds to the same model's closed-book answers, which are looked for in `everything`."""
     rows: list[list[Cell]] = []
+    compared: list[Entry] = []
     for entry in entries:
-        ours = entry.evaluation
-        closed = [
-            case
-            for run in [*runs, entry.run]  # Its own run comes last, and so takes precedence.
-            if run.model == entry.run.model
-            for other in run.evaluations
-            if other.setting == "closed" != ours.setting
-            and other.claims_key == ours.claims_key
-            and (other.task.decoding is None) == (ours.task.decoding is None)
-            for case in other.cases
-        ]
-        if ours.metrics:
-            rows += _paired_rows(entry, {case.claim.id: case for case in closed}, _LABEL_KEYS)
-    return _table("Gain over closed book", _heads(entries, _LABEL_KEYS), rows, _TESTS)
+        found = closed_book_of(entry, everything)
+        for closed in found:
+            obvious = len(found) == 1 and closed.run is entry.run
+            rows += _paired_rows(entry, closed, _LABEL_KEYS, *([] if obvious else [f"over {closed.label}"]))
+            compared += [entry, closed]
+    return _table("Gain over closed book", _heads(entries, _LABEL_KEYS), rows, _TESTS + _pooling_note(compared))
 
 
 def differences(entries: Sequence[Entry]) -> list[Table]:
-    """Each later entry against the first."""
-    baseline, *others = entries
-    keys = [key for key in baseline.evaluation.metrics if any(key in entry.evaluation.metrics for entry in others)]
-    rows = [row for entry in others if keys for row in _paired_rows(entry, baseline.by_id, keys)]
-    return _table(f"Difference from {baseline.label}", _heads(entries, keys), rows, _TESTS)
+    """Each later entry against its baseline."""
+    tables = []
+    for baseline, others in by_baseline(entries):
+        keys = [key for key in baseline.evaluation.metrics if any(key in entry.evaluation.metrics for entry in others)]
+        rows = [row for entry in others if keys for row in _paired_rows(entry, baseline, keys)]
+        note = _TESTS + _pooling_note([baseline, *others])
+        tables += _table(f"Difference from {baseline.label}", _heads(entries, keys), rows, note)
+    return tables
 
 
-def _paired_rows(entry: Entry, theirs: Mapping[str | int, Case], keys: Sequence[str]) -> Iterator[list[Cell]]:
-    ours = entry.evaluation
+def _paired_rows(entry: Entry, other: Entry, keys: Sequence[str], *details: str) -> Iterator[list[Cell]]:
+    ours, theirs = entry.evaluation, other.by_id
     groups = [(_hops(part), [case for case in part.cases if case.claim.id in theirs]) for part in ours.parts]
     groups = [(lead, cases) for lead, cases in groups if cases]
     if len(groups) > 1:
@@ -148,7 +156,7 @@ def _paired_rows(entry: Entry, theirs: Mapping[str | int, Case], keys: Sequence[
     for lead, cases in groups:
         others = [theirs[case.claim.id] for case in cases]
         cells = [_paired(ours, key, cases, others) if key in ours.metrics else _ABSENT for key in keys]
-        yield [Cell(entry.label), *lead, Cell(f"{len(cases):,}"), *cells]
+        yield [Cell(entry.label, details), *lead, Cell(f"{len(cases):,}"), *cells]
 
 
 def _paired(evaluation: Evaluation, key: str, cases: Sequence[Case], others: Sequence[Case]) -> Cell:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+from fv_harness.benchmarks.scorecard import MARK
 from fv_harness.claims import Prediction, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import atomic_path
 from fv_harness.reporting.evaluation import Evaluation, Run
-
-MARK = "not_for_leaderboard"
 
 _LEADERBOARDS = ("fever", "hover", "scifact", "sample")
 _FALL_BACK = Verdict.NOT_ENOUGH_INFO
@@ -78,18 +77,18 @@ def _scores(evaluation: Evaluation) -> dict[str, float]:
     return {f"{name:{width}}  {key}": value for name, scores in by_task.items() for key, value in scores.items()}
 
 
-def choose(runs: Sequence[Run], task: str | None) -> Evaluation:
-    """The one evaluation to submit, which `task` must name if there are several."""
+def choose(runs: Sequence[Run]) -> Evaluation:
+    """The one evaluation that has a leaderboard."""
     found = [(run, evaluation) for run in runs for evaluation in run.evaluations]
-    named = [(run, each) for run, each in found if task is None or each.name == task.lower()]
-    if not named:
-        raise FvError(f"The run has no {task}. Give --task one of: {_names(found)}.")
-    if not (fit := [(run, each) for run, each in named if each.benchmark.name in _LEADERBOARDS]):
-        raise FvError(f"There is no leaderboard for {_names(named)}. Give a run of FEVER, HoVer or SciFact.")
+    if not (fit := [(run, each) for run, each in found if each.benchmark.name in _LEADERBOARDS]):
+        raise FvError(f"There is no leaderboard for {_names(found)}. Give a run of FEVER, HoVer or SciFact.")
     if len(labels := list(dict.fromkeys(run.label for run, _ in fit))) > 1:
-        raise FvError(f"The folder holds several models ({', '.join(labels)}). Give one's folder or results file.")
-    if len(fit) > 1:
+        raise FvError(f"The folder holds several runs ({', '.join(labels)}). Give one's folder or results file.")
+    if len({each.name for _, each in fit}) > 1:
         raise FvError(f"The run holds several tasks, or hops run with different options. Give --task: {_names(fit)}.")
+    if len(fit) > 1:
+        files = ", ".join(str(each.task.results_file) for _, each in fit)
+        raise FvError(f"{_names(fit)} ran with different data or options. Give one results file: {files}.")
     return fit[0][1]
 
 

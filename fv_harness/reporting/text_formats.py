@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from fv_harness.reporting.tables import Cell, Section, Table
 
+# LaTeX fails when too many floats wait for a place, so the page is cleared after at most this many.
+_WAITING_FLOATS = 18
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -41,8 +43,12 @@ def to_markdown(sections: Sequence[Section]) -> str:
 
 def to_latex(sections: Sequence[Section]) -> str:
     """A `table` environment for each table, to copy or to `\\input`."""
-    tables = [_latex_table(section, table) for section in sections for table in section.tables]
-    return "\n".join(["% Needs \\usepackage{booktabs,graphicx}", *tables])
+    blocks = ["% Needs \\usepackage{booktabs,graphicx}"]
+    for section in sections:
+        for start in range(0, len(section.tables), _WAITING_FLOATS):
+            blocks += [_latex_table(section, table) for table in section.tables[start : start + _WAITING_FLOATS]]
+            blocks.append("\\clearpage\n")
+    return "\n".join(blocks)
 
 
 def _latex(text: str) -> str:

@@ -7,9 +7,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page
 from fv_harness.reporting import report
 from fv_harness.reporting.runs import read_runs
 from tests.support.browser import launch
+from tests.support.files import write_jsonl
 from tests.support.runs import fallible, log_run, own_claims_run
 from tests.support.scripted import answer, oracle
 
@@ -81,12 +84,33 @@ def test_a_claim_shows_its_gold_its_citations_and_its_reasoning(show, runs):
 def test_a_flipped_claim_shows_both_answers(show, runs):
     page = show(*runs)
     page.get_by_role("table", name="Verdicts that flipped").get_by_role("button").click()
-    expect(page.get_by_label("Against the first run")).to_have_value("Broken")
+    expect(page.get_by_label("Against the baseline")).to_have_value("Broken")
     answers = page.locator("article").first.locator(".answer")
     expect(answers).to_contain_text(["second", "first"])
     expect(answers.first).to_be_in_viewport()
     page.get_by_role("button", name="Clear filters").click()
     expect(page.get_by_role("status")).to_have_text("Claims 1 to 20 of 42")
+
+
+def test_each_run_cites_the_sentence_of_its_own_corpus(show, tmp_path):
+    claims = write_jsonl(tmp_path / "claims.jsonl", [{"claim": "Owls hunt."}])
+    texts = {Verdict.SUPPORTS: "Owls hunt at night.", Verdict.REFUTES: "Owls never hunt."}
+    for verdict, text in texts.items():
+        corpus = build_corpus([Page("Owl", "Owl", ((0, text),))], tmp_path / verdict, source=text)
+        options = {"fv_claims": str(claims), "fv_corpus": str(corpus.path)}
+        log_run(tmp_path / "runs", "fv_custom_open", lambda _, v=verdict: answer(v, 1), metadata=options)
+    page = show(tmp_path / "runs")
+    expect(page.locator(".answer li div")).to_have_text([texts[Verdict.SUPPORTS]])
+    page.get_by_label("Task and run").select_option(label="fv_custom_open, REFUTES: scripted")
+    expect(page.locator(".answer li div")).to_have_text([texts[Verdict.REFUTES], texts[Verdict.SUPPORTS]])
+
+
+def test_a_claim_without_gold_evidence_lists_what_was_shown(show, tmp_path):
+    rows = [{"claim": "Owls hunt.", "label": "true", "evidence": ["Owls fly.", "Owls eat mice.", "Mice hide."]}]
+    page = show(own_claims_run(tmp_path / "run", rows, lambda _: answer(Verdict.SUPPORTS, 2)))
+    expect(page.locator(".answer h4")).to_have_text(["Cited", "Shown, not cited", "Reasoning"])
+    expect(page.locator(".answer li div")).to_have_text(["Owls eat mice.", "Owls fly.", "Mice hide."])
+    expect(page.locator(".answer li small")).to_contain_text(["[2]", "[1]", "[3]"])
 
 
 def test_a_narrow_window_does_not_scroll_sideways(show, runs):

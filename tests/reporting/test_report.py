@@ -8,6 +8,8 @@ from fv_harness.claims import Prediction, Verdict
 from fv_harness.reporting.entries import line_up
 from fv_harness.reporting.outcomes import Outcome
 from fv_harness.reporting.runs import read_runs
+from fv_harness.reporting.tables import Section, Table
+from fv_harness.reporting.text_formats import to_latex
 from tests.support.files import fever_claim, fv, fv_error, write_fever
 from tests.support.runs import edit_results, fallible, log_run, own_claims_run
 from tests.support.scripted import answer, evaluate, oracle, scores
@@ -40,6 +42,7 @@ def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path, 
     results = evaluate("hover", fallible(BENCHMARKS["hover"].load_split().claims), output=tmp_path / "run", limit=200)
     text = report(tmp_path / "run")
     assert "## HoVer (dev), given evidence; unofficial files; partial: 590 of 855 claims" in text
+    assert "In a partial run, pooled weighs the hops by the claims that ran" in text
     rows = {row["Hops"]: row for row in table(text, "Scores")}
     for hops, task in {"2": "hover_2hop", "3": "hover_3hop", "4": "hover_4hop", "mean of tasks": "hover"}.items():
         for name, key in {"Macro-F1": "macro_f1", "HoVer score": "hover_score"}.items():
@@ -65,14 +68,18 @@ def test_the_errors_add_up_to_the_official_scores(real_data, tmp_path, report, n
 
 def test_each_error_gets_its_own_cause(data_dir, tmp_path):
     replies = {1: answer(S, 1), 2: answer(R, 1), 3: answer(S), 4: answer(S, 1), 5: "Hmm.", 6: answer(S)}
+    replies |= {7: answer(N), 8: answer(N)}
     claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [("Moth" if n == 4 else "Owl", 0)]) for n in range(1, 6)]
-    write_fever(data_dir, [*claims, fever_claim(6, "Owls sing.")], {"Owl": "0\tOwls hunt .", "Moth": "0\tIt flies ."})
+    claims.append(fever_claim(6, "Owls sing."))
+    claims += [fever_claim(n, "Owls hunt.", "SUPPORTS", [(page, 0)]) for n, page in {7: "Owl", 8: "Moth"}.items()]
+    write_fever(data_dir, claims, {"Owl": "0\tOwls hunt .", "Moth": "0\tIt flies ."})
     reader = log_run(tmp_path / "reader", "fever_fv_open", lambda request: replies[request.doc["id"]])
     searcher = log_run(tmp_path / "searcher", "fever_fv_open", lambda _: prediction_to_json(Prediction(S)))
     ((ours, theirs),) = line_up(read_runs([reader, searcher]))
     assert list(ours.outcomes.values()) == [
         *(Outcome.CORRECT, Outcome.WRONG_VERDICT, Outcome.NOT_CITED),
         *(Outcome.NOT_FOUND, Outcome.UNANSWERED, Outcome.WRONG_VERDICT),
+        *(Outcome.WRONG_VERDICT, Outcome.NOT_FOUND),
     ]
     # The task's retriever found the sentence, but a model that searches for itself never saw that.
     assert theirs.outcomes[3] == Outcome.NOT_FOUND
@@ -87,6 +94,65 @@ def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims
     letters = log_run(tmp_path / "letters", "fv_sample_closed_mc", lambda _: S)
     edit_results(closed, lambda results: results["config"].update(model_args="pretrained=another"))
     assert "Gain over" not in report(given, closed, letters)
+
+
+def test_a_gain_needs_equal_arguments_and_decoding_and_a_missing_one_is_explained(tmp_path, report, caplog):
+    def run(name, task="fv_sample", model_args="pretrained=/m", **options):
+        return log_run(tmp_path / name, task, oracle(SAMPLE), model_args, limit=2, **options)
+
+    closed, given = run("closed", "fv_sample_closed"), run("given", model_args="pretrained=/m/")
+    assert "Gain over" in report(given, closed, run("other", model_args="pretrained=other"))
+    assert "No gain" not in caplog.text
+    assert "Gain over" not in report(run("window", model_args="pretrained=/m,max_length=8192"), closed)
+    assert "--model_args differ (max_length=8192)" in caplog.text
+    text = report(given, run("long", gen_kwargs={"max_gen_toks": 400}), closed)
+    assert [row["Run"] for row in table(text, "Gain over")] == ["m (given) (over m (closed))"]
+    assert "(m (long)) over fv_sample_closed (m (closed)) is shown: their --gen_kwargs differ" in caplog.text
+    assert "max_gen_toks 400 against 384" in caplog.text
+
+
+def test_two_closed_book_runs_give_a_gain_each(tmp_path, report):
+    scripts = {"given": oracle(SAMPLE), "right": oracle(SAMPLE), "silent": lambda _: "Hmm."}
+    for name, script in scripts.items():
+        log_run(tmp_path / "runs" / name, "fv_sample" if name == "given" else "fv_sample_closed", script, limit=2)
+    rows = table(report(tmp_path / "runs"), "Gain over")
+    assert {row["Run"]: value(row["Accuracy"]) for row in rows} == {
+        "scripted (given) (over scripted (right))": 0,
+        "scripted (given) (over scripted (silent))": 100,
+    }
+
+
+def test_a_models_folders_keep_their_labels_and_their_order_on_each_data_set(tmp_path, report):
+    rows = [{"claim": "One.", "label": "true"}]
+    scripts = {"bad": lambda _: "Hmm.", "good": oracle(SAMPLE)}
+    runs = [log_run(tmp_path / f"sample_{name}", "fv_sample", script, limit=2) for name, script in scripts.items()]
+    runs += [own_claims_run(tmp_path / f"own_{each.name}", rows, lambda _, v=each: answer(v)) for each in (R, S)]
+    text = report(*runs)
+    for first, second in (("sample_bad", "sample_good"), ("own_REFUTES", "own_SUPPORTS")):
+        (row,) = table(text, f"Difference from scripted ({first})")
+        assert (row["Run"], value(row["Accuracy"])) == (f"scripted ({second})", 100)
+
+
+def test_a_task_is_compared_with_the_first_of_its_own_kind(tmp_path, report):
+    def wrong_in_mc(request):
+        return None if request.request_type == "loglikelihood" else oracle(SAMPLE)(request)
+
+    scripts = {"a": wrong_in_mc, "b": oracle(SAMPLE)}
+    text = report(*(log_run(tmp_path / n, "fv_sample,fv_sample_mc", scripts[n], f"model={n}", limit=3) for n in "ab"))
+    rows = table(text, "Difference from a, fv_sample")
+    assert {row["Run"]: value(row["Accuracy"]) for row in rows} == {"a, fv_sample_mc": -100, "b, fv_sample": 0}
+    (row,) = table(text, "Difference from a, fv_sample_mc")
+    assert (row["Run"], value(row["Accuracy"])) == ("b, fv_sample_mc", 100)
+    assert table(text, "Verdicts that flipped from a, fv_sample_mc")[0]["Fixed"] == "3"
+
+
+def test_each_tasks_date_is_shown(real_data, tmp_path, report):
+    runs = [log_run(tmp_path / f"{hops}", f"hover_{hops}hop_closed", lambda _: answer(S), limit=1) for hops in (2, 3)]
+    for days, run in enumerate(runs):
+        edit_results(run, lambda results, days=days: results.update(date=1_700_000_000 + days * 86_400))
+    assert "Ran 2023-11-14 22:13 UTC" in table(report(runs[0]), "What was run")[0]["Task"]
+    both = "hover_2hop_closed ran 2023-11-14 22:13 UTC; hover_3hop_closed ran 2023-11-15 22:13 UTC"
+    assert both in table(report(*runs), "What was run")[0]["Task"]
 
 
 def test_runs_are_compared_with_the_first_on_the_claims_that_they_share(tmp_path, report):
@@ -118,12 +184,39 @@ def test_unlabelled_claims_give_verdicts_and_no_scores(tmp_path, report):
     assert "### Scores" not in text
 
 
-def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data, tmp_path, report):
-    def as_official(results):
-        for config in results["configs"].values():
-            for file in config["metadata"]["provenance"]["files"]:
-                file["standing"] = "official"
+def as_official(results):
+    for config in results["configs"].values():
+        for file in config["metadata"]["provenance"]["files"]:
+            file["standing"] = "official"
 
+
+def test_fevers_published_figures_are_for_shared_task_dev_alone(data_dir, tmp_path, report):
+    texts = {}
+    for split in ("paper_dev", "shared_task_dev"):
+        write_fever(data_dir, [fever_claim(1, "Owls hunt.")], {"Owl": "0\tOwls hunt ."}, split)
+        run = log_run(tmp_path / split, "fever_fv_open", lambda _: answer(S), metadata={"fv_split": split})
+        edit_results(run, as_official)
+        texts[split] = report(run)
+    assert "Published" not in texts["paper_dev"]
+    rows = table(texts["shared_task_dev"], "Published figures")
+    assert [(row["System"].split()[0], row["Accuracy"], row["FEVER score"], row["Evidence F1"]) for row in rows] == [
+        ("MRR-FV", "82.98", "79.83", "71.54"),
+        ("ProoFVer", "80.74", "79.07", "-"),
+        ("GERE", "-", "-", "67.4"),
+    ]
+
+
+def test_scifacts_published_figures_are_for_the_whole_dev_split(real_data, tmp_path, report):
+    runs = [log_run(tmp_path / f"{n}", "scifact_fv_open", lambda _: answer(S), limit=n) for n in (2, 300)]
+    for run in runs:
+        edit_results(run, as_official)
+    assert "Published" not in report(runs[0])
+    (row,) = table(report(runs[1]), "Published figures")
+    assert row["System"].startswith("SciKGAT")
+    assert list(row.values())[1:] == ["scifact dev", "58.04", "57.41", "55.61", "51.69"]
+
+
+def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data, tmp_path, report):
     options = {"metadata": {"fv_retriever": "bm25"}, "limit": 190}
     run = log_run(tmp_path / "run", "hover_2hop_open,hover_4hop_open,hover_2hop", lambda _: answer(S), **options)
     assert "Published" not in report(run)
@@ -145,6 +238,11 @@ def test_latex_has_the_same_tables_and_names_stay_text(tmp_path, report):
     assert re.findall(r"\d+\.\d+", latex.partition("Confusion")[0]) == re.findall(
         r"\d+\.\d+", markdown.partition("Confusion")[0]
     )
+
+
+def test_latex_places_its_floats_after_each_section_and_within_a_long_one():
+    sections = [Section("", "", (), [Table("", ["A"], [])] * count) for count in (3, 40)]
+    assert [each.count(r"\begin{table}") for each in to_latex(sections).split(r"\clearpage")] == [3, 18, 18, 4, 0]
 
 
 def test_an_unknown_format_is_refused_before_anything_is_read(tmp_path, capsys):

@@ -1,11 +1,13 @@
+import itertools
 import shutil
 
 import pytest
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
+from fv_harness.reporting.entries import line_up
 from fv_harness.reporting.runs import read_runs
-from tests.support.runs import edit_results, edit_samples, log_run, results_file
+from tests.support.runs import edit_results, edit_samples, log_run, own_claims_run, results_file
 from tests.support.scripted import answer, evaluate
 
 
@@ -55,11 +57,75 @@ def test_one_models_tasks_join_across_folders_unless_its_arguments_differ(copy, 
     assert [run.label for run in runs] == ["b (revision=v2)", "b"]
 
 
+def test_once_two_folders_share_a_task_each_folder_is_its_own_run(real_data, tmp_path):
+    folders = [
+        log_run(tmp_path / f"h{hops}_{name}", f"hover_{hops}hop_closed", supports, limit=1)
+        for hops in (2, 3)
+        for name in "ab"
+    ]
+    expected = [(f"scripted ({folder.name})", [results_file(folder)]) for folder in folders]
+    for paths in (folders, [tmp_path]):
+        runs = read_runs(paths)
+        files = [[part.task.results_file for each in run.evaluations for part in each.parts] for run in runs]
+        assert list(zip((run.label for run in runs), files, strict=True)) == expected
+    (entries,) = line_up(runs)
+    assert [entry.baseline and entry.baseline.key for entry in entries] == [None, "0-0", None, "0-2"]
+    (joined,) = read_runs(folders[::2])
+    assert [(each.name, len(each.parts)) for each in joined.evaluations] == [("hover_closed", 2)]
+
+
+def test_a_task_on_other_claims_or_with_other_options_is_no_repeat(tmp_path, caplog):
+    for text in ("One.", "Two."):
+        own_claims_run(tmp_path / "own", [{"claim": text}], supports)
+    (run,) = read_runs([tmp_path / "own"])
+    assert [each.cases[0].claim.text for each in run.evaluations] == ["One.", "Two."]
+    for options in ({}, {"metadata": {"fv_sentences": 3}}, {"gen_kwargs": {"max_gen_toks": 9}}):
+        log_run(tmp_path / "run", "fv_sample", supports, limit=1, **options)
+    (entries,) = line_up(read_runs([tmp_path / "run"]))
+    assert [entry.label for entry in entries] == [
+        "scripted, fv_sentences=10, max_gen_toks=384",
+        "scripted, fv_sentences=3, max_gen_toks=384",
+        "scripted, fv_sentences=10, max_gen_toks=9",
+    ]
+    assert "using the newest" not in caplog.text
+
+
+def test_settings_tell_models_apart_and_credentials_and_a_paths_spelling_do_not(copy, tmp_path, monkeypatch):
+    numbers = itertools.count()
+
+    def model(**arguments):
+        return read_runs([copy(f"run{next(numbers)}", **arguments)])[0].model
+
+    plain, logged_in = model(), model(token=1, hf_token=2, auth_token=3, use_auth_token=4, api_key=5, password=6)
+    assert (logged_in, logged_in.settings) == (plain, ())
+    bos, thinking = model(add_bos_token=True), model(think_end_token="</think>", pool="hunter2")
+    assert len({plain, bos, thinking, model(think_end_token="</think>")}) == 4
+    assert (bos.settings, thinking.settings) == (("add_bos_token=True",), ())
+    ablation = model(pool="bm25", node_text="sentence", candidate_score="likelihood")
+    assert ablation.settings == ("candidate_score=likelihood", "node_text=sentence", "pool=bm25")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m").mkdir()
+    assert len({model(pretrained=name) for name in ("m", "./m/", f"{tmp_path}/m")}) == 1
+    assert model(pretrained="/gone/m/") == model(pretrained="/gone/m") != model(pretrained="m")
+
+
+@pytest.mark.parametrize(
+    ("reranker", "shown"), [("/home/al/ce/", "ce"), ("~/ce", "ce"), ("al/x/ce", "ce"), ("Org/ce-v1.5", "Org/ce-v1.5")]
+)
+def test_a_rerankers_folder_is_shown_by_its_name_alone(copy, reranker, shown):
+    def rerank(results):
+        results["configs"]["fv_sample"]["metadata"]["provenance"]["retriever"] = f"bm25+rerank:{reranker}"
+
+    edit_results(run := copy(), rerank)
+    assert read_runs([run])[0].evaluations[0].options[0] == f"fv_retriever=bm25+rerank:{shown}"
+
+
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
     runs = read_runs([copy("bm25", api_key="12345", base_url="http://u:hunter2@host"), copy("multihop")])
     assert [run.label for run in runs] == ["b (bm25)", "b (multihop)"]
     assert runs[0].model.settings == ()
-    assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (1)", "b (2)"]
+    assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (x/out)", "b (y/out)"]
+    assert [run.label for run in read_runs([copy("1/z/out"), copy("2/z/out")])] == ["b (1)", "b (2)"]
     runs = read_runs([copy("c"), copy("d", pretrained="/home/me/b"), copy("e", pretrained="runs/small/model/")])
     assert [run.label for run in runs] == ["b (a/b)", "b (me/b)", "small"]
 

@@ -100,6 +100,32 @@ def test_an_unfit_run_is_refused_unless_its_file_is_marked(real_data, tmp_path, 
     assert {record.fields["not_for_leaderboard"] for record in json_records(file)} == {f"the run {cause}"}
 
 
+def test_fv_score_repeats_a_files_mark(tmp_path, capsys):
+    for task, mark in {"fv_sample": "the run saw gold evidence", "fv_sample_closed": None}.items():
+        fv(capsys, "submit", log_run(tmp_path / task, task, lambda _: answer(S)), "--out", tmp_path / "f", "--marked")
+        assert json.loads(fv(capsys, "score", "sample", tmp_path / "f", "--json")).get("not_for_leaderboard") == mark
+        assert (f"Not for a leaderboard: {mark}." in fv(capsys, "score", "sample", tmp_path / "f")) == bool(mark)
+
+
+@pytest.mark.parametrize("split", ["train", "dev"])
+def test_scifacts_archive_is_gold_for_either_labelled_split(real_data, tmp_path, capsys, split):
+    claims = BENCHMARKS["scifact"].load_split(split).claims
+    file = write_jsonl(tmp_path / "file", [{"id": claim.id, "evidence": {}} for claim in claims])
+    card = json.loads(fv(capsys, "score", "scifact", file, "--gold", real_data / "scifact/data.tar.gz", "--json"))
+    assert card["gold"]["name"] == f"claims_{split}.jsonl in data.tar.gz"
+    assert card["acc"] == sum(claim.label == N for claim in claims) / len(claims)
+
+
+def test_the_chosen_task_alone_is_read_and_its_variants_are_named(tmp_path, capsys):
+    run = log_run(tmp_path / "run", "fv_sample_open,fv_sample_closed", lambda _: answer(S, 1))
+    next(run.rglob("samples_fv_sample_open_*")).unlink()
+    command = ("submit", run, "--out", tmp_path / "file", "--task", "fv_sample_closed")
+    assert "from fv_sample_closed" in fv(capsys, *command)
+    log_run(run, "fv_sample_closed", lambda _: answer(S), gen_kwargs={"max_gen_toks": 9})
+    files = ", ".join(map(str, sorted(run.rglob("results_*"))))
+    assert fv_error(capsys, *command).endswith(f"Give one results file: {files}.")
+
+
 def test_a_choice_between_tasks_or_models_is_left_to_the_user(real_data, tmp_path, capsys):
     runs, out = tmp_path / "runs", ("--out", tmp_path / "file")
     log_run(runs / "a", "fv_sample_open,fv_sample_closed", lambda _: answer(S, 1))
@@ -108,5 +134,5 @@ def test_a_choice_between_tasks_or_models_is_left_to_the_user(real_data, tmp_pat
     assert "from fv_sample_open" in fv(capsys, "submit", runs, *out, "--task", "fv_sample_open")
     assert "is a folder" in fv_error(capsys, "submit", runs, "--out", runs, "--task", "fv_sample_open")
     log_run(runs / "b", "fv_sample_open,politifact_fv_closed", lambda _: answer(S), "pretrained=b", limit=1)
-    assert "several models (scripted, b)" in fv_error(capsys, "submit", runs, *out, "--task", "fv_sample_open")
+    assert "several runs (scripted, b)" in fv_error(capsys, "submit", runs, *out, "--task", "fv_sample_open")
     assert "no leaderboard" in fv_error(capsys, "submit", runs, *out, "--task", "politifact_fv_closed")

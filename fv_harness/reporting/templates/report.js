@@ -46,9 +46,9 @@ function filter() {
   draw(0);
 }
 
-function sentences(numbers, answer, hitName, inPrompt = []) {
+function sentences(owner, numbers, answer, hitName, inPrompt = []) {
   const items = numbers.map((number, index) => {
-    const [title, line, text] = data.sentences[number];
+    const [title, line, text] = data.sentences[owner.corpus][number];
     const hit = answer.hits.includes(number);
     return element(
       "li",
@@ -65,19 +65,23 @@ function sentences(numbers, answer, hitName, inPrompt = []) {
 function goldSide(row) {
   const sets = row.sets.flatMap((numbers, index) => [
     element("h4", "", row.sets.length > 1 ? `Gold evidence, set ${index + 1} of ${row.sets.length}` : "Gold evidence"),
-    sentences(numbers, row, "cited"),
+    sentences(entry, numbers, row, "cited"),
   ]);
   return element("div", "gold", element("p", "", "Gold", element("span", "tag", row.gold)), ...sets);
 }
 
-function answerSide(label, answer) {
+function answerSide(owner, answer) {
+  const uncited = answer.shown.filter((number) => !answer.cited.includes(number));
+  const inPrompt = uncited.map((number) => answer.shown.indexOf(number) + 1);
   const tone = { true: "good", false: "bad" }[answer.right] ?? "";
   return element(
     "div",
     "answer",
-    element("p", "", label, element("span", `tag ${tone}`, answer.verdict)),
+    element("p", "", owner.label, element("span", `tag ${tone}`, answer.verdict)),
     answer.cited.length && element("h4", "", "Cited"),
-    answer.cited.length && sentences(answer.cited, answer, "gold", answer.numbers),
+    answer.cited.length && sentences(owner, answer.cited, answer, "gold", answer.numbers),
+    uncited.length && element("h4", "", "Shown, not cited"),
+    uncited.length && element("div", "shown", sentences(owner, uncited, answer, "gold", inPrompt)),
     answer.reasoning && element("h4", "", "Reasoning"),
     answer.reasoning && element("pre", "", answer.reasoning),
   );
@@ -97,8 +101,8 @@ function card(row) {
       "div",
       "sides",
       row.gold && goldSide(row),
-      answerSide(entry.label, row),
-      baseline && answerSide(baseline.label, baseline.answers[row.position]),
+      answerSide(entry, row),
+      baseline && answerSide(baseline, baseline.answers[row.position]),
     ),
   );
 }
