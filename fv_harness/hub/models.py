@@ -82,7 +82,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
     _check_weights(folder)
     paths = {*code, *(path for pattern in _MODEL_FILES for path in folder.glob(pattern))}
     files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
-    runs = read_results(results, folder, repo_id)
+    runs = read_results(results, folder)
     if left_out := sorted({path.name for path in folder.iterdir()} - {name.partition("/")[0] for name in files}):
         logger.warning("Left out, as they are not part of the model: %s", ", ".join(left_out))
     metadata = ModelCardData(

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoCard, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import httpx
 
@@ -83,6 +83,10 @@ def upload(repository: Repository, *, private: bool = False) -> str:
 
 def _upload(api: HfApi, repository: Repository, private: bool) -> str:
     repo_id, kind = repository.repo_id, repository.kind
+    card = repository.files["README.md"]
+    assert isinstance(card, bytes)
+    # The commit checks the card too, but by then the repository exists.
+    RepoCard(card.decode()).validate(kind)
     sdk = "static" if kind == "space" else None
     url = api.create_repo(repo_id, repo_type=kind, private=private or None, exist_ok=True, space_sdk=sdk)
     if private and not api.repo_info(repo_id, repo_type=kind).private:

@@ -14,22 +14,27 @@ from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.text_formats import escape_markdown, markdown_table
 
 
-def read_results(paths: Sequence[Path], folder: Path, repo_id: str) -> list[Run]:
+def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:
     """The runs under `paths`, all of which must be of the weights now in `folder`."""
     runs = read_runs(paths)
     saved = max(file.stat().st_mtime for file in folder.glob("*.safetensors"))
     for run in runs:
-        if run.model.name != repo_id and Path(run.model.name).expanduser().resolve() != folder.resolve():
+        # Not even the repository's own id will do: that run measured whatever was on the Hub then.
+        settings = dict(setting.partition("=")[::2] for setting in run.model.settings)
+        measured = Path(run.model.name, settings.get("subfolder", ""))
+        if measured.expanduser().resolve() != folder.resolve():
             raise FvError(
-                f"The results are of {run.model.name}, which is not {folder} or {repo_id}. Give this model's "
-                "results alone, and run fv publish in the folder where lm_eval ran."
+                f"The results are of {measured}, which is not the folder {folder}. Give only runs made with "
+                f"pretrained={folder}, and run fv publish in the folder where lm_eval ran."
             )
         for task in (part.task for evaluation in run.evaluations for part in evaluation.parts):
             if task.date < saved:
                 raise FvError(f"The weights in {folder} are newer than {task.results_file}. Evaluate them again.")
     names = [part.task.name for run in runs for each in run.evaluations for part in each.parts if part.task.printed]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise FvError(f"The results hold {repeated[0]} twice. Give the one run that the card should show.")
+        raise FvError(
+            f"The results hold {repeated[0]} twice. Give the one run or results file that the card should show."
+        )
     if runs and not names:
         raise FvError("The results hold no scores. Give a run on labelled claims, made without --predict_only.")
     return runs

@@ -10,7 +10,7 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from tests.support.files import fv, fv_error
 from tests.support.hub import Handler, serving
-from tests.support.runs import fallible, log_run
+from tests.support.runs import edit_results, fallible, log_run
 from tests.support.scripted import evaluate, scores
 
 SCRIPT = fallible(BENCHMARKS["sample"].load_split().claims)
@@ -53,12 +53,15 @@ def test_a_dry_run_writes_exactly_what_is_uploaded(
 def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp_path, capsys):
     script = fallible(BENCHMARKS["hover"].load_split().claims)
     results = evaluate("hover_2hop,hover_3hop", script, output=tmp_path / "run", limit=20)
-    fv(capsys, "publish", model, "org/scripted", "--results", tmp_path / "run", "--dry-run", "--out", tmp_path / "out")
+    edit_results(tmp_path / "run", lambda each: each["config"].update(model_args=f"pretrained={model}/,pool=bm25"))
+    fv(capsys, "publish", model, "org/m", "--results", tmp_path / "run", "--dry-run", "--out", tmp_path / "out")
     card = ModelCard.load(tmp_path / "out/README.md")
     assert {(each.dataset_config, each.metric_type): each.metric_value for each in card.data.eval_results} == {
         (task, key): value for task in results["results"] for key, value in scores(results, task).items()
     }
     first = card.data.eval_results[0]
+    assert first.dataset_args["options"].endswith("pool=bm25")
+    assert "pool=bm25. Hardware" in card.text
     assert (first.dataset_type, first.dataset_split) == ("hover-nlp/hover", "dev")
     assert first.dataset_name.endswith("given evidence; unofficial files; partial: 20 of 190 claims")
     assert "unofficial files; only hover_2hop and hover_3hop; partial: 40 of 621 claims" in card.text
@@ -66,10 +69,11 @@ def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp
 
 def test_results_of_another_model_or_of_older_weights_are_refused(model, tmp_path, capsys):
     def run(name, pretrained=model, **arguments):
-        return log_run(tmp_path / name, "fv_sample", SCRIPT, {"pretrained": str(pretrained)}, limit=2, **arguments)
+        return log_run(tmp_path / name, "fv_sample", SCRIPT, f"pretrained={pretrained}", limit=2, **arguments)
 
     command = ("publish", model, "org/m", "--dry-run", "--out", tmp_path / "out", "--license", "mit", "--results")
-    assert "results are of org/other" in fv_error(capsys, *command, run("other", "org/other"))
+    assert "results are of org/m, which is not the folder" in fv_error(capsys, *command, run("hub", "org/m"))
+    assert f"results are of {model}/old," in fv_error(capsys, *command, run("inner", f"{model},subfolder=old"))
     assert "hold fv_sample twice" in fv_error(capsys, *command, run("a"), run("b"))
     assert "hold no scores" in fv_error(capsys, *command, run("blind", predict_only=True))
     fv(capsys, *command, tmp_path / "a")
@@ -144,6 +148,7 @@ def test_a_failed_upload_gets_one_line(model, hub, capsys, monkeypatch):
     metric = ("publish", "fever_score", "org/fever_score")
     assert "HTTP 403 (No rights" in fv_error(capsys, "publish", "fever_score", "forbidden/fever_score")
     assert '"license" must be one of' in fv_error(capsys, "publish", model, "org/m", "--license", "mine")
+    assert hub.created == []
     with serving(Handler) as stopped:
         monkeypatch.setattr(constants, "ENDPOINT", stopped.url)
     assert "cannot be reached" in fv_error(capsys, *metric)

@@ -35,7 +35,8 @@ torch.utils.collect_env.get_pretty_env_info = str
 for sys.argv in json.loads(sys.argv[1]):
     cli_evaluate()
 """
-KINDS = {"mrr_fv": "models", "tfv_rl": "models", "fever_score": "spaces", "fever": "datasets", "hover": "datasets"}
+DATA_SETS = ("fever", "hover", "scifact")
+KINDS = {"mrr_fv": "models", "tfv_rl": "models", "fever_score": "spaces"} | dict.fromkeys(DATA_SETS, "datasets")
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def test_the_python_snippets_run_without_this_package(published, bare_python, tm
     assert re.match(r"(SUPPORTS|REFUTES|NOT ENOUGH INFO) \[.*\n\{'SUPPORTS': 0\.", printed["mrr_fv"])
     assert printed["tfv_rl"].startswith("None []\n")  # The tiny model is random, and gives no verdict.
     assert printed["fever_score"] == "1.0 0.5\n"
-    for name in ("fever", "hover"):
+    for name in DATA_SETS:
         claim = BENCHMARKS[name].load_split().claims[0]
         evidence = [[ref._asdict() for ref in refs] for refs in claim.evidence]
         assert printed[name] == f"{claim.text} {BENCHMARKS[name].labels[claim.label]} {evidence}\n"
@@ -74,7 +75,7 @@ def test_the_commands_run_and_a_published_corpus_replaces_the_download(published
         [*shlex.split(command.replace("\\\n", "")), "--limit", "1", "--log_samples", "--output_path", name]
         for name, command in snippets(published, "bash").items()
     ]
-    for name in ("fever", "hover"):
+    for name in DATA_SETS:
         shutil.copytree(real_data / name, tmp_path / "data" / name, ignore=shutil.ignore_patterns("*.zip", "*.bz2"))
     folders = {"FV_DATA_DIR": str(tmp_path / "data"), "FV_CACHE_DIR": str(tmp_path / "cache")}
     # Any other request, such as for the corpus, would meet the stand-in as its proxy and fail.
@@ -86,8 +87,9 @@ def test_the_commands_run_and_a_published_corpus_replaces_the_download(published
         "tfv_rl": "fv_sample",
         "fever": "fever_fv_open_mc",
         "hover": "hover_open_mc",
+        "scifact": "scifact_fv_open_mc",
     }
-    for name in ("fever", "hover"):
-        assert ran[name].files[1] == BENCHMARKS[name].corpus_source()
+    for name in DATA_SETS:
+        assert ran[name].files[-1] == BENCHMARKS[name].corpus_source()
         assert len(ran[name].cases[0].shown) == 10
     assert not (tmp_path / "cache" / "downloads").exists()

@@ -59,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, value, status=200, headers=()):
         is_file = isinstance(value, Path)
-        body = b"" if is_file else json.dumps(value).encode()
+        body = b"" if is_file else (value if isinstance(value, str) else json.dumps(value)).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(value.stat().st_size if is_file else len(body)))
         for name, header in dict(headers).items():
@@ -104,6 +104,8 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/api/validate-yaml":
             unknown = re.search(r"^license: (?!apache-2|cc-by|llama|mit$|unknown$)", json.loads(body)["content"], re.M)
             errors = [{"message": '"license" must be one of the known ids'}] if unknown else []
+            if errors and self.headers["Accept"] == "text/plain":
+                return self.reply(f"- Error: {errors[0]['message']}", 400)
             return self.reply({"errors": errors, "warnings": []}, 400 if errors else 200)
         if path == "/api/repos/create":
             request = json.loads(body)
