@@ -1,5 +1,6 @@
 """Reads a YAML config into a dataclass, refusing keys and values that it does not have."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,15 @@ from fv_harness.errors import FvError
 from fv_harness.files import read_text
 
 T = TypeVar("T")
+
+
+class _Loader(yaml.SafeLoader):
+    """Also reads `1e-2`, `1.0e3` and `-.5` as numbers, as YAML 1.2 does. PyYAML takes them for text."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|\.\d+)$"), list("-+.0123456789")
+)
 
 
 def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
@@ -39,6 +49,6 @@ def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
 
 def _parse(text: str, name: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise FvError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None

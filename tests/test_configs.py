@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from typing import Any
 
 import pytest
 
@@ -30,3 +31,12 @@ def test_a_bad_config_names_its_fault(tmp_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(FvError, match=cause):
         load_config(Outer, tmp_path / "c.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("1e-2", 0.01), ("1.5E3", 1500.0), ("-.5", -0.5), ("3", 3), ("'1e-2'", "1e-2"), ("1e-2b", "1e-2b")],
+)
+def test_a_number_is_read_as_one_where_no_type_asks_for_it(tmp_path, text, value):
+    (tmp_path / "c.yaml").write_text(f"written: {text}\n")
+    assert load_config(dict[str, Any], tmp_path / "c.yaml", [f"given={text}"]) == {"written": value, "given": value}
