@@ -1,10 +1,13 @@
 """How often a faithful but inexact answer outscores its rivals, on a TFV-RL config's held-out records.
 
+Exits with 1 if a rate misses its target.
+
 python scripts/check_tfv_rl_rewards.py scripts/configs/tfv_rl/reward_check.yaml [section.key=value ...]
 """
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.configs import load_config
@@ -12,25 +15,36 @@ from fv_harness.errors import FvError
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import Decompose
 from fv_harness.tfv_rl.pipeline import run_pipeline
-from fv_harness.tfv_rl.probes import count_wins
+from fv_harness.tfv_rl.probes import TARGETS, count_wins
 from fv_harness.tfv_rl.scoring import load_rewarder
 
 
-def check(config: TfvRlConfig) -> None:
-    """Prepares the examples if need be, and prints a line for each rival."""
+def check(config: TfvRlConfig) -> bool:
+    """Prepares the examples if need be, prints a line for each rival, and says whether every target is met."""
     run_pipeline(config, until=Decompose.name)
     examples = Decompose(config).examples("held_out")
     print(f"{len(examples)} held-out records")
-    for rival, (wins, total) in count_wins(examples, load_rewarder(config, examples), config.seed).items():
-        print(f"{rival}: {wins} of {total} ({wins / total:.1%})")
+    counts, met = count_wins(examples, load_rewarder(config, examples), config.seed), []
+    for rival, target in TARGETS.items():
+        wins, total = counts.get(rival, (0, 0))
+        met.append(total > 0 and 100 * wins >= target * total)
+        rate = f"{wins} of {total} ({wins / total:.1%})" if total else "no record has this rival"
+        print(f"{rival}: {rate}, target {target}%: {'met' if met[-1] else 'missed'}")
+    return all(met)
 
 
-if __name__ == "__main__":
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the check."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("config", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     try:
-        check(load_config(TfvRlConfig, args.config, args.overrides))
+        return 0 if check(load_config(TfvRlConfig, args.config, args.overrides)) else 1
     except (FvError, OSError) as error:
-        sys.exit(f"check_tfv_rl_rewards: {error}")
+        print(f"check_tfv_rl_rewards: {error}", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -19,6 +19,7 @@ _HEADING = re.compile(
     r"(?:(?:Our|OUR) (?i:ruling|rating|conclusion)|The ruling(?=[A-Z]))"
     r"(?![:.]? ?(?i:mostly|half|barely|pants|true|false))(?:[:.]? ?(?=[A-Z0-9(\"'\u201c\u2018])|[:.]?$)"
 )
+_MARKDOWN_HEADING = re.compile(r"[#*_][#*_ ]*((?:Our|OUR) (?i:ruling|rating|conclusion)[:.]?)(?:[*_]+| #+$)?")
 _ABBREVIATED = re.compile(
     r"(?:Gov|Sens?|Reps?|Rev|Lt|Gen|Dr|Mrs?|Ms|Mt|St|Jan|Feb|Aug|Sept|Oct|Nov|Dec|\bNo|U\.S|\bvs?)\.$"
 )
@@ -34,6 +35,7 @@ class Article:
         evidence: The sentences before the ruling section; all of them if there is none.
         ruling: The sentences of that section.
         date: As the source wrote it.
+        explicit: The source gave evidence and thinking apart; they were not found by a heading.
     """
 
     claim: str
@@ -43,6 +45,7 @@ class Article:
     speaker: str | None = None
     date: str | None = None
     url: str | None = None
+    explicit: bool = False
 
 
 def read_rating(value: object) -> str:
@@ -61,7 +64,7 @@ def one_line(text: str) -> str:
 
 def split_article(paragraphs: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The sentences before the first ruling heading, and those after it."""
-    texts = [one_line(paragraph) for paragraph in paragraphs]
+    texts = [_MARKDOWN_HEADING.sub(r"\1", one_line(paragraph)) for paragraph in paragraphs]
     for index, text in enumerate(texts):
         if heading := _HEADING.search(text):
             before, after = text[: heading.start()], text[heading.end() :]

@@ -168,6 +168,7 @@ class RewardsConfig:
     """The four switches, and the rewards' settings.
 
     Attributes:
+        form: Scales the total down for text outside the answer's form, and for citing sentences that are not shown.
         others: How many other records' thinking the semantic reward compares with.
         judges: The strong-to-weak reward's judges. The default is the run's teacher.
         combiner_pairs: Fits the MLP over the judges' marks on this many pairs; 0 leaves it the mean.
@@ -177,6 +178,7 @@ class RewardsConfig:
     semantic: bool = True
     structural: bool = True
     strong_to_weak: bool = True
+    form: bool = True
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
     tau: PositiveFloat = 0.1
     others: PositiveInt = 15

@@ -65,7 +65,7 @@ class Filter(Stage):
     def run(self) -> Report:
         config, articles = self.config.filter, read_rows(self.files.articles, Article)
         excluded = evaluation_statements(config.exclude_splits)
-        records, dropped = filter_articles(articles, config, excluded, self.config.seed)
+        records, dropped, removed = filter_articles(articles, config, excluded, self.config.seed)
         if len(records) <= config.held_out:
             raise FvError(
                 f"Of {len(articles)} articles none is left to train on "
@@ -73,7 +73,13 @@ class Filter(Stage):
             )
         write_rows(self.output(), records)
         splits, labels = Counter(record.split for record in records), Counter(record.label for record in records)
-        return {"articles": len(articles), "dropped": dropped, "records": dict(splits), "labels": dict(labels)}
+        return {
+            "articles": len(articles),
+            "dropped": dropped,
+            "removed_sentences": removed,
+            "records": dict(splits),
+            "labels": dict(labels),
+        }
 
 
 class Decompose(Stage):

@@ -1,5 +1,6 @@
 """Where a run keeps its files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from fv_harness.tfv_rl.config import TfvRlConfig
@@ -26,6 +27,11 @@ class RunFolder:
     def journal(self, name: str) -> Path:
         """The finished items of one kind of work, for every variant and setting."""
         return self.root / "journals" / f"{name}.jsonl"
+
+    def other_variants(self, stages: Iterable[str]) -> list[str]:
+        """The names of the other variants that have run any of these stages."""
+        reports = [path for stage in stages for path in self.variant.parent.glob(f"*/reports/{stage}.json")]
+        return sorted({path.parents[1].name for path in reports} - {self.variant.name})
 
     def checkpoints(self, fingerprint: str) -> Path:
         """An unfinished training stage's checkpoints. Other settings or data never resume from them."""

@@ -1,15 +1,21 @@
 """Preference pairs from scored answers."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.config import PairsConfig
 from fv_harness.tfv_rl.rewards import REWARDS, Reward
+
+logger = logging.getLogger(__name__)
+
+_STRONG_SKEW = 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Pair:
 def spread(rewards: Iterable[Reward]) -> dict[str, dict[str, float]]:
     """Each reward's count, mean, deviation and range, over the answers that have it."""
     listed, table = list(rewards), {}
-    for name in ("total", *REWARDS):
+    for name in ("total", *REWARDS, "form"):
         if values := [value for reward in listed if (value := getattr(reward, name)) is not None]:
             figures = {"mean": np.mean(values), "std": np.std(values), "min": min(values), "max": max(values)}
             table[name] = {"count": len(values)} | {key: round(float(value), 4) for key, value in figures.items()}
@@ -80,6 +86,22 @@ def build_pairs(
         raise FvError(f"There are no preference pairs: {_remedy(scored, counts['chosen'], config)}")
     report = {"claims": len(by_claim), "claims_with_pairs": len({pair.id for pair in pairs}), "pairs": len(pairs)}
     return pairs, report | counts | {"repeated_answers": len(scored) - counts["chosen"] - counts["rejected"]}
+
+
+def count_by_label(
+    scored: Sequence[Scored], pairs: Sequence[Pair], labels: Mapping[str, Verdict]
+) -> dict[str, dict[str, int]]:
+    """Claims and pairs by gold label. Warns if one label's claims yield far more pairs than another's."""
+    claims = Counter(labels[key] for key in {answer.id for answer in scored})
+    paired = Counter(labels[pair.id] for pair in pairs)
+    rates = {label: paired[label] / claims[label] for label in Verdict if claims[label]}
+    if max(rates.values()) > _STRONG_SKEW * min(rates.values()):
+        logger.warning(
+            "The pairs a claim differ much by label (%s), and DPO will favour the verdict that has most. "
+            "pairs.scale_within_claim, pairs.max_per_claim and a higher sample.count can even them out.",
+            ", ".join(f"{label} {rate:.2f}" for label, rate in rates.items()),
+        )
+    return {label.value: {"claims": claims[label], "pairs": paired[label]} for label in rates}
 
 
 def _eligible(answer: Scored) -> bool:

@@ -7,7 +7,7 @@ import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from accelerate import PartialState
@@ -19,6 +19,7 @@ from fv_harness.tfv_rl.backbone import verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import Collect, Decompose, Filter
 from fv_harness.tfv_rl.layout import RunFolder
+from fv_harness.tfv_rl.readers import source_path
 from fv_harness.tfv_rl.reward_stages import Assess, FitCombiner, MakePairs, SampleAnswers, ScoreAnswers
 from fv_harness.tfv_rl.scoring import combiner_files
 from fv_harness.tfv_rl.stage import Report, Stage
@@ -59,6 +60,7 @@ def run_pipeline(config: TfvRlConfig, stages: Sequence[str] = (), until: str | N
         stage for stage in planned[: names.index(until) + 1 if until else None] if stage.name in (stages or names)
     ]
     check_arguments(config)
+    _check_sources(config, planned)
     if any(stage.distributed for stage in wanted):
         verifier_class(config.model)
     several = int(os.environ.get("WORLD_SIZE", "1")) > 1
@@ -66,6 +68,8 @@ def run_pipeline(config: TfvRlConfig, stages: Sequence[str] = (), until: str | N
     first = state is None or state.is_main_process
     reports = {}
     with _locked(config, first):
+        if first and (foreign := [stage for stage in wanted if stage.is_foreign()]):
+            raise _would_replace(foreign[-1], "was not written by a stage")
         for stage in wanted:
             due = [first and _is_due(stage, planned, retry=stage.name in stages)]
             if several:
@@ -96,12 +100,31 @@ def _locked(config: TfvRlConfig, first: bool) -> Iterator[None]:
         lock.release()
 
 
+def _check_sources(config: TfvRlConfig, planned: Sequence[Stage]) -> None:
+    for source in map(source_path, config.collect.sources):
+        for stage in planned:
+            if source.resolve() in (stage.output().resolve(), stage.output().parent.resolve()):
+                raise FvError(
+                    f"The stage {stage.name} would write {stage.output().name} into the source {source}. "
+                    "Move the articles, or change output."
+                )
+
+
+def _would_replace(stage: Stage, cause: str) -> FvError:
+    return FvError(
+        f"{stage.output()} {cause}, and the stage {stage.name} would replace it. "
+        "Move it away, or name only later stages with --stage."
+    )
+
+
 def _is_due(stage: Stage, planned: Sequence[Stage], *, retry: bool) -> bool:
     _check_inputs(stage, planned)
-    report = stage.report()
-    if report and report["fingerprint"] == stage.fingerprint() and not (retry and report.get("failed")):
+    fingerprint, report = stage.fingerprint, stage.report()
+    if report and report["fingerprint"] == fingerprint and not (retry and report.get("failed")):
         logger.info("%s: already done", stage.name)
         return False
+    if stage.is_edited():
+        raise _would_replace(stage, "has been edited")
     return True
 
 
@@ -113,9 +136,9 @@ def _check_inputs(stage: Stage, planned: Sequence[Stage]) -> None:
         if not maker.output().exists():
             raise FvError(f"{stage.name} needs {maker.output()}. Run the stage {maker.name} first.")
         # The sources need not be at hand once they are collected.
-        if not isinstance(maker, Collect) and (report := maker.report()):
+        if not isinstance(maker, Collect) and not maker.is_foreign():
             _check_inputs(maker, planned)
-            if report["fingerprint"] != maker.fingerprint():
+            if (maker.report() or {}).get("fingerprint") != maker.fingerprint:
                 raise FvError(
                     f"{maker.output()} was made from other settings or data. Run the stage {maker.name} again."
                 )
@@ -124,8 +147,15 @@ def _check_inputs(stage: Stage, planned: Sequence[Stage]) -> None:
 def _run(stage: Stage, first: bool) -> None:
     if first:
         logger.info("%s: starting", stage.name)
+        if stage.output().exists() and (variants := stage.files.other_variants(stage.users)):
+            logger.warning(
+                "%s will be replaced, and other variants were made from the old one: %s. They will no longer "
+                "compare with this one. To keep it, interrupt this run and change output.",
+                *(stage.output(), ", ".join(variants)),
+            )
     started = time.monotonic()
-    report = stage.run() | {"seconds": round(time.monotonic() - started, 1)}
+    with stage.replacing() if first else nullcontext():
+        report = stage.run() | {"seconds": round(time.monotonic() - started, 1)}
     if first:
         stage.finish(report)
         logger.info("%s: %s", stage.name, json.dumps({key: value for key, value in report.items() if key != "log"}))

@@ -11,6 +11,9 @@ from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.rewards import Rewarder
 
+# How often, in per cent, the faithful answer must outscore each rival.
+TARGETS = {"another_article": 90, "shuffled": 75, "labels_flipped": 75, "padded": 75}
+
 _FLIPPED = {
     Verdict.SUPPORTS: Verdict.REFUTES,
     Verdict.REFUTES: Verdict.SUPPORTS,
@@ -51,7 +54,7 @@ def count_wins(examples: Sequence[Example], rewarder: Rewarder, seed: int) -> di
     rng, outcomes = random.Random(seed), dict[str, list[bool]]()
     for example, other in zip(examples, [examples[-1], *examples], strict=False):
         chains = rivals(example.steps, other.steps, rng)
-        human = parse_answer(example.completion)
+        human = parse_answer(example.completion, example.claim)
         texts = [
             format_answer(replace(human, steps=chain)) for chain in (faithful(example.steps, rng), *chains.values())
         ]

@@ -1,6 +1,8 @@
 """Articles from files: saved pages, Fin-Fact's scrape, and the user's own records."""
 
+import math
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,13 +15,20 @@ from fv_harness.tfv_rl.pages import parse_page
 
 _PAGES = (".html", ".htm")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", *_PAGES)
+# A page's summary gives the verdict away. In pasted text, only the link below it shows where it ends.
+_SUMMARY = re.compile(r"If Your Time [Ii]s [Ss]hort|IF YOUR TIME IS SHORT")
+_WHOLE_SUMMARY = re.compile(rf"(?:{_SUMMARY.pattern}).*?(?i:See the sources for this fact-check)", re.DOTALL)
+
+
+def source_path(source: Path) -> Path:
+    """The path with `~` and `$VARIABLE` expanded."""
+    return Path(os.path.expandvars(source)).expanduser()
 
 
 def source_files(sources: Iterable[Path]) -> list[Path]:
-    """The files named, and those directly in the folders named. `~` and `$VARIABLE` are expanded."""
+    """The files named, and those directly in the folders named."""
     files = []
-    for source in sources:
-        path = Path(os.path.expandvars(source)).expanduser()
+    for path in map(source_path, sources):
         if not path.exists():
             raise FvError(f"The source {path} does not exist. Correct collect.sources, or set the variable in it.")
         found = [path] if path.is_file() else [file for file in sorted(path.iterdir()) if _is_source(file)]
@@ -52,21 +61,39 @@ def _article(fields: dict[str, Any]) -> Article:
     # Fin-Fact's names are `title`, `label` and `posted`. Its `author` is the fact-checker, not the speaker.
     claim = one_line(read_claim_text(_field(fields, "claim", "title")))
     rating = read_rating(_field(fields, "rating", "label"))
-    if fields.get("thinking") is not None or not {"paragraphs", "text"} & fields.keys():
+    explicit = _is_filled(fields.get("thinking")) or not {"paragraphs", "text"} & fields.keys()
+    if explicit:
         evidence = _texts(fields["evidence"], "evidence")
         pieces = filter(None, map(one_line, evidence)) if isinstance(fields["evidence"], list) else sentences(evidence)
         parts = tuple(pieces), sentences(_texts(fields["thinking"], "thinking"))
     else:
-        parts = split_article(_texts(_field(fields, "paragraphs", "text"), "the article"))
+        parts = split_article(_without_summary(_texts(_field(fields, "paragraphs", "text"), "the article")))
     speaker, date, url = (
-        one_line(str(value or "")) or None
-        for value in (fields.get("speaker"), fields.get("date") or fields.get("posted"), fields.get("url"))
+        next((one_line(str(fields[name])) for name in names if _is_filled(fields.get(name))), None)
+        for names in (["speaker"], ["date", "posted"], ["url"])
     )
-    return Article(claim, rating, *parts, speaker, date, url)
+    return Article(claim, rating, *parts, speaker, date, url, explicit)
+
+
+def _is_filled(value: object) -> bool:
+    """A table's empty cell is exported as null, NaN or blank text."""
+    if isinstance(value, float):
+        return not math.isnan(value)
+    return bool(value.strip()) if isinstance(value, str) else value not in (None, [])
 
 
 def _field(fields: dict[str, Any], name: str, other_name: str) -> Any:
-    return fields[other_name] if name not in fields and other_name in fields else fields[name]
+    use_other = other_name in fields and (name not in fields or _is_filled(fields[other_name]))
+    return fields[other_name if use_other and not _is_filled(fields.get(name)) else name]
+
+
+def _without_summary(paragraphs: list[str]) -> list[str]:
+    if not any(map(_SUMMARY.search, paragraphs)):
+        return paragraphs
+    text = _WHOLE_SUMMARY.sub("\n", "\n".join(map(one_line, paragraphs)))
+    if _SUMMARY.search(text):
+        raise FvError('the summary under "If Your Time is short" would give the verdict away. Delete it from the text.')
+    return text.splitlines()
 
 
 def _texts(value: object, what: str) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -52,8 +53,8 @@ def evaluation_statements(splits: Sequence[str]) -> dict[str, set[str]]:
 
 def filter_articles(
     articles: Sequence[Article], config: FilterConfig, excluded: Mapping[str, set[str]], seed: int
-) -> tuple[list[TrainingRecord], dict[str, int]]:
-    """The records in a seeded order, and how many articles each filter dropped.
+) -> tuple[list[TrainingRecord], dict[str, int], dict[str, int]]:
+    """The records in a seeded order, the articles that each filter dropped, and the sentences that the records lost.
 
     An article counts for the first filter that it fails, so records and counts add up to the articles.
     """
@@ -72,7 +73,9 @@ def filter_articles(
     drop("rating_not_used", lambda article: article.rating not in verdicts)
     drop("short_claim", lambda article: len(article.claim.split()) < config.min_claim_words)
     drop("no_ruling_section", lambda article: not article.ruling)
-    kept[:] = [replace(article, evidence=_evidence(article), ruling=_thinking(article)) for article in kept]
+    sifted = [_sift(article) for article in kept]
+    # Of articles that end up alike, the first is the one that stays.
+    kept[:], lost = [article for article, _ in sifted], dict(reversed(sifted))
     drop("no_thinking", lambda article: not article.ruling)
     drop("too_little_evidence", lambda article: len(article.evidence) < config.min_evidence)
     limit = config.max_thinking_words
@@ -96,7 +99,7 @@ def filter_articles(
         )
         for position, article in enumerate(wanted)
     ]
-    return records, dropped
+    return records, dropped, dict(Counter(reason for article in wanted for reason in lost[article]))
 
 
 def _repeats(key: Callable[[Article], str | None]) -> Callable[[Article], bool]:
@@ -116,25 +119,40 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _is_prose(sentence: str) -> bool:
-    return bool(fingerprint_text(sentence)) and not states_rating(sentence) and not _BOILERPLATE.search(sentence)
+def _sift(article: Article) -> tuple[Article, list[str]]:
+    """The article with only its evidence and thinking, and why each other sentence went."""
+    parts, lost = [], []
+    for name, texts, faults in (
+        ("evidence", article.evidence, _evidence_faults(article)),
+        ("thinking", article.ruling, _thinking_faults(article)),
+    ):
+        parts.append(tuple(text for text, fault in zip(texts, faults, strict=True) if not fault))
+        lost += [f"{name}_{fault}" for fault in faults if fault]
+    return replace(article, evidence=parts[0], ruling=parts[1]), lost
 
 
-def _evidence(article: Article) -> tuple[str, ...]:
+def _fault(sentence: str) -> str | None:
+    if states_rating(sentence):
+        return "states_rating"
+    return "boilerplate" if not fingerprint_text(sentence) or _BOILERPLATE.search(sentence) else None
+
+
+def _evidence_faults(article: Article) -> list[str | None]:
     """A ruling often repeats sentences of the article, which would hand the model its answer to copy."""
-    ruling = set(map(fingerprint_text, article.ruling))
+    ruling = set() if article.explicit else set(map(fingerprint_text, article.ruling))
     distinctive = [sentence for sentence in ruling if len(sentence) >= _DISTINCTIVE_LETTERS]
 
     def repeats(letters: str) -> bool:
         return letters in ruling or any(sentence in letters for sentence in distinctive)
 
-    return tuple(text for text in article.evidence if _is_prose(text) and not repeats(fingerprint_text(text)))
+    return [_fault(text) or ("in_ruling" if repeats(fingerprint_text(text)) else None) for text in article.evidence]
 
 
-def _thinking(article: Article) -> tuple[str, ...]:
-    """The ruling section up to its rating. Notes, legends and links follow that."""
-    ends = [
-        index for index, text in enumerate(article.ruling) if states_rating(text) and not _EARLIER_CHECK.search(text)
-    ]
-    end = next((index for index in ends if index > 0), None)
-    return tuple(filter(_is_prose, article.ruling[:end]))
+def _thinking_faults(article: Article) -> list[str | None]:
+    """A ruling section ends at its rating. Notes, legends and links follow that."""
+    faults = list(map(_fault, article.ruling))
+    if not article.explicit:
+        for index, text in enumerate(article.ruling):
+            if index > 0 and faults[index] == "states_rating" and not _EARLIER_CHECK.search(text):
+                return [*faults[: index + 1], *["after_rating"] * (len(faults) - index - 1)]
+    return faults

@@ -14,7 +14,7 @@ from fv_harness.tfv_rl.config import RewardsConfig, TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.generation import Decoding, Generated, LocalGenerator, ServerGenerator
-from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, spread
+from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, count_by_label, spread
 from fv_harness.tfv_rl.rewards import judged_marks
 from fv_harness.tfv_rl.scoring import (
     combiner_files,
@@ -28,8 +28,13 @@ from fv_harness.tfv_rl.stage import Report, Stage, content_hash
 from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
 
 
-def _unanswered(samples: Sequence[Sample]) -> int:
-    return sum(parse_answer(sample.text).verdict is None for sample in samples)
+def _unanswered(samples: Sequence[Sample], examples: Sequence[Example]) -> int:
+    claims = {example.id: example.claim for example in examples}
+    return sum(parse_answer(sample.text, claims[sample.id]).verdict is None for sample in samples)
+
+
+def _is_right(text: str, example: Example) -> bool:
+    return parse_answer(text, example.claim).verdict == example.label
 
 
 class _Answering(Stage):
@@ -59,6 +64,7 @@ class SampleAnswers(_Answering):
     """Draws several answers for each training claim from the SFT model."""
 
     name = "sample"
+    users = ("combiner", "reward")
 
     def inputs(self) -> list[Path]:
         return [self.files.examples, self.files.sft_adapter]
@@ -96,7 +102,7 @@ class SampleAnswers(_Answering):
             "failed": failed,
             "answers": len(samples),
             "cut_off": sum(sample.cut_off for sample in samples),
-            "unanswered": _unanswered(samples),
+            "unanswered": _unanswered(samples, examples),
         }
 
 
@@ -119,10 +125,10 @@ class FitCombiner(Stage):
         wrong = {
             sample.id: sample.text
             for sample in read_rows(self.files.samples, Sample)
-            if sample.id in examples and parse_answer(sample.text).verdict != examples[sample.id].label
+            if sample.id in examples and not _is_right(sample.text, examples[sample.id])
         }
         attempts = [
-            Attempt(example.claim, example.evidence, parse_answer(text))
+            Attempt(example.claim, example.evidence, parse_answer(text, example.claim))
             for example in [e for e in examples.values() if e.id in wrong][: self.config.rewards.combiner_pairs]
             for text in (example.completion, wrong[example.id])
         ]
@@ -194,10 +200,10 @@ class MakePairs(Stage):
         return self.config.pairs
 
     def run(self) -> Report:
-        prompts = {example.id: example.prompt for example in self.examples("train")}
-        pairs, report = build_pairs(read_rows(self.files.rewards, Scored), prompts, self.config.pairs)
+        examples, scored = self.examples("train"), read_rows(self.files.rewards, Scored)
+        pairs, report = build_pairs(scored, {example.id: example.prompt for example in examples}, self.config.pairs)
         write_rows(self.output(), pairs)
-        return report
+        return report | {"by_label": count_by_label(scored, pairs, {example.id: example.label for example in examples})}
 
 
 class Assess(_Answering):
@@ -226,7 +232,6 @@ class Assess(_Answering):
 
     def run(self) -> Report:
         config, examples = self.config, self.examples("held_out")
-        labels = {example.id: example.label for example in examples}
         decoding, rewarder = Decoding(config.prompt.answer_tokens), load_rewarder(self._scoring(), examples)
         adapters = {"untrained": None, "sft": self.files.sft_adapter, config.method: self.files.adapter}
         rows, report, failed = [], {}, Counter[str]()
@@ -238,13 +243,13 @@ class Assess(_Answering):
             judged, unjudged = score_samples(self._scoring(), rewarder, samples)
             scored = []
             for answer in judged:
-                right = float(parse_answer(answer.text).verdict == labels[answer.id])
+                right = float(_is_right(answer.text, rewarder.example(answer.id)))
                 scored.append(replace(answer.reward, prediction=right, total=right * answer.reward.total))
                 rows.append({"model": name, "id": answer.id, "text": answer.text, "reward": scored[-1]})
             failed += Counter(unsampled) + Counter(unjudged)
             report[name] = {
                 "answers": len(samples),
-                "unanswered": _unanswered(samples),
+                "unanswered": _unanswered(samples, examples),
                 "rewards": spread(scored),
             }
         write_rows(self.output(), rows)

@@ -1,5 +1,7 @@
 """The four rewards, each from 0 to 1."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,7 +9,7 @@ from statistics import fmean
 import numpy as np
 from scipy.special import softmax
 
-from fv_harness.answers import Answer, Step, parse_answer
+from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.errors import FvError
 from fv_harness.teachers.base import Attempt, Failure, Judgement, Teacher
 from fv_harness.teachers.encoders import Embedder, Vectors
@@ -16,6 +18,9 @@ from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
 
 REWARDS = ("prediction", "semantic", "structural", "strong_to_weak")
+
+_TOKEN = re.compile(r"\w+|\S")
+_STEP_LINE = re.compile(r"^\d+\. .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,25 @@ class Reward:
     semantic: float | None = None
     structural: float | None = None
     strong_to_weak: float | None = None
+    form: float | None = None
+
+
+def was_judged(result: Reward | Failure) -> bool:
+    """A wrong verdict reaches no judge, so it must not water down the share that the judges failed on."""
+    return isinstance(result, Failure) or result.prediction != 0
+
+
+def form_factor(text: str, answer: Answer, shown: int) -> float:
+    """The share of the text that `answer` accounts for, lowered by up to half for citations outside 1 to `shown`.
+
+    The other rewards read the steps alone, while training takes the whole text.
+    """
+    # The parser drops these marks, which a step may have from its article.
+    plain = _STEP_LINE.sub(lambda line: re.sub(r"[*`]", "", line[0]), text)
+    written, read = (Counter(_TOKEN.findall(each.casefold())) for each in (plain, format_answer(answer)))
+    stray, whole = (sum(map(len, tokens.elements())) for tokens in (written - read, written))
+    invented = fmean([not 1 <= number <= shown for number in answer.cited] or [0])
+    return (1 - stray / max(whole, 1)) * (1 - invented / 2)
 
 
 def semantic_reward(steps: Vectors, own: Vectors, others: Sequence[Vectors], tau: float) -> float:
@@ -106,7 +130,8 @@ class Rewarder:
 
     def score(self, example_ids: Sequence[str], texts: Sequence[str]) -> list[Reward | Failure]:
         """Each answer's rewards, or the failure of its judge."""
-        answered = [(self.example(key), parse_answer(text)) for key, text in zip(example_ids, texts, strict=True)]
+        examples = map(self.example, example_ids)
+        answered = [(example, parse_answer(text, example.claim)) for example, text in zip(examples, texts, strict=True)]
         # Eq. 2.
         right = [
             float(answer.verdict == example.label) if self.config.prediction else None for example, answer in answered
@@ -115,13 +140,17 @@ class Rewarder:
             self._thinking_rewards([pair for pair, score in zip(answered, right, strict=True) if score != 0])
         )
         results: list[Reward | Failure] = []
-        for prediction in right:
+        for (example, answer), text, prediction in zip(answered, texts, right, strict=True):
             parts = {} if prediction == 0 else next(further)
             if isinstance(parts, Failure):
                 results.append(parts)
+            elif not parts:
+                results.append(Reward(prediction or 0.0, prediction))
             else:
+                form = form_factor(text, answer, len(example.evidence)) if self.config.form else None
                 # Eq. 5.
-                results.append(Reward(fmean(parts.values()) if parts else prediction or 0.0, prediction, **parts))
+                total = fmean(parts.values()) * (1 if form is None else form)
+                results.append(Reward(total, prediction, **parts, form=form))
         return results
 
     def _thinking_rewards(self, answered: Sequence[tuple[Example, Answer]]) -> list[dict[str, float] | Failure]:

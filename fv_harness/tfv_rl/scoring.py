@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fv_harness.teachers.base import Failure, Teacher
+from fv_harness.teachers.base import Teacher
 from fv_harness.teachers.config import TeacherConfig
 from fv_harness.teachers.loading import load_teacher, teacher_identity
 from fv_harness.tfv_rl.combiner import Combiner
@@ -13,7 +13,7 @@ from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Sample, Scored
-from fv_harness.tfv_rl.rewards import Reward, Rewarder
+from fv_harness.tfv_rl.rewards import Reward, Rewarder, was_judged
 from fv_harness.tfv_rl.stage import content_hash
 from fv_harness.tfv_rl.storage import digest, resumable
 
@@ -53,7 +53,7 @@ def score_samples(
 ) -> tuple[list[Scored], dict[str, int]]:
     """The samples that could be scored, and why the others could not."""
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
-    tolerance = Tolerance("Judging", config.max_failures)
+    tolerance = Tolerance("Judging", config.max_failures, was_judged)
     results, _ = resumable(
         RunFolder(config).journal("rewards"),
         [(sample.id, sample.text, contexts[sample.id]) for sample in samples],
@@ -68,6 +68,5 @@ def score_samples(
         for sample, result in zip(samples, results, strict=True)
         if isinstance(result, Reward)
     ]
-    # A wrong verdict reaches no judge, so it must not water down the share that the judges failed on.
-    judged = [result for result in results if isinstance(result, Failure) or result.prediction != 0]
+    judged = list(filter(was_judged, results))
     return scored, tolerance.count(judged, len(judged))

@@ -2,6 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,10 +27,14 @@ class Stage(ABC):
 
     Attributes:
         distributed: Whether every process takes part, or only the first.
+        rivals: The other stages that write the same output.
+        users: The stages of a variant that build on this output, if it is a model or samples that variants share.
     """
 
     name: ClassVar[str]
     distributed: ClassVar[bool] = False
+    rivals: ClassVar[tuple[str, ...]] = ()
+    users: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: TfvRlConfig) -> None:
         self.config = config
@@ -49,27 +56,64 @@ class Stage(ABC):
     def run(self) -> Report:
         """Does the work, and returns its counts."""
 
+    @contextmanager
+    def replacing(self) -> Iterator[None]:
+        """Withdraws the output's reports while the stage runs, so that none can vouch for what another run wrote.
+
+        A report without a fingerprint stands in for them, and marks the output as ours if the run is killed.
+        They come back if the run stops before it has touched the output.
+        """
+        earlier, state = {path: read_text(path) for path in self._reports()}, _state(self.output())
+        self._write_report({"format": RUN_FORMAT})
+        try:
+            for path in earlier.keys() - {self.report_path()}:
+                path.unlink()
+            yield
+        except BaseException:
+            if _state(self.output()) == state:
+                for path, text in earlier.items():
+                    write_text(path, text)
+                if self.report_path() not in earlier:
+                    self.report_path().unlink()
+            raise
+
     def finish(self, report: Report) -> None:
         """Writes the report, which marks the stage as done."""
-        stamp = {"format": RUN_FORMAT, "fingerprint": self.fingerprint()}
-        write_text(self.report_path(), json.dumps(stamp | report, indent=2) + "\n")
+        written = {"sha256": sha256(self.output())} if self.output().is_file() else {}
+        self._write_report({"format": RUN_FORMAT, "fingerprint": self.fingerprint} | written | report)
 
+    def _write_report(self, report: Report) -> None:
+        write_text(self.report_path(), json.dumps(report, indent=2) + "\n")
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes when the settings or the inputs' content do."""
+        """Changes when the settings or the inputs' content do. It is taken once, before the stage runs."""
         return digest(self.name, self.settings(), [content_hash(path) for path in self.inputs()])
 
     def report_path(self) -> Path:
         """Beside the output, in `reports/`."""
         return self.output().parent / "reports" / f"{self.name}.json"
 
+    def _reports(self) -> list[Path]:
+        return [path for name in (self.name, *self.rivals) if (path := self.report_path().with_stem(name)).exists()]
+
     def report(self) -> Report | None:
-        """The report of the last finished run, if its output is still there."""
+        """The report of the last run, if that finished and its output is still there."""
         if not (self.report_path().exists() and self.output().exists()):
             return None
         report: Report = json.loads(read_text(self.report_path()))
         if report.get("format") != RUN_FORMAT:
             raise FvError(f"{self.report_path()} is from another release of fv_harness. Upgrade, or change output.")
-        return report
+        return report if "fingerprint" in report else None
+
+    def is_foreign(self) -> bool:
+        """Whether there is an output that no stage wrote."""
+        return self.output().exists() and not self._reports()
+
+    def is_edited(self) -> bool:
+        """Whether the output is a file that has changed since the stage wrote it."""
+        written = (self.report() or {}).get("sha256")
+        return written is not None and written != sha256(self.output())
 
     def examples(self, split: Split) -> list[Example]:
         """One split of the decomposition's output."""
@@ -77,6 +121,10 @@ class Stage(ABC):
         if not examples:
             raise FvError(f"{self.files.examples} has no {split} example. Add articles, or change filter.held_out.")
         return examples
+
+
+def _state(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_ctime_ns) if path.exists() else None
 
 
 def content_hash(path: Path) -> list[str]:

@@ -70,7 +70,7 @@ def resumable(
     """Applies `work` to the items that the journal has no result for, and adds to it after each batch.
 
     A result is filed under the item's content and `settings`. Failures are not filed, and
-    stop the work as soon as they are too many.
+    stop the work as soon as they are too many, or all that it has given.
 
     Returns:
         The results, and the count of each reason for failure.
@@ -99,4 +99,5 @@ def resumable(
                 file.flush()
                 progress.update(len(batch))
                 failed = tolerance.count(map(results.get, keys), len(keys))
+                tolerance.check_start(results.values())
     return [results[key] for key in keys], failed

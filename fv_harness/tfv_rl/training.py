@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import gather_object
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import set_seed
+from transformers import ProgressCallback, set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from fv_harness.errors import FvError
+from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig, TrainConfig
 from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.pairs import Pair
 from fv_harness.tfv_rl.storage import atomic_folder
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
@@ -52,7 +55,7 @@ def train_sft(config: TfvRlConfig, examples: Sequence[Example], adapter: Path, c
         r=lora.rank,
         lora_alpha=lora.alpha,
         lora_dropout=lora.dropout,
-        target_modules=lora.targets if lora.targets == "all-linear" else _listed(lora.targets),
+        target_modules=lora.targets if lora.targets == "all-linear" else _targets(lora.targets, model),
     )
     set_seed(config.seed)
     trainer = SFTTrainer(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
@@ -98,14 +101,35 @@ def train_grpo(
     claims_a_step = args.generation_batch_size // args.num_generations
     if len(dataset) < claims_a_step:
         raise FvError(f"A GRPO step takes {claims_a_step} claims, and there are {len(dataset)}. Lower grpo.batch_size.")
-    trainer = GRPOTrainer(model, rewards.total, args, train_dataset=dataset, processing_class=tokenizer)
+    tolerance, failures, judged = Tolerance("Judging", config.max_failures), list[Failure](), 0
+
+    def total(**batch: Any) -> list[float | None]:
+        # Checked before each step, on all processes' answers, so that no checkpoint holds too many failures.
+        nonlocal judged
+        totals, results = rewards.total(**batch), gather_object(rewards.judged())
+        judged += len(results)
+        failures.extend(result for result in results if isinstance(result, Failure))
+        tolerance.count(failures, judged)
+        return totals
+
+    trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
     report = _train(trainer, adapter, len(rows), len(dataset))
     # TRL's sampler drops each epoch's last, partial batch.
-    return report | {"left_out_each_epoch": len(dataset) % claims_a_step, "unscored_answers": rewards.unscored}
+    left_out = len(dataset) % claims_a_step
+    return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}
 
 
-def _listed(targets: str | tuple[str, ...]) -> list[str]:
-    return [targets] if isinstance(targets, str) else list(targets)
+def _targets(targets: str | tuple[str, ...], model: Any) -> list[str]:
+    """PEFT passes over a misspelt name if another one matches."""
+    listed = [targets] if isinstance(targets, str) else list(targets)
+    layers = [name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear | torch.nn.Embedding)]
+    unknown = [target for target in listed if not any(f".{name}".endswith(f".{target}") for name in layers)]
+    if unknown or not listed:
+        known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in layers))
+        raise FvError(
+            f"lora.targets: {unknown} names no layer of the model. Write all-linear, or list some of: {known}."
+        )
+    return listed
 
 
 def _arguments(stage: str, config: TfvRlConfig, checkpoints: Path, **particular: Any) -> Any:
@@ -127,9 +151,13 @@ def _arguments(stage: str, config: TfvRlConfig, checkpoints: Path, **particular:
         "logging_steps": 5,
     }
     try:
-        return _TRL_CONFIGS[stage](**arguments | particular | section.arguments)
+        args = _TRL_CONFIGS[stage](**arguments | particular | section.arguments)
     except (TypeError, ValueError) as error:
         raise FvError(f"TRL refuses the settings of {stage}: {' '.join(str(error).split())}") from None
+    # Trainer would use DataParallel, which multiplies the batch size unasked.
+    if args.n_gpu > 1:
+        raise FvError("Several GPUs are visible. Start with `accelerate launch`, or set CUDA_VISIBLE_DEVICES to one.")
+    return args
 
 
 def _length(tokenizer: Any, text: str) -> int:
@@ -152,7 +180,11 @@ def _train(trainer: Any, adapter: Path, rows: int, fitting: int) -> dict[str, An
     # The state is the last file that a checkpoint gets, so one without it was interrupted.
     saved = [path.parent for path in checkpoints.glob("checkpoint-*/trainer_state.json")]
     latest = max(saved, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
-    trainer.train(resume_from_checkpoint=str(latest) if latest else None)
+    try:
+        trainer.train(resume_from_checkpoint=str(latest) if latest else None)
+    finally:
+        # Closes the progress bar, which would otherwise be drawn around an error's line.
+        trainer.remove_callback(ProgressCallback)
     trainer.save_model(str(checkpoints / "final"))
     if trainer.is_world_process_zero():
         with atomic_folder(adapter) as folder:

@@ -1,5 +1,6 @@
 """The stages that train an adapter, and the export."""
 
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -25,17 +26,19 @@ class _Training(Stage):
         return self.files.adapter
 
     def checkpoints(self) -> Path:
-        return self.files.checkpoints(self.fingerprint())
+        # A step covers other rows under another number of processes.
+        return self.files.checkpoints(self.fingerprint) / f"processes-{os.environ.get('WORLD_SIZE', '1')}"
 
     def finish(self, report: Report) -> None:
         super().finish(report)
-        shutil.rmtree(self.checkpoints())
+        shutil.rmtree(self.files.checkpoints(self.fingerprint))
 
 
 class Sft(_Training):
     """Teaches the human answers."""
 
     name = "sft"
+    users = ("combiner", "reward", "dpo", "grpo", "export")
 
     def inputs(self) -> list[Path]:
         return [self.files.examples]
@@ -54,6 +57,7 @@ class Dpo(_Training):
     """Teaches the preferences."""
 
     name = "dpo"
+    rivals = ("grpo",)
 
     def inputs(self) -> list[Path]:
         return [self.files.pairs, self.files.sft_adapter]
@@ -67,6 +71,7 @@ class Grpo(_Training):
     """Trains on the rewards online."""
 
     name = "grpo"
+    rivals = ("dpo",)
 
     def inputs(self) -> list[Path]:
         return [self.files.examples, self.files.sft_adapter, *combiner_files(self.config)]

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from fv_harness.teachers.base import Failure
-from fv_harness.tfv_rl.rewards import REWARDS, Reward, Rewarder
+from fv_harness.tfv_rl.rewards import REWARDS, Reward, Rewarder, was_judged
 
 
 class TrlRewards:
@@ -16,7 +16,6 @@ class TrlRewards:
     """
 
     def __init__(self, rewarder: Rewarder) -> None:
-        self.unscored = 0
         self._rewarder = rewarder
         self._batch: list[tuple[str, str]] = []
         self._rewards: list[Reward | Failure] = []
@@ -47,9 +46,12 @@ class TrlRewards:
         """The judges' combined marks."""
         return self._part("strong_to_weak", completions, example_id)
 
+    def judged(self) -> list[Reward | Failure]:
+        """The last batch's results for the answers that a wrong verdict did not settle."""
+        return list(filter(was_judged, self._rewards))
+
     def _part(self, name: str, completions: Sequence[str], example_ids: Sequence[str]) -> list[float | None]:
         batch = list(zip(example_ids, completions, strict=True))
         if batch != self._batch:
             self._rewards, self._batch = self._rewarder.score(example_ids, completions), batch
-            self.unscored += sum(isinstance(reward, Failure) for reward in self._rewards)
         return [None if isinstance(reward, Failure) else getattr(reward, name) for reward in self._rewards]

@@ -6,7 +6,7 @@ from peft import PeftModel
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from tests.support.articles import article
-from tests.support.files import read_jsonl
+from tests.support.files import fv, read_jsonl
 from tests.support.processes import BIN, run
 
 CLAIM, EVIDENCE = article()["claim"], article()["paragraphs"][:3]
@@ -52,6 +52,22 @@ def test_stock_lm_eval_loads_the_checkpoint_by_its_name_alone(trained, real_data
     results = json.loads(next(tmp_path.rglob("results_*.json")).read_text())["results"]
     assert "fever_score,none" in results["fever_fv"]
     assert "hover_score,none" in results["hover_4hop"]
+
+
+def test_fv_verify_takes_the_checkpoint(trained, model, capsys):
+    given = [part for sentence in EVIDENCE for part in ("--evidence", sentence)]
+    result = json.loads(fv(capsys, "verify", CLAIM, "--model", trained.model, *given, "--json"))
+    assert result["verdict"] is not None
+    assert result == model.verify(CLAIM, EVIDENCE)
+
+
+def test_an_answer_to_another_claim_is_no_verdict(model, monkeypatch):
+    text = "Claim: Oaks bear cones.\nAnswer:\n1. No. [REFUTES]\nVerdict: REFUTES"
+    monkeypatch.setattr(model, "_answer", lambda prompts, _: [text] * len(prompts))
+    assert [result["verdict"] for result in model.verify([CLAIM, "Oaks bear cones."], batch_size=1)] == [
+        None,
+        "REFUTES",
+    ]
 
 
 def test_a_batch_gets_the_answers_that_its_claims_get_alone(model):

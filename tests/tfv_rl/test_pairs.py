@@ -1,8 +1,9 @@
 import pytest
 
+from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.config import PairsConfig
-from fv_harness.tfv_rl.pairs import Scored, build_pairs, spread
+from fv_harness.tfv_rl.pairs import Pair, Scored, build_pairs, count_by_label, spread
 from fv_harness.tfv_rl.rewards import Reward
 
 
@@ -53,3 +54,12 @@ def test_a_rewards_spread_leaves_out_the_answers_that_lack_it():
     table = spread([Reward(0, 0), Reward(0.5, 1, semantic=0.5)])
     assert table["total"] == {"count": 2, "mean": 0.25, "std": 0.25, "min": 0, "max": 0.5}
     assert (table["semantic"]["count"], "structural" in table) == (1, False)
+
+
+@pytest.mark.parametrize(("count", "warned"), [(2, False), (3, True)])
+def test_pairs_are_counted_by_label_with_a_warning_if_one_yields_over_twice_as_many(caplog, count, warned):
+    labels = {"a": Verdict.REFUTES, "b": Verdict.REFUTES, "c": Verdict.NOT_ENOUGH_INFO, "unsampled": Verdict.SUPPORTS}
+    answers = [answer for claim in "abc" for answer in scored(0.9, 0, claim=claim)]
+    table = count_by_label(answers, [Pair("", "", "", claim) for claim in "aa" + "c" * count], labels)
+    assert table == {"REFUTES": {"claims": 2, "pairs": 2}, "NOT ENOUGH INFO": {"claims": 1, "pairs": count}}
+    assert ("REFUTES 1.00, NOT ENOUGH INFO" in caplog.text) == warned

@@ -15,6 +15,7 @@ from fv_harness.tfv_rl.generation import Decoding, LocalGenerator
 from fv_harness.tfv_rl.pipeline import plan
 from fv_harness.tfv_rl.storage import resumable
 from fv_harness.tfv_rl.training import check_arguments
+from scripts import check_tfv_rl_rewards
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.openai_server import Reply, material, obliging, openai_server
 from tests.support.processes import ROOT
@@ -54,6 +55,23 @@ def test_held_out_records_are_only_assessed(trained):
     assert trained.report("assess")["dpo"]["rewards"]["total"]["mean"] == pytest.approx(sum(totals) / 3, abs=1e-4)
 
 
+def test_the_reports_count_removed_sentences_and_pairs_by_label(trained):
+    assert trained.report("filter")["removed_sentences"] == {"thinking_states_rating": 12}
+    labels = {row["id"]: row["label"] for row in read_jsonl(trained.output / "examples.jsonl")}
+    pairs = Counter(labels[pair["id"]] for pair in read_jsonl(trained.model.parent / "pairs.jsonl"))
+    assert Counter({label: row["pairs"] for label, row in trained.report("pairs")["by_label"].items()}) == pairs
+
+
+@pytest.mark.parametrize(("wins", "status", "outcome"), [(18, 0, "met"), (17, 1, "missed")])
+def test_the_reward_check_fails_when_a_target_is_missed(copied, monkeypatch, capsys, wins, status, outcome):
+    counts = dict.fromkeys(("shuffled", "labels_flipped", "padded"), (15, 20)) | {"another_article": (wins, 20)}
+    monkeypatch.setattr(check_tfv_rl_rewards, "count_wins", lambda *_: counts)
+    assert check_tfv_rl_rewards.main(copied.arguments()) == status
+    _, another, *rest = capsys.readouterr().out.splitlines()
+    assert another.endswith(f"target 90%: {outcome}")
+    assert [line.partition(": ")[2] for line in rest] == ["15 of 20 (75.0%), target 75%: met"] * 3
+
+
 def test_the_combiner_is_fitted_before_the_rewards(copied, caplog):
     assert copied.train("rewards.combiner_pairs=4", "--until", "reward") == 0
     assert (started(caplog), copied.report("combiner")["pairs"]) == (["combiner", "reward"], 4)
@@ -73,6 +91,7 @@ def test_a_stage_runs_alone_on_the_users_own_file(trained, fresh):
         (["sft.epochs=2", "--stage", "dpo"], "Run the stage sft again"),
         (["sft.epoch=2"], "unknown key sft.epoch"),
         (["sft.arguments.packing=true"], "cannot set packing"),
+        (["lora.targets=[q_proj, v_prj]"], "['v_prj'] names no layer"),
         (["filter.min_claim_words=99"], "short_claim: 12"),
         (["prompt.answer_tokens=5"], "long_answer: 12"),
         (["pairs={alpha: 0.9999}"], "Lower pairs.alpha"),
@@ -157,6 +176,24 @@ def test_a_journal_survives_a_torn_line_and_too_many_failures_stop_the_work_earl
     journal.write_text(journal.read_text() + '{"key": "ha')
     assert square(below=9) == ([number**2 for number in range(9)] + [Failure("down")], {"down": 1})
     assert asked == [*range(6), *range(3, 10)]
+
+
+def test_work_that_only_fails_stops_at_once_unless_some_of_it_is_already_done(tmp_path, caplog):
+    asked = []
+
+    def attempt(items, answer):
+        def work(batch):
+            asked.extend(batch)
+            return list(map(answer, batch))
+
+        tolerance = Tolerance("It", 0.2, could_fail=lambda result: result != 0)
+        return resumable(tmp_path / "journal", items, work, kind=int, settings=0, batch_size=8, tolerance=tolerance)[1]
+
+    with pytest.raises(FvError, match="It failed on 20 of 20 items"):
+        attempt(range(1000), lambda number: Failure("down") if number % 2 else 0)
+    assert (len(asked), caplog.messages) == (40, ["It failed on an item: down"])
+    for _ in range(2):
+        assert attempt(range(1000), lambda number: Failure("long") if number >= 950 else 1) == {"long": 50}
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "scripts/configs/tfv_rl").glob("*.yaml")), ids=lambda path: path.stem)

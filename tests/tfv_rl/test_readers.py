@@ -13,6 +13,8 @@ RECORD = article(rating="mostly-false")
 EVIDENCE, RULING = tuple(RECORD["paragraphs"][:3]), tuple(RECORD["paragraphs"][4:])
 ARTICLE = Article(RECORD["claim"], "mostly-false", EVIDENCE, RULING, RECORD["speaker"])
 HEAD = {key: RECORD[key] for key in ("claim", "rating", "speaker")}
+TEXT = "\n".join(RECORD["paragraphs"])
+SUMMARY = "If Your Time is short\nThe mayor is wrong.\n"
 
 
 @pytest.mark.parametrize(
@@ -25,12 +27,25 @@ HEAD = {key: RECORD[key] for key in ("claim", "rating", "speaker")}
         HEAD | {"text": "\r\n\r\n".join(RECORD["paragraphs"])},
         HEAD | {"text": " ".join(RECORD["paragraphs"])},
         HEAD | {"text": "".join(RECORD["paragraphs"])},
+        HEAD | {"text": TEXT, "paragraphs": None, "date": float("nan"), "url": " "},
+        HEAD | {"text": TEXT, "paragraphs": [], "evidence": "", "thinking": ""},
+        HEAD | {"text": TEXT, "thinking": float("nan")},
+        HEAD | {"text": TEXT.replace("Our ruling", "**Our ruling**")},
+        HEAD | {"text": TEXT.replace("Our ruling", "## Our ruling")},
+        HEAD | {"text": TEXT.replace("Our ruling\n", "### __Our Ruling:__ ")},
+        HEAD | {"text": f"{SUMMARY}See the sources for this fact-check\n{TEXT}"},
         HEAD | {"evidence": list(EVIDENCE), "thinking": " ".join(RULING)},
         HEAD | {"evidence": " ".join(EVIDENCE), "thinking": list(RULING)},
     ],
 )
 def test_each_way_of_writing_a_record_gives_the_same_article(tmp_path, record):
-    assert read_articles(write_articles(tmp_path / "own.jsonl", [record])) == [ARTICLE]
+    expected = replace(ARTICLE, explicit="evidence" in record and "text" not in record)
+    assert read_articles(write_articles(tmp_path / "own.jsonl", [record])) == [expected]
+
+
+def test_a_speaker_that_is_nan_is_no_speaker(tmp_path):
+    (read,) = read_articles(write_articles(tmp_path / "own.jsonl", [RECORD | {"speaker": float("nan")}]))
+    assert read.speaker is None
 
 
 def test_fin_facts_author_is_not_taken_for_the_speaker(tmp_path):
@@ -64,6 +79,7 @@ def test_a_mention_of_a_rating_is_no_heading_and_an_abbreviation_ends_no_sentenc
         (RECORD | {"rating": "unproven"}, "unknown rating 'unproven'"),
         (RECORD | {"paragraphs": [1, 2]}, "must be text"),
         (HEAD | {"evidence": ["A."]}, "'thinking' is missing"),
+        (HEAD | {"text": SUMMARY + TEXT}, "Delete it from the text"),
         ({"rating": "true", "text": "A."}, "'claim' is missing"),
     ],
 )

@@ -40,15 +40,31 @@ def test_each_filter_counts_what_it_drops():
         "over_max_records": article(9),
     }
     config = FilterConfig(LabelsConfig(not_enough_info=()), max_thinking_words=4, max_records=1)
-    records, counts = filter_articles([article(0), *dropped.values()], config, {"test": {letters(article(1).claim)}}, 0)
+    records, counts, _ = filter_articles(
+        [article(0), *dropped.values()], config, {"test": {letters(article(1).claim)}}, 0
+    )
     assert counts == dict.fromkeys(dropped, 1)
     assert [(record.label, record.thinking) for record in records] == [(Verdict.REFUTES, ("Spending fell.",))]
 
 
+@pytest.mark.parametrize("explicit", [False, True])
+def test_removed_sentences_are_counted_and_an_explicit_record_keeps_quotes_and_all_its_thinking(explicit):
+    evidence = "It fell.", "It has four parks.", "Spending fell.", "We rated that Half True.", "Click here."
+    thinking = "Spending fell.", "One point is mostly true.", "The other is not.", "That matters more."
+    given = [article(0, evidence=evidence, ruling=thinking, explicit=explicit), article(1, ruling=RULING[1:2])]
+    (record,), _, removed = filter_articles(given, FilterConfig(), {}, 0)
+    always = {"evidence_states_rating": 1, "evidence_boilerplate": 1, "thinking_states_rating": 1}
+    if explicit:
+        assert (record.evidence, record.thinking, removed) == (evidence[:3], (thinking[0], *thinking[2:]), always)
+    else:
+        assert (record.evidence, record.thinking) == (evidence[:2], thinking[:1])
+        assert removed == always | {"evidence_in_ruling": 1, "thinking_after_rating": 2}
+
+
 def test_a_smaller_set_is_part_of_a_larger_one_and_holds_out_the_same_records():
     articles = [article(number) for number in range(20)]
-    small, _ = filter_articles(articles, FilterConfig(held_out=3, max_records=4), {}, 0)
-    large, _ = filter_articles(articles[::-1], FilterConfig(held_out=3, max_records=10), {}, 0)
+    small, *_ = filter_articles(articles, FilterConfig(held_out=3, max_records=4), {}, 0)
+    large, *_ = filter_articles(articles[::-1], FilterConfig(held_out=3, max_records=10), {}, 0)
     assert large[:7] == small
     assert [record.split for record in small] == ["held_out"] * 3 + ["train"] * 4
 
@@ -63,7 +79,7 @@ def real(real_data):
 
 
 def test_the_real_articles_that_are_test_statements_are_left_out(real, real_data):
-    raw, records, counts = real
+    raw, records, counts, _ = real
     with (real_data / "politifact" / "politihop_test.tsv").open(encoding="utf-8") as file:
         statements = {letters(row["statement"]) for row in csv.DictReader(file, delimiter="\t")}
     assert len(statements & {letters(each["title"]) for each in raw}) == counts["in_politifact_fv_test"] == 14
@@ -82,7 +98,7 @@ def giveaways(scraped):
 
 
 def test_no_real_prompt_holds_its_rating_sentence_or_ruling_section(real):
-    raw, records, _ = real
+    raw, records, *_ = real
     scraped = {letters(each["title"]): each for each in reversed(raw)}
     whole, nothing = PromptConfig(budget=100_000), Decomposition((), (DecomposedStep("A step.", (), ()),))
     for record in records:

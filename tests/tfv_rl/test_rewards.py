@@ -5,7 +5,7 @@ from math import exp
 import numpy as np
 import pytest
 
-from fv_harness.answers import Answer, Step, format_answer
+from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Verdict
 from fv_harness.teachers.base import Failure, Judgement
 from fv_harness.teachers.config import EndpointConfig, TeacherConfig
@@ -15,7 +15,7 @@ from fv_harness.tfv_rl.combiner import Combiner, features
 from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.probes import count_wins, faithful, rivals
-from fv_harness.tfv_rl.rewards import Reward, Rewarder, semantic_reward, structural_reward
+from fv_harness.tfv_rl.rewards import Reward, Rewarder, form_factor, semantic_reward, structural_reward
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
 from tests.support.openai_server import Reply, openai_server
 
@@ -140,7 +140,46 @@ def test_as_trl_reward_functions_they_score_a_batch_once_and_give_none_for_a_fai
     assert functions.prediction(**batch) == [None, 1, 0]
     assert functions.structural(**batch) == pytest.approx([None, 1, None])
     assert functions.strong_to_weak(**batch) == pytest.approx([None, JUDGED, None])
-    assert (functions.unscored, len(server.requests)) == (1, 2)
+    assert ([type(result) for result in functions.judged()], len(server.requests)) == ([Failure, Reward], 2)
+
+
+def test_the_semantic_reward_function_prefers_the_claims_own_thinking(rewarder):
+    texts = [answer(), answer(OTHER), answer(verdict=S)]
+    own, other, wrong = TrlRewards(rewarder()).semantic(completions=texts, example_id=list("aaa"), prompts=[""] * 3)
+    # Each is the other's only rival, so the two probabilities add up to 1.
+    assert (own + other, wrong) == (pytest.approx(1), None)
+    assert own > 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (answer(), 1),
+        (answer((Step("A 5* `plan` (or so)."),), None), 1),
+        # Without its spaces, the answer has 31 characters.
+        ("1. No.\nSentences: 1\nVerdict: REFUTES\nblah !!!", 31 / 38),
+        ("blah\n1. No.\nSentences: 1\nVerdict: REFUTES\n2. No.", 31 / 40),
+        ("1. No.\nSentences: 2, 3\nVerdict: REFUTES", 0.75),
+        ("1. No.\nSentences: 0, 999\nVerdict: REFUTES", 0.5),
+    ],
+)
+def test_the_form_factor_falls_with_stray_text_and_invented_citations(text, expected):
+    assert form_factor(text, parse_answer(text), 2) == pytest.approx(expected)
+
+
+def test_junk_lowers_the_total_but_not_plain_dpos(rewarder):
+    texts = [answer(), answer().replace("Sentences: 1", "Bananas are purple. " * 8 + "\nSentences: 999")]
+    clean, junk = rewarder().score("aa", texts)
+    assert clean.form == 1
+    assert 0 < junk.total == pytest.approx(clean.total * junk.form)
+    assert junk.form < 0.25
+    assert rewarder(form=False).score("a", texts[1:])[0].total == pytest.approx(clean.total)
+    assert rewarder(semantic=False, structural=False, strong_to_weak=False).score("aa", texts) == [Reward(1, 1)] * 2
+
+
+def test_an_answer_to_another_claim_earns_nothing(rewarder):
+    texts = [f"Claim: Claim {name}.\nAnswer:\n{answer()}" for name in "ab"]
+    assert [reward.prediction for reward in rewarder().score("aa", texts)] == [1, 0]
 
 
 def test_a_failed_judge_gives_no_reward(rewarder, server):

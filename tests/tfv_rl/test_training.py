@@ -1,13 +1,16 @@
 import json
 import math
+import shutil
 
 import pytest
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, Trainer
+from transformers import AutoTokenizer, Trainer, TrainingArguments
 from trl import SFTTrainer
 
+from fv_harness.tfv_rl.training_stages import Sft
 from tests.support.files import read_jsonl
 from tests.support.hub import serving
+from tests.support.openai_server import Reply, openai_server
 from tests.support.processes import BIN, ROOT, run
 
 
@@ -67,7 +70,7 @@ def test_interrupted_training_resumes_to_the_same_weights(trained, copied, monke
         save(*args)
         raise KeyboardInterrupt
 
-    (copied.output / adapter / ".." / "reports" / f"{stage}.json").unlink()
+    shutil.rmtree(copied.output / adapter)
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "_save_checkpoint", save_and_stop)
         assert copied.train(f"{stage}.save_steps=1", "--stage", stage) == 130
@@ -80,10 +83,36 @@ def test_interrupted_training_resumes_to_the_same_weights(trained, copied, monke
 def test_grpo_trains_on_the_rewards_online(copied):
     assert copied.train("method=grpo", "sample.max_claims=5", "grpo.arguments={logging_steps: 1}") == 0
     report, variant = copied.report("grpo", "grpo"), copied.output / "variants" / "grpo"
-    assert [report[key] for key in ("steps", "left_out_each_epoch", "unscored_answers")] == [2, 1, 0]
+    assert [report[key] for key in ("steps", "left_out_each_epoch", "failed")] == [2, 1, {}]
     assert max(entry.get("reward", 0) for entry in report["log"]) > 0
     assert {"rewards/prediction", "rewards/semantic", "rewards/structural"} <= report["log"][0].keys()
     assert 0 < largest_change(copied.output / "sft_adapter", variant / "model" / "adapter") < 0.01
+
+
+def test_grpo_stops_when_its_judge_fails_too_often(copied, capsys, data_dir):
+    with openai_server(answer=lambda _: Reply("Quota.", status=429)) as server:
+        judge = json.dumps([{"endpoint": {"base_url": server.base_url, "model": "big", "attempts": 1}}])
+        grpo = "method=grpo", "sample.max_claims=4", f"rewards.judges={judge}", "--until", "grpo"
+        assert copied.train(*grpo) == 1
+        assert "Judging failed on" in capsys.readouterr().err.splitlines()[-1]
+        assert not (copied.output / "variants/grpo/adapter").exists()
+        assert copied.train("max_failures=1", *grpo) == 0
+    report = copied.report("grpo", "grpo")
+    assert 0 < sum(report["failed"].values()) == report["judged"] < 16
+
+
+def test_one_process_refuses_several_gpus(copied, monkeypatch, capsys):
+    monkeypatch.setattr(TrainingArguments, "n_gpu", 2)
+    assert copied.train("sft.epochs=2") == 1
+    assert "Several GPUs are visible" in capsys.readouterr().err
+
+
+def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finished_stage(trained, monkeypatch):
+    alone = Sft(trained.config()).checkpoints()
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    stage = Sft(trained.config())
+    assert stage.checkpoints() != alone
+    assert stage.fingerprint == trained.report("sft")["fingerprint"]
 
 
 def test_two_processes_run_sft_and_dpo_under_accelerate(copied):

@@ -68,7 +68,8 @@ class Verifies:
         results: list[dict[str, Any]] = []
         for start in range(0, len(prompts), batch_size):
             batch = prompts[start : start + batch_size]
-            results += map(_result, batch, self._answer([prompt.text for prompt in batch], max_new_tokens))
+            answers = self._answer([prompt.text for prompt in batch], max_new_tokens)
+            results += map(_result, given.claims[start : start + batch_size], batch, answers)
         return results[0] if given.single else results
 
     def _answer(self, prompts: list[str], max_new_tokens: int) -> list[str]:
@@ -85,8 +86,8 @@ class Verifies:
         return list(self.tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
 
 
-def _result(prompt: Prompt, text: str) -> dict[str, Any]:
-    answer = parse_answer(text)
+def _result(claim: str, prompt: Prompt, text: str) -> dict[str, Any]:
+    answer = parse_answer(text, claim)
     cited = [prompt.evidence[number - 1] for number in answer.cited if 1 <= number <= len(prompt.evidence)]
     return {
         "verdict": answer.verdict.value if answer.verdict else None,

@@ -22,7 +22,10 @@ lora: {rank: 16, alpha: 32}  # ours
 sft: {epochs: 3, batch_size: 4, learning_rate: 1.0e-5}  # the paper's
 sample: {count: 8, temperature: 1.0, top_p: 0.95}  # ours
 rewards: {tau: 0.1, others: 15}  # ours
-pairs: {alpha: 0.8}  # the paper's
+pairs:
+  alpha: 0.8  # the paper's
+  # Ours, as the local judge favours NOT ENOUGH INFO. With a strong judge, false gives the paper's absolute alpha.
+  scale_within_claim: true
 dpo:
   epochs: 3  # the paper's, as are batch_size and learning_rate
   batch_size: 4
