@@ -21,7 +21,7 @@ demo: $(READY)
 	$(BIN)/fv report runs/demo --out runs/demo.html
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/tests/support/startup" $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check
