@@ -137,7 +137,9 @@ def main() -> None:
     if corpus.num_sentences > _MOST_SENTENCES:
         raise FvError(f"A dict trie of over {_MOST_SENTENCES:,} sentences is too large. Put a subset in FV_DATA_DIR.")
     random.Random(0).shuffle(claims)
-    retriever = load_model(args.model).to("cuda" if torch.cuda.is_available() else "cpu").retriever
+    # With BM25 candidates on, BM25's rank among the proposals would enter their scores.
+    model = load_model(args.model, bm25_candidates=0)
+    retriever = model.to("cuda" if torch.cuda.is_available() else "cpu").retriever
     if not isinstance(retriever, GenerativeRetriever):
         raise FvError(f"{args.model} has the dense retriever. Give a model with the generative one.")
     searches: dict[str, Search] = {

@@ -1,6 +1,8 @@
 """Measures intention shift: the cosine of each hop's query with the claim, compressed and concatenated.
 
 python scripts/measure_mrr_fv_shift.py MODEL hover --limit 200
+
+The learned stop is overridden, so that each hop's row covers the same claims.
 """
 
 import argparse
@@ -17,6 +19,8 @@ from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.intention_shift import intention_shift
 from fv_harness.teachers.pretrained import loading
 
+_NEVER_STOP = -99.0
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -29,7 +33,7 @@ def main() -> None:
     benchmark = BENCHMARKS[args.benchmark]
     claims = [claim.text for claim in benchmark.load_split(args.split).claims]
     random.Random(0).shuffle(claims)
-    model = load_model(args.model).to("cuda" if torch.cuda.is_available() else "cpu")
+    model = load_model(args.model, stop_bias=_NEVER_STOP).to("cuda" if torch.cuda.is_available() else "cpu")
     with loading(args.embedder):
         embedder = SentenceTransformer(args.embedder)
     rows = intention_shift(
