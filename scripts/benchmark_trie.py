@@ -75,7 +75,7 @@ def measure_search(corpus: Corpus, codec: Codec, bart: Any) -> dict[str, float]:
     for _ in range(_BATCHES):
         sentences = [corpus.sentence_at(rng.randrange(corpus.num_sentences)) for _ in range(_BATCH)]
         queries = [codec.encode(" ".join([each.title, *each.text.split()[-6:]])) for each in sentences]
-        search = TrieSearch(bart, encode(bart, queries), [trie] * _BATCH, [_BEAMS] * _BATCH)
+        search = TrieSearch(bart, encode(bart, queries), [trie] * _BATCH, [_BEAMS] * _BATCH, codec.separator)
         while not search.done:
             start = time.perf_counter()
             search.step()

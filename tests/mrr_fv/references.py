@@ -17,6 +17,17 @@ def plain_decode(bart, source, target):
     return total, output.decoder_hidden_states[-1][0, 2:].mean(0)
 
 
+def plain_proposal(bart, source, prefix, pool, separator):
+    """The search's score: after the separator, a token competes only with those that the pool allows."""
+    logits = bart(torch.tensor([[0, *source, 2]]), decoder_input_ids=torch.tensor([[2, 0, *prefix]])).logits[0, 1:]
+    total = 0.0
+    for place, token in enumerate(prefix):
+        allowed = {entry[place] for entry in pool if entry[:place] == prefix[:place]}
+        rivals = logits[place, list(allowed)] if separator in prefix[:place] else logits[place]
+        total += (logits[place, token] - rivals.logsumexp(0)).item()
+    return total
+
+
 def plain_alignment(anchors, positive, negatives, temperature):
     """Eq. 2, with the positive in the denominator."""
 

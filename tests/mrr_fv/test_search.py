@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from fv_harness.mrr_fv.model.packed_bart import encode, mean_states, sequence_log_probs, teacher_force
 from fv_harness.mrr_fv.model.search import TrieSearch
 from fv_harness.mrr_fv.model.trie import trie_of
-from tests.mrr_fv.references import plain_decode
+from tests.mrr_fv.references import plain_decode, plain_proposal
 from tests.mrr_fv.test_trie import END, SEQUENCES, U2, packed, shortest_unique_prefixes
 from tests.support.tiny_mrr_fv import tiny_bart
 
 QUERIES = st.lists(st.integers(3, 19), max_size=6)
+SEPARATOR = 4
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def search(bart, problems):
     """For each (query, sequences, width), the (sequence numbers, log-probability) of what is found."""
     queries, pools, widths = zip(*problems, strict=True)
     tries = [trie_of(packed(pool), U2) for pool in pools]
-    found = TrieSearch(bart, encode(bart, queries), tries, widths).run()
+    found = TrieSearch(bart, encode(bart, queries), tries, widths, SEPARATOR).run()
     return [
         [(trie.sequences(each.leaf), each.log_prob) for each in group] for trie, group in zip(tries, found, strict=True)
     ]
@@ -49,7 +50,8 @@ def test_teacher_forcing_a_tree_gives_equations_3_and_4(bart, problems):
 @settings(max_examples=30)
 @given(QUERIES, SEQUENCES)
 def test_a_beam_as_wide_as_the_pool_ranks_as_exhaustive_scoring_does(bart, query, pool):
-    scored = [(numbers, plain_decode(bart, query, path)[0]) for path, numbers in shortest_unique_prefixes(pool).items()]
+    prefixes = shortest_unique_prefixes(pool)
+    scored = [(numbers, plain_proposal(bart, query, path, pool, SEPARATOR)) for path, numbers in prefixes.items()]
     expected = sorted(scored, key=lambda each: -each[1])
     [found] = search(bart, [(query, pool, max(1, len(pool)))])
     assert [numbers for numbers, _ in found] == [numbers for numbers, _ in expected]
@@ -85,9 +87,16 @@ def test_five_beams_find_each_entry_of_a_small_pool_and_nothing_else(bart, pool,
     assert np.isfinite([score for _, score in found]).all()
 
 
+def test_a_pages_sentences_share_its_probability_however_late_they_part(bart):
+    page = [(5, 6, SEPARATOR, *[7] * 20, last, END) for last in (8, 9)] + [(5, 6, SEPARATOR, 10, END)]
+    [found] = search(bart, [([3], [*page, (11, SEPARATOR, 12, END)], 4)])
+    shares = [score for numbers, score in found if numbers != [3]]
+    assert np.logaddexp.reduce(shares) == pytest.approx(plain_decode(bart, [3], [5, 6, SEPARATOR])[0], abs=1e-4)
+
+
 def test_a_forced_run_takes_one_step_and_a_unique_tail_none(bart):
     trie = trie_of(packed([(3, *[4] * 30, last, *[7] * 30, END) for last in (5, 6)] + [(8, 9, END)]), U2)
-    beams = TrieSearch(bart, encode(bart, [[3]]), [trie], [3])
+    beams = TrieSearch(bart, encode(bart, [[3]]), [trie], [3], SEPARATOR)
     beams.step()
     beams.step()
     assert beams.done

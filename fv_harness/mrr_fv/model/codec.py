@@ -42,6 +42,7 @@ class Codec:
 
     Attributes:
         dtype: The narrowest type that holds a token id.
+        separator: The last token of every heading.
     """
 
     def __init__(self, tokenizer: Tokenizer, end_token: int) -> None:
@@ -49,6 +50,7 @@ class Codec:
         self.dtype = np.dtype("<u2" if tokenizer.get_vocab_size() <= 1 << 16 else "<u4")
         self._end = np.array(end_token, self.dtype).tobytes()
         self._words = _Words(self.tokenizer, self.dtype)
+        self.separator = self.encode(_SEPARATOR)[-1]
 
     @functools.cached_property
     def fingerprint(self) -> str:

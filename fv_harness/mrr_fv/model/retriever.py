@@ -100,7 +100,7 @@ class GenerativeRetriever(Retriever):
 
     def propose(self, encoded: Encoded, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[Sentence]]:
         tries = [self._trie(pool) for pool in pools]
-        found = TrieSearch(self.backbone, encoded, tries, widths).run()
+        found = TrieSearch(self.backbone, encoded, tries, widths, self.codec.separator).run()
         return [
             [
                 pool.sentence_at(number) if isinstance(pool, Corpus) else pool[number]

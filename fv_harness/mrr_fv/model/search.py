@@ -12,20 +12,29 @@ from fv_harness.mrr_fv.model.trie import Node, Trie
 
 
 class Proposal(NamedTuple):
-    """A leaf, and the log-probability of the tokens that lead to it."""
+    """A leaf, and the log-probability of the path to it."""
 
     log_prob: float
     leaf: Node
 
 
 class _Beam(NamedTuple):
-    """A prefix that ends at the fork `node`. `forced` are the last tokens of its path, not yet in `log_prob`."""
+    """A prefix that ends at the fork `node`.
+
+    Attributes:
+        fed: How many tokens at the end of `path` the next step decodes.
+        forced: The forced ones among them; `log_prob` does not yet count them.
+        forced_title: How many of `forced` belong to the title or its separator.
+        in_text: Whether the title has ended.
+    """
 
     log_prob: float
     node: Node
     path: list[int]
-    forced: list[int]
-    fed: int
+    fed: int = 0
+    forced: Sequence[int] = ()
+    forced_title: int = 0
+    in_text: bool = False
 
 
 class TrieSearch:
@@ -35,16 +44,24 @@ class TrieSearch:
     the trie forces after it. A prefix's probability only falls as it grows, so a beam that is
     under the last of `width` leaves already found is dropped.
 
+    Up to the token `separator`, which ends a title, probabilities are over the whole vocabulary.
+    After it they are over the tokens that the trie allows, so a page's sentences share all of its
+    probability. Otherwise a sentence that becomes unique late would lose to any wrong page whose
+    title is unique at its first token.
+
     Attributes:
         found: Each query's leaves so far, best first.
     """
 
-    def __init__(self, bart: Any, encoded: Encoded, tries: Sequence[Trie], widths: Sequence[int]) -> None:
-        self._bart, self._widths = bart, widths
+    def __init__(
+        self, bart: Any, encoded: Encoded, tries: Sequence[Trie], widths: Sequence[int], separator: int
+    ) -> None:
+        self._bart, self._widths, self._separator = bart, widths, separator
         self._decoder = TreeDecoder(bart, encoded)
         self._tries = {query: trie for query, trie in enumerate(tries) if trie.root.size}
         self._beams = {
-            query: [self._advance(query, 0.0, trie.root, [], prompt(bart))] for query, trie in self._tries.items()
+            query: [self._advance(query, _Beam(0.0, trie.root, []), prompt(bart))]
+            for query, trie in self._tries.items()
         }
         self.found: list[list[Proposal]] = [[] for _ in tries]
 
@@ -69,11 +86,14 @@ class TrieSearch:
         end = 0
         for (_, beam), options in zip(beams, children, strict=True):
             end += beam.fed
-            rows += [np.arange(end - 1 - len(beam.forced), end - 1), np.full(len(options), end - 1)]
-            tokens += [np.array(beam.forced, np.int64), options["token"]]
+            rows += [end - 1 - len(beam.forced) + np.arange(beam.forced_title), np.full(len(options), end - 1)]
+            tokens += [np.array(beam.forced[: beam.forced_title], np.int64), options["token"]]
         log_probs = token_log_probs(self._bart, self._decoder.step(), np.concatenate(rows), np.concatenate(tokens))
         parts = np.split(log_probs.cpu().numpy().astype(np.float64), np.cumsum([len(part) for part in rows]))
-        scores = [beam.log_prob + parts[2 * n].sum() + parts[2 * n + 1] for n, (_, beam) in enumerate(beams)]
+        scores = [
+            beam.log_prob + run.sum() + (fork - np.logaddexp.reduce(fork) if beam.in_text else fork)
+            for (_, beam), run, fork in zip(beams, parts[:-1:2], parts[1::2], strict=True)
+        ]
 
         groups, self._beams, first = self._beams, {}, 0
         for query, group in groups.items():
@@ -89,16 +109,20 @@ class TrieSearch:
         ends = np.cumsum([len(part) for part in children])
         for n in _best(scores, ~options["leaf"] & (scores > floor), width):
             node, parent = Node(*options[n].item()), beams[np.searchsorted(ends, n, "right")]
-            self._beams.setdefault(query, []).append(self._advance(query, scores[n], node, parent.path, [node.token]))
+            beam = _Beam(scores[n], node, parent.path, in_text=parent.in_text or node.token == self._separator)
+            self._beams.setdefault(query, []).append(self._advance(query, beam, [node.token]))
 
-    def _advance(self, query: int, log_prob: float, node: Node, path: list[int], chosen: list[int]) -> _Beam:
-        """Follows `node` down to the next fork, and queues the tokens on the way."""
+    def _advance(self, query: int, beam: _Beam, chosen: list[int]) -> _Beam:
+        """Follows the beam's node down to the next fork, and queues `chosen` and the tokens on the way."""
+        node, in_text, forced_title = beam.node, beam.in_text, 0
         forced = []
         while node.size == 1 and not (child := Node(*self._tries[query].children(node).item())).leaf:
             forced.append(child.token)
-            node = child
+            forced_title += not in_text
+            node, in_text = child, in_text or child.token == self._separator
         fed = chosen + forced
-        return _Beam(log_prob, node, self._decoder.add(query, path, fed), forced, len(fed))
+        path = self._decoder.add(query, beam.path, fed)
+        return _Beam(beam.log_prob, node, path, len(fed), forced, forced_title, in_text)
 
 
 def _best(scores: NDArray[Any], among: NDArray[np.bool_], count: int) -> list[int]:
