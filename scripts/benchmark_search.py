@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--split", help="a FEVER split (default: the one that the tasks use)")
     parser.add_argument("--claims", type=int, default=192, help="a seeded sample of the claims that have evidence")
     parser.add_argument("--batch-size", type=int, default=16)
-    parser.add_argument("--scoring-beams", type=int, nargs="+", default=[5, 8, 10])
+    parser.add_argument("--scoring-beams", type=int, nargs="+", default=[5, 8, 12])
     args = parser.parse_args()
     fever = BENCHMARKS["fever"]
     claims, corpus = [claim for claim in fever.load_split(args.split).claims if claim.evidence], fever.corpus()

@@ -18,12 +18,14 @@ def plain_decode(bart, source, target):
 
 
 def plain_proposal(bart, source, prefix, pool, separator):
-    """The search's score: after the separator, a token competes only with those that the pool allows."""
+    """The search's score: once the title is unique, a token competes only with those that the pool allows."""
     logits = bart(torch.tensor([[0, *source, 2]]), decoder_input_ids=torch.tensor([[2, 0, *prefix]])).logits[0, 1:]
     total = 0.0
     for place, token in enumerate(prefix):
-        allowed = {entry[place] for entry in pool if entry[:place] == prefix[:place]}
-        rivals = logits[place, list(allowed)] if separator in prefix[:place] else logits[place]
+        entries = {entry for entry in pool if entry[:place] == prefix[:place]}
+        titles = {entry[: entry.index(separator) + 1] if separator in entry else entry for entry in entries}
+        unique = len(titles) == 1 < len(entries)
+        rivals = logits[place, list({entry[place] for entry in entries})] if unique else logits[place]
         total += (logits[place, token] - rivals.logsumexp(0)).item()
     return total
 

@@ -91,7 +91,7 @@ def test_a_pages_sentences_share_its_probability_however_late_they_part(bart):
     page = [(5, 6, SEPARATOR, *[7] * 20, last, END) for last in (8, 9)] + [(5, 6, SEPARATOR, 10, END)]
     [found] = search(bart, [([3], [*page, (11, SEPARATOR, 12, END)], 4)])
     shares = [score for numbers, score in found if numbers != [3]]
-    assert np.logaddexp.reduce(shares) == pytest.approx(plain_decode(bart, [3], [5, 6, SEPARATOR])[0], abs=1e-4)
+    assert np.logaddexp.reduce(shares) == pytest.approx(plain_decode(bart, [3], [5])[0], abs=1e-4)
 
 
 def test_a_forced_run_takes_one_step_and_a_unique_tail_none(bart):

@@ -23,8 +23,7 @@ class _Beam(NamedTuple):
 
     Attributes:
         fed: How many tokens at the end of `path` the next step decodes.
-        forced: The forced ones among them; `log_prob` does not yet count them.
-        forced_title: How many of `forced` belong to the title or its separator.
+        forced: The last of them, if they are forced and have yet to be counted in `log_prob`.
         in_text: Whether the title has ended.
     """
 
@@ -33,7 +32,6 @@ class _Beam(NamedTuple):
     path: list[int]
     fed: int = 0
     forced: Sequence[int] = ()
-    forced_title: int = 0
     in_text: bool = False
 
 
@@ -44,10 +42,10 @@ class TrieSearch:
     the trie forces after it. A prefix's probability only falls as it grows, so a beam that is
     under the last of `width` leaves already found is dropped.
 
-    Up to the token `separator`, which ends a title, probabilities are over the whole vocabulary.
-    After it they are over the tokens that the trie allows, so a page's sentences share all of its
-    probability. Otherwise a sentence that becomes unique late would lose to any wrong page whose
-    title is unique at its first token.
+    A title ends with the token `separator`. Until it is unique, probabilities are over the whole
+    vocabulary. From there on they are over the tokens that the trie allows, so a page's sentences
+    share all of its probability. Otherwise a sentence that becomes unique late would lose to any
+    wrong page that is unique at its first token.
 
     Attributes:
         found: Each query's leaves so far, best first.
@@ -86,8 +84,8 @@ class TrieSearch:
         end = 0
         for (_, beam), options in zip(beams, children, strict=True):
             end += beam.fed
-            rows += [end - 1 - len(beam.forced) + np.arange(beam.forced_title), np.full(len(options), end - 1)]
-            tokens += [np.array(beam.forced[: beam.forced_title], np.int64), options["token"]]
+            rows += [np.arange(end - 1 - len(beam.forced), end - 1), np.full(len(options), end - 1)]
+            tokens += [np.array(beam.forced, np.int64), options["token"]]
         log_probs = token_log_probs(self._bart, self._decoder.step(), np.concatenate(rows), np.concatenate(tokens))
         parts = np.split(log_probs.cpu().numpy().astype(np.float64), np.cumsum([len(part) for part in rows]))
         scores = [
@@ -114,15 +112,14 @@ class TrieSearch:
 
     def _advance(self, query: int, beam: _Beam, chosen: list[int]) -> _Beam:
         """Follows the beam's node down to the next fork, and queues `chosen` and the tokens on the way."""
-        node, in_text, forced_title = beam.node, beam.in_text, 0
+        node = beam.node
         forced = []
         while node.size == 1 and not (child := Node(*self._tries[query].children(node).item())).leaf:
             forced.append(child.token)
-            forced_title += not in_text
-            node, in_text = child, in_text or child.token == self._separator
-        fed = chosen + forced
+            node = child
+        fed, in_text = chosen + forced, beam.in_text or self._separator in forced
         path = self._decoder.add(query, beam.path, fed)
-        return _Beam(beam.log_prob, node, path, len(fed), forced, forced_title, in_text)
+        return _Beam(beam.log_prob, node, path, len(fed), () if in_text else forced, in_text)
 
 
 def _best(scores: NDArray[Any], among: NDArray[np.bool_], count: int) -> list[int]:
