@@ -30,9 +30,9 @@ class _Beam(NamedTuple):
     log_prob: float
     node: Node
     path: list[int]
-    fed: int = 0
-    forced: Sequence[int] = ()
-    in_text: bool = False
+    fed: int
+    forced: list[int]
+    in_text: bool
 
 
 class TrieSearch:
@@ -58,7 +58,7 @@ class TrieSearch:
         self._decoder = TreeDecoder(bart, encoded)
         self._tries = {query: trie for query, trie in enumerate(tries) if trie.root.size}
         self._beams = {
-            query: [self._advance(query, _Beam(0.0, trie.root, []), prompt(bart))]
+            query: [self._advance(query, 0.0, trie.root, [], prompt(bart), in_text=False)]
             for query, trie in self._tries.items()
         }
         self.found: list[list[Proposal]] = [[] for _ in tries]
@@ -107,19 +107,20 @@ class TrieSearch:
         ends = np.cumsum([len(part) for part in children])
         for n in _best(scores, ~options["leaf"] & (scores > floor), width):
             node, parent = Node(*options[n].item()), beams[np.searchsorted(ends, n, "right")]
-            beam = _Beam(scores[n], node, parent.path, in_text=parent.in_text or node.token == self._separator)
-            self._beams.setdefault(query, []).append(self._advance(query, beam, [node.token]))
+            beam = self._advance(query, scores[n], node, parent.path, [node.token], in_text=parent.in_text)
+            self._beams.setdefault(query, []).append(beam)
 
-    def _advance(self, query: int, beam: _Beam, chosen: list[int]) -> _Beam:
-        """Follows the beam's node down to the next fork, and queues `chosen` and the tokens on the way."""
-        node = beam.node
+    def _advance(
+        self, query: int, log_prob: float, node: Node, path: list[int], chosen: list[int], *, in_text: bool
+    ) -> _Beam:
+        """Follows `node` down to the next fork, and queues `chosen` and the tokens on the way."""
         forced = []
         while node.size == 1 and not (child := Node(*self._tries[query].children(node).item())).leaf:
             forced.append(child.token)
             node = child
-        fed, in_text = chosen + forced, beam.in_text or self._separator in forced
-        path = self._decoder.add(query, beam.path, fed)
-        return _Beam(beam.log_prob, node, path, len(fed), () if in_text else forced, in_text)
+        fed = chosen + forced
+        in_text = in_text or self._separator in fed
+        return _Beam(log_prob, node, self._decoder.add(query, path, fed), len(fed), [] if in_text else forced, in_text)
 
 
 def _best(scores: NDArray[Any], among: NDArray[np.bool_], count: int) -> list[int]:
