@@ -13,6 +13,7 @@ from fv_harness.mrr_fv.assembly import BaseModels
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.teachers.config import TeacherConfig
 
+STAGES = ("compressor", "retriever", "joint", "ranker", "reasoner")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
 _KINDS: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true or false"}
@@ -40,12 +41,14 @@ class DataConfig:
         claims: A file in the benchmark's format, in place of `split`.
         corpus: A corpus folder, in place of the benchmark's.
         held_out: How many claims are kept from training, to compute the losses on.
+        limit: Trains on at most this many of the rest, which sets the benchmark's share of a mix.
     """
 
     split: str = "train"
     claims: Path | None = None
     corpus: Path | None = None
     held_out: NonNegativeInt = 0
+    limit: PositiveInt | None = None
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,26 @@ class JointStage(Stage):
 
 
 @dataclass(frozen=True)
+class RankerStage(Stage):
+    """The right next step of a chain, from its clues. A batch counts steps, not claims."""
+
+
+@dataclass(frozen=True)
+class ReasonerStage(Stage):
+    """The verdict alone, on the chains that the model finds.
+
+    Attributes:
+        frozen_layers: How many of the encoder's lowest layers stay as they are, with all that feeds them.
+        head_learning_rate: For the weights that are not pretrained.
+    """
+
+    frozen_layers: NonNegativeInt = 0
+    head_learning_rate: PositiveFloat = 3e-4
+
+
+@dataclass(frozen=True)
 class TrainingConfig:
-    """A run of up to three stages, in the order given here. A stage that is left out is skipped.
+    """A run of stages, in the order given here. A stage that is left out is skipped.
 
     Attributes:
         data: By benchmark name.
@@ -124,6 +145,8 @@ class TrainingConfig:
     compressor: CompressorStage | None = None
     retriever: Stage | None = None
     joint: JointStage | None = None
+    ranker: RankerStage | None = None
+    reasoner: ReasonerStage | None = None
 
     def __post_init__(self) -> None:
         _check_arguments(self.arguments)
@@ -132,6 +155,10 @@ class TrainingConfig:
         joint = self.joint
         if joint and not (joint.verdict_weight or joint.ranking_weight or joint.likelihood_weight):
             raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")
+        if joint and self.model.ranked_by_clues:
+            raise FvError("joint cannot train candidate_score=clues. Use the ranker and reasoner stages in its place.")
+        if self.ranker and not self.model.ranked_by_clues:
+            raise FvError("The ranker stage needs model.candidate_score=clues. Set that, or leave the stage out.")
 
     @property
     def stages(self) -> dict[str, Stage]:
@@ -142,5 +169,7 @@ class TrainingConfig:
             "compressor": self.compressor if compressing and settings.max_hops > 1 else None,
             "retriever": self.retriever if settings.generative_retriever else None,
             "joint": self.joint,
+            "ranker": self.ranker,
+            "reasoner": self.reasoner,
         }
         return {name: stage for name, stage in named.items() if stage}

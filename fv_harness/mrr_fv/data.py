@@ -89,7 +89,7 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
             raise FvError(f"{name} has {len(examples)} usable claims, and held_out is {config.held_out}. Lower it.")
         random.Random(seed).shuffle(examples)
         data.held_out += examples[: config.held_out]
-        data.train += examples[config.held_out :]
+        data.train += examples[config.held_out :][: config.limit]
         data.fingerprints[name] = [split, digest, corpus.fingerprint]
         data.records.append({"name": name, "split": split, "records": 0, "standing": standing})
     random.Random(seed).shuffle(data.train)

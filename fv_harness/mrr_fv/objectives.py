@@ -1,7 +1,8 @@
-"""The three stages' losses. Each takes the model and a batch, and gives `loss` and its named parts."""
+"""The stages' losses. Each takes the model and a batch, and gives `loss` and its named parts."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
 from fv_harness.mrr_fv.model.pools import Candidate, Source, candidate_text
 from fv_harness.mrr_fv.model.retriever import GenerativeRetriever
+from fv_harness.mrr_fv.ranking import RankingStep
 
 Losses = dict[str, Tensor]
 
@@ -173,15 +175,42 @@ class JointObjective:
         return [wrong[n] for n in torch.multinomial(1 / torch.arange(1, len(wrong) + 1), self.stage.negatives).tolist()]
 
     def _verdict_losses(self, model: MrrFvModel, walks: list[_Walk]) -> list[Tensor]:
-        chains, scores = zip(*(walk.beam(model.settings.chains) for walk in walks), strict=True)
+        size = min(model.settings.chains, model.settings.read_chains or model.settings.chains)
+        chains, scores = zip(*(walk.beam(size) for walk in walks), strict=True)
         log_probs = model.reasoner([walk.example.claim for walk in walks], chains, scores)
         losses = []
         for walk, group, by_hop in zip(walks, chains, log_probs, strict=True):
             depth = max(map(len, group), default=1)
-            right = [column for column, verdict in enumerate(Verdict) if verdict in walk.example.verdicts]
             weights = by_hop.new_tensor([self.stage.early_hop_weight] * (depth - 1) + [1.0])
-            losses.append(-(weights * by_hop[:depth, right].logsumexp(1)).sum() / weights.sum())
+            losses.append(-(weights * by_hop[:depth, _columns(walk.example)].logsumexp(1)).sum() / weights.sum())
         return losses
+
+
+def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
+    """Minus the log-probability of taking any right step."""
+    assert model.ranker is not None
+    log_probs = model.ranker([step.clues for step in steps], [-math.inf if step.first else 0 for step in steps])
+    losses = [-row[step.right].logsumexp(0) for row, step in zip(log_probs, steps, strict=True)]
+    return _weigh({"ranking": losses}, {"ranking": 1.0})
+
+
+def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+    """L_v on what the model retrieves, mistakes included, as it must judge such evidence later.
+
+    Where a ranker can choose among BM25's sentences, the retriever proposes none: it has learned
+    these claims' gold, and would find more of it than for a new claim.
+    """
+    settings = replace(model.settings, beams=0) if model.ranker is not None else model.settings
+    with torch.no_grad():
+        sources = [Source(each.claim, each.corpus, settings) for each in examples]
+        beams = replace(model.hopper, settings=settings).search(sources)
+    log_probs = model.reason([each.claim for each in examples], beams)
+    losses = [-row[_columns(each)].logsumexp(0) for row, each in zip(log_probs, examples, strict=True)]
+    return _weigh({"verdict": losses}, {"verdict": 1.0})
+
+
+def _columns(example: Example) -> list[int]:
+    return [column for column, verdict in enumerate(Verdict) if verdict in example.verdicts]
 
 
 def _weigh(parts: dict[str, list[Tensor]], weights: dict[str, float]) -> Losses:

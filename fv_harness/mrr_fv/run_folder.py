@@ -7,8 +7,9 @@ from typing import Any
 
 from fv_harness.errors import FvError
 from fv_harness.files import read_text, write_text
-from fv_harness.mrr_fv.config import TrainingConfig
+from fv_harness.mrr_fv.config import STAGES, TrainingConfig
 from fv_harness.mrr_fv.data import Data
+from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.teachers.pretrained import public_name
 
 _FORMAT = 1
@@ -19,10 +20,13 @@ _TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
 def claim_folder(config: TrainingConfig, data: Data, processes: int) -> None:
     """Refuses a change to anything that the folder's work rests on. A stage that has saved nothing may change."""
     folder, values = config.output_dir, _values(config)
-    stages = {name: values.pop(name) for name in ("compressor", "retriever", "joint")}
+    stages = {name: values.pop(name) for name in STAGES}
     arguments = values.pop("arguments")
     # Data is known by its content, so it may move.
-    values["data"] = [[name, each.held_out, data.fingerprints[name]] for name, each in config.data.items()]
+    values["data"] = [
+        [name, each.held_out, data.fingerprints[name], *([each.limit] if each.limit else [])]
+        for name, each in config.data.items()
+    ]
     now: dict[str, Any] = {"format": _FORMAT, "run": values, "processes": processes}
     now["stages"] = [
         [name, stages[name] | {"arguments": arguments | stages[name]["arguments"]}] for name in config.stages
@@ -46,7 +50,10 @@ def claim_folder(config: TrainingConfig, data: Data, processes: int) -> None:
 
 
 def _basis(record: dict[str, Any], stages: int | None) -> object:
-    return record.get("format"), record.get("run"), record.get("stages", [])[:stages]
+    run = record.get("run", {})
+    # A setting that the record lacks is newer than the record, and its default is what the run did.
+    run = run | {"model": asdict(Settings()) | run.get("model", {})}
+    return record.get("format"), run, record.get("stages", [])[:stages]
 
 
 def _values(config: TrainingConfig) -> dict[str, Any]:

@@ -14,10 +14,18 @@ from transformers import TrainingArguments, set_seed
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import assemble, load_config, load_model
 from fv_harness.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
-from fv_harness.mrr_fv.config import CompressorStage, JointStage, Stage, TrainingConfig
+from fv_harness.mrr_fv.config import CompressorStage, JointStage, RankerStage, ReasonerStage, Stage, TrainingConfig
 from fv_harness.mrr_fv.data import Data, Example, load_data
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
-from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective
+from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.mrr_fv.objectives import (
+    CompressorObjective,
+    JointObjective,
+    RetrieverObjective,
+    ranker_objective,
+    reasoner_objective,
+)
+from fv_harness.mrr_fv.ranking import ranking_steps
 from fv_harness.mrr_fv.run_folder import claim_folder, public_config
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer, last_checkpoint
 from fv_harness.teachers.loading import load_teacher
@@ -41,8 +49,10 @@ def train(config: TrainingConfig) -> Path:
     claim_folder(config, data, planned[0].world_size)
     if final.exists():
         return final
-    if "joint" not in stages:
-        logger.warning("The config has no joint stage, so this run trains neither the verdict nor the stop.")
+    if not stages.keys() & {"joint", "reasoner"}:
+        logger.warning("The config has no joint or reasoner stage, so this run does not train the verdict.")
+    if not stages.keys() & {"joint", "ranker"}:
+        logger.warning("The config has no joint or ranker stage, so this run trains neither the ranking nor the stop.")
     model = load_model(str(results[finished[-1]])) if finished else _first_model(config, data)
     for example in (*data.train, *data.held_out):
         model.reasoner.encoder.check_claim(example.claim)
@@ -68,8 +78,8 @@ def train(config: TrainingConfig) -> Path:
 def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
     set_seed(config.seed)
     if config.start_from:
-        saved = load_config(config.start_from).settings or {}
-        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if saved.get(key) != value]:
+        saved = asdict(Settings(**load_config(config.start_from).settings or {}))
+        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if saved[key] != value]:
             logger.warning("The config's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
         model = load_model(config.start_from, **asdict(config.model))
         earlier = model.training_record or {"base_models": [public_name(config.start_from)]}
@@ -98,7 +108,7 @@ def _record_stages(model: MrrFvModel, config: TrainingConfig, data: Data, done: 
 
 
 def _claims(stage: Stage, data: Data) -> list[Example]:
-    return (data.train if isinstance(stage, JointStage) else _with_gold(data.train))[: stage.limit]
+    return (data.train if isinstance(stage, JointStage | ReasonerStage) else _with_gold(data.train))[: stage.limit]
 
 
 def _arguments(config: TrainingConfig, stage: Stage, folder: Path) -> TrainingArguments:
@@ -126,10 +136,21 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: Stage, data: Data
         _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
         objective = JointObjective(stage, config.text_tokens)
         return MrrFvTrainer(model, args, objective, _claims(stage, data), data.held_out, stage.head_learning_rate)
+    if isinstance(stage, ReasonerStage):
+        _train_only(model, config, [model.reasoner])
+        model.reasoner.encoder.freeze_layers(stage.frozen_layers)
+        claims = _claims(stage, data)
+        return MrrFvTrainer(model, args, reasoner_objective, claims, data.held_out, stage.head_learning_rate)
 
     examples, held_out = _claims(stage, data), _with_gold(data.held_out)
     if not examples:
         raise FvError(f"The {folder.name} stage needs claims with gold evidence, and there are none. Leave it out.")
+    if isinstance(stage, RankerStage):
+        _train_only(model, config, [model.ranker])
+        steps, checks = (ranking_steps(claims, config.model, config.seed) for claims in (examples, held_out))
+        if not steps:
+            raise FvError("BM25 finds no gold sentence for any claim, so the ranker cannot learn. Check the corpus.")
+        return MrrFvTrainer(model, args, ranker_objective, steps, checks)
     if not isinstance(stage, CompressorStage):
         _train_only(model, config, [model.retriever.backbone])
         return MrrFvTrainer(model, args, RetrieverObjective(config.text_tokens), examples, held_out)

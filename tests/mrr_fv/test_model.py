@@ -23,8 +23,11 @@ from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv, undecided
 
 TEXTS = [text for text, _, _ in CLAIMS]
 DENSE = {"generative_retriever": False, "pool": "bm25"}
+RANKED = {"candidate_score": "clues"}
 VARIANTS = [
     {},
+    RANKED,
+    RANKED | DENSE | {"read_chains": 1},
     {"use_compressor": False},
     {"multi_hop": False},
     DENSE,

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.indexing import build_trie
-from tests.mrr_fv.test_model import DENSE, TEXTS, assert_same, stirred
+from tests.mrr_fv.test_model import DENSE, RANKED, TEXTS, assert_same, stirred
 from tests.support.processes import run
 
 WITHOUT_THE_PACKAGE = """
@@ -63,7 +63,9 @@ def test_without_our_package_it_loads_by_folder_and_by_hub_id_and_answers_alike(
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, DENSE, {"use_compressor": False, "intra_sentence": False, "inter_sentence": False}], ids=str
+    "changes",
+    [{}, DENSE, RANKED, {"use_compressor": False, "intra_sentence": False, "inter_sentence": False}],
+    ids=str,
 )
 def test_every_weight_and_setting_comes_back(parts, tmp_path, changes):
     model = stirred(parts, **changes)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -221,6 +222,18 @@ def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, un
     with pytest.raises(FvError, match="holds a run with another config"):
         trained(config_file, unbroken.parent, "seed=1")
     assert (unbroken / "model.safetensors").stat().st_mtime_ns == before
+
+
+def test_a_run_and_a_model_from_before_a_setting_existed_still_open(config_file, unbroken, tmp_path, caplog):
+    folder = shutil.copytree(unbroken.parent, tmp_path / "run")
+    shutil.rmtree(folder / "model")
+    for path in (folder / "run.json", folder / "retriever" / "model" / "config.json"):
+        stored = json.loads(path.read_text())
+        del (stored.get("settings") or stored["run"]["model"])["read_chains"]
+        path.write_text(json.dumps(stored))
+    assert same(weights(trained(config_file, folder)), weights(unbroken))
+    trained(config_file, tmp_path / "next", f"start_from={folder}/retriever/model", "compressor=null", "joint=null")
+    assert "replaces settings" not in caplog.text
 
 
 def test_only_a_stage_that_has_saved_nothing_may_change(config_file, claims_file, tmp_path, monkeypatch):

@@ -30,6 +30,14 @@ class Hop(NamedTuple):
     probability: float
 
 
+class Choices(NamedTuple):
+    """What a chain can do next: the log-probability of each candidate and, last, of stopping."""
+
+    query: str
+    candidates: list[Candidate]
+    log_probs: list[float]
+
+
 @dataclass(frozen=True)
 class Chain:
     """Hops in order, and the log-probability of reaching their set of sentences."""
@@ -78,6 +86,14 @@ class Hopper:
             merged.append([by_text[text] for text in dict.fromkeys(text for _, text in turns)])
         return merged
 
+    def choices(self, sources: Sequence[Source], chains: Sequence[Sequence[str]], hop: int) -> list[Choices]:
+        """The next step of chains that have `hop` sentences. A claim's chains come best first."""
+        queries = self.queries([source.claim for source in sources], chains)
+        encoded = self.retriever.encode(queries)
+        candidates = self.candidates(encoded, queries, sources, chains)
+        log_probs = map(as_numbers, self.retriever.log_probs(encoded, candidates, hop))
+        return [Choices(*each) for each in zip(queries, candidates, log_probs, strict=True)]
+
     def search(self, sources: Sequence[Source]) -> list[list[Chain]]:
         """Each claim's chains, best first; none if its pool is empty."""
         beams = [[Chain()] for _ in sources]
@@ -85,14 +101,9 @@ class Hopper:
             growing = [(owner, chain) for owner, beam in enumerate(beams) for chain in beam if not chain.stopped]
             if not growing:
                 break
-            owners, texts = [sources[owner] for owner, _ in growing], [chain.texts for _, chain in growing]
-            queries = self.queries([source.claim for source in owners], texts)
-            encoded = self.retriever.encode(queries)
-            candidates = self.candidates(encoded, queries, owners, texts)
-            log_probs = self.retriever.log_probs(encoded, candidates, hop)
+            choices = self.choices([sources[n] for n, _ in growing], [chain.texts for _, chain in growing], hop)
             beams = [[chain for chain in beam if chain.stopped] for beam in beams]
-            for (owner, chain), query, options, scores in zip(growing, queries, candidates, log_probs, strict=True):
-                *going_on, stopping = as_numbers(scores)
+            for (owner, chain), (query, options, (*going_on, stopping)) in zip(growing, choices, strict=True):
                 beams[owner].append(replace(chain, log_prob=chain.log_prob + stopping, stopped=True))
                 beams[owner] += [
                     Chain((*chain.hops, Hop(query, candidate, math.exp(score))), chain.log_prob + score)

@@ -83,6 +83,19 @@ class MemoryEncoder(nn.Module):
         with torch.no_grad():
             self.memory.copy_(self.backbone.get_input_embeddings().weight[self.backbone.config.pad_token_id])
 
+    def freeze_layers(self, count: int) -> None:
+        """Freezes the lowest layers and all that feeds them, so that no gradient has to pass through them."""
+        if not count:
+            return
+        base, depth = self.backbone.base_model, self.backbone.config.num_hidden_layers
+        stacks = [each for each in base.modules() if isinstance(each, nn.ModuleList) and len(each) == depth]
+        if len(stacks) != 1 or count > depth:
+            raise FvError(f"frozen_layers is {count}, and the reasoner has no single stack of so many. Lower it.")
+        base.requires_grad_(False)
+        stacks[0][count:].requires_grad_(True)
+        if self._slots:
+            self.memory.requires_grad_(False)
+
     def check_claim(self, claim: str) -> None:
         """Refuses a claim that would have to be cut."""
         if (length := len(self._tokenize(claim))) > self._settings.claim_tokens:

@@ -26,6 +26,8 @@ from fv_harness.mrr_fv.model.graph import HopGraphLayer
 from fv_harness.mrr_fv.model.hops import Chain, Hopper, as_numbers, cited
 from fv_harness.mrr_fv.model.memory_encoder import MemoryEncoder
 from fv_harness.mrr_fv.model.pools import Source, clean
+from fv_harness.mrr_fv.model.ranked_hops import RankedHopper
+from fv_harness.mrr_fv.model.ranker import Ranker
 from fv_harness.mrr_fv.model.reasoner import Reasoner
 from fv_harness.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, Retriever
 from fv_harness.mrr_fv.model.settings import read_settings
@@ -79,6 +81,7 @@ class MrrFvModel(PreTrainedModel):
         )
         kind = GenerativeRetriever if settings.generative_retriever else DenseRetriever
         self.retriever: Retriever = kind(config.retriever, self.tokenizers["retriever"], settings)
+        self.ranker = Ranker() if settings.ranked_by_clues else None
         self.reasoner = Reasoner(config.reasoner, self.tokenizers["reasoner"], settings)
         self.post_init()
         # post_init gathers ties from direct children only, and the BARTs lie deeper.
@@ -91,6 +94,10 @@ class MrrFvModel(PreTrainedModel):
             for name, weights in module.named_parameters():
                 if not name.startswith("backbone."):
                     initialization.zeros_(weights)
+        elif isinstance(module, Ranker):
+            for layer in module.modules():
+                if isinstance(layer, nn.Linear):
+                    initialization.xavier_uniform_(layer.weight)
         elif module is self.reasoner.verdict:
             initialization.zeros_(self.reasoner.verdict.weight)
         elif isinstance(module, MemoryEncoder) and self.settings.intra_sentence:
@@ -103,7 +110,9 @@ class MrrFvModel(PreTrainedModel):
 
     @property
     def hopper(self) -> Hopper:
-        """The compressor and the retriever, working together."""
+        """The compressor, the retriever and the ranker, working together."""
+        if self.ranker is not None:
+            return RankedHopper(self.compressor, self.retriever, self.settings, self.ranker)
         return Hopper(self.compressor, self.retriever, self.settings)
 
     def forward(self, examples: Sequence[Any], objective: Callable[[Self, Sequence[Any]], T]) -> T:
@@ -153,11 +162,16 @@ class MrrFvModel(PreTrainedModel):
             self.train(was_training)
         return results[0] if given.single else results
 
+    def reason(self, claims: Sequence[str], beams: Sequence[Sequence[Chain]]) -> torch.Tensor:
+        """The verdicts' log-probabilities [claims, 3], from each claim's chains, best first."""
+        read = [beam[: self.settings.read_chains or None] for beam in beams]
+        scores = [torch.tensor([chain.log_prob for chain in beam], device=self.device) for beam in read]
+        by_hop: torch.Tensor = self.reasoner(claims, [[chain.texts for chain in beam] for beam in read], scores)
+        return by_hop[:, -1]
+
     def _verify(self, sources: list[Source], two_way: bool) -> list[dict[str, Any]]:
         beams = self.hopper.search(sources)
-        scores = [torch.tensor([chain.log_prob for chain in beam], device=self.device) for beam in beams]
-        chains = [[chain.texts for chain in beam] for beam in beams]
-        probabilities = self.reasoner([source.claim for source in sources], chains, scores)[:, -1].exp()
+        probabilities = self.reason([source.claim for source in sources], beams).exp()
         return [self._result(beam, row, two_way) for beam, row in zip(beams, as_numbers(probabilities), strict=True)]
 
     def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:

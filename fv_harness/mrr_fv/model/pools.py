@@ -1,13 +1,17 @@
 """Where a claim's evidence comes from: given sentences, or a corpus."""
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.retrieval import rank_sentences, retrieve
 from fv_harness.corpus.store import Corpus
+from fv_harness.mrr_fv.model.clues import CLUES, Array, ClueReader, ClueTable, rarity_among
 from fv_harness.mrr_fv.model.settings import Settings
 
 
@@ -45,9 +49,11 @@ class Source:
 
     def __init__(self, claim: str, space: Corpus | Sequence[Sentence], settings: Settings) -> None:
         self.claim, self._space, self._settings = claim, space, settings
-        self.ranked = self._bm25(claim) if settings.bm25_candidates else []
+        self.ranked = self._bm25(claim) if settings.bm25_candidates or settings.ranked_by_clues else []
         # A few given sentences are all read, and not only those that BM25 and the search agree on.
         self.width = settings.beams + (0 if isinstance(space, Corpus) else settings.bm25_candidates)
+        self._found = self.candidates(self.ranked)
+        self._table: ClueTable | None = None
 
     def pool(self, query: str) -> Corpus | Sequence[Sentence]:
         """The sentences among which the retriever proposes."""
@@ -62,6 +68,31 @@ class Source:
             groups.setdefault(candidate_text(sentence), {})[sentence] = None
         unranked = self._settings.bm25_pool if self.ranked else 0
         return [Candidate(text, tuple(group), self._ranks.get(text, unranked)) for text, group in groups.items()]
+
+    def add(self, sentences: Iterable[Sentence]) -> None:
+        """Lets these sentences compete with BM25's in `clues`."""
+        found = self.candidates([*(sentence for each in self._found for sentence in each.sentences), *sentences])
+        if len(found) > len(self._found):
+            self._table = None
+        self._found = found
+
+    def clues(self, chain: Sequence[str]) -> tuple[list[Candidate], Array]:
+        """All that has been found and is not in the chain, and its clues [candidates, CLUES]."""
+        found = self._found
+        if not found:
+            return [], np.zeros((0, CLUES), np.float32)
+        if self._table is None:
+            self._table = self._reader.table([each.sentences[0] for each in found], [each.rank for each in found])
+        free = [n for n, each in enumerate(found) if each.text not in chain]
+        return [found[n] for n in free], self._table.after([n for n in range(len(found)) if n not in free])[free]
+
+    @functools.cached_property
+    def _reader(self) -> ClueReader:
+        space = self._space
+        if not isinstance(space, Corpus):
+            return ClueReader(self.claim, rarity_among(space))
+        # The divisor is the weight of a term that no page holds.
+        return ClueReader(self.claim, functools.cache(lambda term: space.idf(term) / math.log(2 * space.num_pages + 2)))
 
     @functools.cached_property
     def _ranks(self) -> dict[str, int]:

@@ -32,13 +32,14 @@ class Settings:
     bm25_candidates: int = 5
     bm25_pool: int = 50
     bm25_multi_hop: bool = False
-    candidate_score: Literal["relevance", "likelihood"] = "relevance"
+    candidate_score: Literal["relevance", "likelihood", "clues"] = "relevance"
     chains: int = 3
     chain_floor: float = 0.1
     stop_bias: float = 0.0
     cite_share: float = 0.25
 
     # Reasoning
+    read_chains: int = 0
     node_text: Literal["chain", "sentence"] = "chain"
     claim_tokens: int = 256
     segment_tokens: int = 192
@@ -49,9 +50,10 @@ class Settings:
     latent_threshold: float = 0.5
 
     def __post_init__(self) -> None:
+        may_be_zero = ("bm25_candidates", "read_chains", *(["beams"] if self.ranked_by_clues else []))
         for field in fields(self):
             value, choices = getattr(self, field.name), get_args(field.type)
-            least = 0 if field.name == "bm25_candidates" else 1
+            least = 0 if field.name in may_be_zero else 1
             if choices and value not in choices:
                 self._refuse(field.name, f"one of {', '.join(choices)}")
             if field.type is bool and not isinstance(value, bool):
@@ -70,6 +72,11 @@ class Settings:
         if not self.generative_retriever and self.pool != "bm25":
             self._refuse("pool", "bm25 when generative_retriever is false")
 
+    @property
+    def ranked_by_clues(self) -> bool:
+        """Whether the model has a ranker."""
+        return self.candidate_score == "clues"
+
     def _refuse(self, name: str, wanted: str) -> None:
         raise FvError(f"The setting {name} is {getattr(self, name)!r}. It must be {wanted}.")
 
@@ -80,8 +87,9 @@ def read_settings(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> Setti
     if unknown := sorted({*saved, *changes} - names):
         raise FvError(f"MRR-FV has no setting {unknown[0]}. Remove it or correct its spelling.")
     before, after = Settings(**saved), Settings(**{**saved, **changes})
-    for name in (*_STRUCTURAL, *_REMOVABLE):
+    fixed = (*_STRUCTURAL, *(["candidate_score"] if before.ranked_by_clues or after.ranked_by_clues else []))
+    for name in (*fixed, *_REMOVABLE):
         old, new = getattr(before, name), getattr(after, name)
-        if old != new and (name in _STRUCTURAL or new):
+        if old != new and (name in fixed or new):
             raise FvError(f"This model's weights were made with {name}={old}. Train a new one for {name}={new}.")
     return after

@@ -1,0 +1,67 @@
+"""The ranker's training data: chains part of the way to a gold set, and their right next steps."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tqdm import tqdm
+
+from fv_harness.mrr_fv.data import Example
+from fv_harness.mrr_fv.model.clues import Array
+from fv_harness.mrr_fv.model.pools import Source, candidate_text
+from fv_harness.mrr_fv.model.settings import Settings
+
+_WRONG_TURN = 0.4
+_TEMPTING = 6
+
+
+@dataclass(frozen=True)
+class RankingStep:
+    """One hop of one chain.
+
+    Attributes:
+        clues: [candidates, CLUES]
+        right: The places of the right candidates, or -1 for the stop.
+    """
+
+    clues: Array
+    right: list[int]
+    first: bool
+
+
+def ranking_steps(examples: Sequence[Example], settings: Settings, seed: int) -> list[RankingStep]:
+    """Steps within BM25's pools. Gold that BM25 missed is not added, as its want of a rank would give it away."""
+    generator, steps = random.Random(seed), []
+    for example in tqdm(examples, desc="Reading clues", unit=" claims", delay=1):
+        source = Source(example.claim, example.corpus, settings)
+        pool = [candidate.text for candidate in source.candidates(source.ranked)]
+        for chain, right in dict(_walks(example, pool, settings.max_hops, generator)).items():
+            candidates, clues = source.clues(sorted(chain))
+            places = [n for n, candidate in enumerate(candidates) if candidate.text in right]
+            steps.append(RankingStep(clues, places or [-1], not chain))
+    return steps
+
+
+def _walks(
+    example: Example, pool: list[str], hops: int, generator: random.Random
+) -> Iterator[tuple[frozenset[str], list[str]]]:
+    """The chains of three walks, each with its right next sentences.
+
+    One takes gold in BM25's order and one in any order. The last may take a wrong turn, so that
+    the ranker learns to go on after a mistake.
+    """
+    gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
+    for walk in ("ranked", "shuffled", "erring"):
+        chain: list[str] = []
+        tempting = [text for text in pool[:_TEMPTING] if text not in gold] if walk == "erring" else []
+        while len(chain) < hops:
+            wanted = set(map(candidate_text, example.right_next([text for text in chain if text in gold])))
+            right = [text for text in pool if text in wanted]
+            if right or chain:
+                yield frozenset(chain), right
+            if not right:
+                break
+            if tempting and set(chain) <= gold and generator.random() < _WRONG_TURN:
+                chain.append(generator.choice(tempting))
+            else:
+                chain.append(right[0] if walk == "ranked" else generator.choice(right))
