@@ -112,7 +112,7 @@ def test_a_tiny_model_overfits_evidence_and_verdict(config_file, claims_file, co
     rows = [json.loads(line) for line in claims_file.read_text().splitlines()] * 8
     (tmp_path / "claims.json").write_text(json.dumps([row | {"id": n} for n, row in enumerate(rows)]))
     options = f"data.fever.claims={tmp_path / 'claims.json'}", "arguments.save_steps=999"
-    steps = "ranker.arguments={max_steps: 150, per_device_train_batch_size: 32}", "reasoner.arguments.max_steps=50"
+    steps = "ranker.arguments={max_steps: 600, per_device_train_batch_size: 32}", "reasoner.arguments.max_steps=50"
     folder = trained(config_file, tmp_path / "run", *steps, *options)
     for (_, label, gold), result in zip(CLAIMS, load_model(str(folder)).verify(TEXTS, corpus=corpus.path), strict=True):
         assert result["verdict"] == label

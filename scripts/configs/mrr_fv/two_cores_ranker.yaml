@@ -20,7 +20,7 @@ model:
   cite_share: 0.15
   read_chains: 1
   claim_tokens: 192
-  segment_tokens: 312
+  segment_tokens: 310
 freeze_embeddings: true
 text_tokens: 4
 arguments:
