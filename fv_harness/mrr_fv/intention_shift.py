@@ -12,6 +12,8 @@ from fv_harness.mrr_fv.model.compressor import concatenate
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.pools import candidate_text
 
+_BATCH = 16
+
 
 def intention_shift(
     model: MrrFvModel, claims: Sequence[str], corpus: Path, embed: Callable[[list[str]], NDArray[Any]]
@@ -27,10 +29,17 @@ def intention_shift(
     rows = []
     for hop in range(max((len(result["chain"]) for result in results), default=0)):
         reached = [(claim, r["chain"]) for claim, r in zip(claims, results, strict=True) if len(r["chain"]) > hop]
-        anchors = embed([claim for claim, _ in reached])
+        asked = [claim for claim, _ in reached]
+        anchors = embed(asked)
+        before = [list(map(_text, chain[:hop])) for _, chain in reached]
         queries = {
-            "compressed": [chain[hop]["query"] for _, chain in reached],
-            "concatenated": [concatenate(claim, list(map(_text, chain[:hop]))) for claim, chain in reached],
+            # With a ranker, a hop's own query may have been written for another chain.
+            "compressed": [
+                query
+                for first in range(0, len(asked), _BATCH)
+                for query in model.hopper.queries(asked[first : first + _BATCH], before[first : first + _BATCH])
+            ],
+            "concatenated": list(map(concatenate, asked, before)),
         }
         cosines = {name: float(np.mean(np.sum(embed(texts) * anchors, axis=1))) for name, texts in queries.items()}
         rows.append({"hop": hop + 1, "claims": len(reached)} | cosines)

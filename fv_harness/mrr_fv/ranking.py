@@ -30,7 +30,10 @@ class RankingStep:
 
 
 def ranking_steps(examples: Sequence[Example], settings: Settings, seed: int) -> list[RankingStep]:
-    """Steps within BM25's pools. Gold that BM25 missed is not added, as its want of a rank would give it away."""
+    """Steps within BM25's pools. Gold that BM25 missed is not added, as its want of a rank would give it away.
+
+    Nor is the stop right in its place: a chain that goes on is what sends the retriever searching.
+    """
     generator, steps = random.Random(seed), []
     for example in tqdm(examples, desc="Reading clues", unit=" claims", delay=1):
         source = Source(example.claim, example.corpus, settings)
@@ -57,7 +60,7 @@ def _walks(
         while len(chain) < hops:
             wanted = set(map(candidate_text, example.right_next([text for text in chain if text in gold])))
             right = [text for text in pool if text in wanted]
-            if right or chain:
+            if right or not wanted:
                 yield frozenset(chain), right
             if not right:
                 break

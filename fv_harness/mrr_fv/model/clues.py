@@ -104,7 +104,8 @@ class ClueTable:
         self._weights = rare[:asked] / max(rare[:asked].sum(), 1e-6)
         self._held, self._rare = held[:, :asked], rare[:asked]
         self._pairs = _held([each.pairs for each in words], claim.pairs)
-        pages = np.unique([sentence.ref.page for sentence in sentences], return_inverse=True)[1]
+        numbers: dict[tuple[str, str], int] = {}
+        pages = np.array([numbers.setdefault((each.ref.page, each.title), len(numbers)) for each in sentences])
         self._same_page = pages[:, None] == pages
 
         name_weight = np.maximum(name @ rare, 1e-6)

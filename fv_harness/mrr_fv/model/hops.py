@@ -6,20 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
-from fv_harness.errors import FvError
 from fv_harness.mrr_fv.model.compressor import Compressor, concatenate
+from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Candidate, Source
 from fv_harness.mrr_fv.model.retriever import Retriever
 from fv_harness.mrr_fv.model.settings import Settings
-
-
-def as_numbers(values: Tensor) -> list[Any]:
-    """The values as lists. A NaN is refused, as it would lose every comparison and so pass for an answer."""
-    if values.isnan().any():
-        raise FvError("The model's output is not a number. Its weights are damaged, or its training diverged.")
-    return values.tolist()
 
 
 class Hop(NamedTuple):
@@ -91,7 +83,7 @@ class Hopper:
         queries = self.queries([source.claim for source in sources], chains)
         encoded = self.retriever.encode(queries)
         candidates = self.candidates(encoded, queries, sources, chains)
-        log_probs = map(as_numbers, self.retriever.log_probs(encoded, candidates, hop))
+        log_probs = [checked(each).tolist() for each in self.retriever.log_probs(encoded, candidates, hop)]
         return [Choices(*each) for each in zip(queries, candidates, log_probs, strict=True)]
 
     def search(self, sources: Sequence[Source]) -> list[list[Chain]]:

@@ -23,8 +23,9 @@ from fv_harness.files import write_text
 from fv_harness.mrr_fv.model.compressor import Compressor
 from fv_harness.mrr_fv.model.configuration import PARTS, MrrFvConfig
 from fv_harness.mrr_fv.model.graph import HopGraphLayer
-from fv_harness.mrr_fv.model.hops import Chain, Hopper, as_numbers, cited
+from fv_harness.mrr_fv.model.hops import Chain, Hopper, cited
 from fv_harness.mrr_fv.model.memory_encoder import MemoryEncoder
+from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Source, clean
 from fv_harness.mrr_fv.model.ranked_hops import RankedHopper
 from fv_harness.mrr_fv.model.ranker import Ranker
@@ -49,6 +50,12 @@ def load_tokenizer(model: str | os.PathLike[str], part: str, **hub_options: Any)
         return Tokenizer.from_file(path)
     except Exception as error:  # tokenizers raises nothing narrower.
         raise FvError(f"{path} is damaged ({error}). Save or download the model again.") from None
+
+
+def likeliest_verdict(probabilities: Mapping[Verdict, float], *, two_way: bool) -> Verdict:
+    """With `two_way` the other two verdicts are one label, so SUPPORTS needs more than half."""
+    barred = Verdict.SUPPORTS if two_way and probabilities[Verdict.SUPPORTS] <= 0.5 else None
+    return max((verdict for verdict in probabilities if verdict != barred), key=probabilities.__getitem__)
 
 
 class MrrFvModel(PreTrainedModel):
@@ -171,17 +178,14 @@ class MrrFvModel(PreTrainedModel):
 
     def _verify(self, sources: list[Source], two_way: bool) -> list[dict[str, Any]]:
         beams = self.hopper.search(sources)
-        probabilities = self.reason([source.claim for source in sources], beams).exp()
-        return [self._result(beam, row, two_way) for beam, row in zip(beams, as_numbers(probabilities), strict=True)]
+        probabilities = checked(self.reason([source.claim for source in sources], beams).exp())
+        return [self._result(beam, row, two_way) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
 
     def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:
-        probabilities = dict(zip((verdict.value for verdict in Verdict), row, strict=True))
-        eligible = list(probabilities)
-        if two_way and probabilities[Verdict.SUPPORTS] <= 0.5:
-            eligible.remove(Verdict.SUPPORTS)
+        probabilities = dict(zip(Verdict, row, strict=True))
         return {
-            "verdict": max(eligible, key=probabilities.__getitem__),
-            "probabilities": probabilities,
+            "verdict": likeliest_verdict(probabilities, two_way=two_way).value,
+            "probabilities": {verdict.value: share for verdict, share in probabilities.items()},
             "evidence": [
                 sentence_fields(sentence)
                 for candidate in cited(chains, self.settings.cite_share)

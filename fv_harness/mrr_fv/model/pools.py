@@ -49,7 +49,7 @@ class Source:
 
     def __init__(self, claim: str, space: Corpus | Sequence[Sentence], settings: Settings) -> None:
         self.claim, self._space, self._settings = claim, space, settings
-        self.ranked = self._bm25(claim) if settings.bm25_candidates or settings.ranked_by_clues else []
+        self.ranked = self._bm25(claim) if settings.bm25_candidates else []
         # A few given sentences are all read, and not only those that BM25 and the search agree on.
         self.width = settings.beams + (0 if isinstance(space, Corpus) else settings.bm25_candidates)
         self._found = self.candidates(self.ranked)

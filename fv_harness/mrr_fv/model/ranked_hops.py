@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fv_harness.mrr_fv.model.hops import Choices, Hopper, as_numbers
+from fv_harness.mrr_fv.model.hops import Choices, Hopper
+from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.ranker import Ranker
 
@@ -42,6 +43,6 @@ class RankedHopper(Hopper):
         biases = [self.settings.stop_bias if chain else -math.inf for chain in chains]
         log_probs = self.ranker([clues for _, clues in options], biases)
         return [
-            Choices(queries.get(source, source.claim), candidates, as_numbers(scores))
+            Choices(queries.get(source, source.claim), candidates, checked(scores).tolist())
             for source, (candidates, _), scores in zip(sources, options, log_probs, strict=True)
         ]

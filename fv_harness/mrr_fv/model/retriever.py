@@ -13,6 +13,7 @@ from transformers import AutoModel, BartForConditionalGeneration
 from fv_harness.claims import Sentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.mrr_fv.model.codec import Codec, plain_tokenizer
+from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.packed_bart import (
     Encoded,
     encode,
@@ -182,7 +183,8 @@ class DenseRetriever(Retriever):
         proposed = []
         for query, pool, width in zip(encoded, pools, widths, strict=True):
             assert not isinstance(pool, Corpus), "the settings allow only pool=bm25"
-            ranked = [pool[n] for n in self._cosines(query, pool).argsort(descending=True, stable=True).tolist()]
+            order = checked(self._cosines(query, pool)).argsort(descending=True, stable=True)
+            ranked = [pool[n] for n in order.tolist()]
             best = list(dict.fromkeys(map(candidate_text, ranked)))[:width]
             proposed.append([sentence for sentence in ranked if candidate_text(sentence) in best])
         return proposed

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.packed_bart import Encoded, TreeDecoder, prompt, token_log_probs
 from fv_harness.mrr_fv.model.trie import Node, Trie
 
@@ -87,7 +88,8 @@ class TrieSearch:
             rows += [np.arange(end - 1 - len(beam.forced), end - 1), np.full(len(options), end - 1)]
             tokens += [np.array(beam.forced, np.int64), options["token"]]
         log_probs = token_log_probs(self._bart, self._decoder.step(), np.concatenate(rows), np.concatenate(tokens))
-        parts = np.split(log_probs.cpu().numpy().astype(np.float64), np.cumsum([len(part) for part in rows]))
+        values = checked(log_probs).cpu().numpy().astype(np.float64)
+        parts = np.split(values, np.cumsum([len(part) for part in rows]))
         scores = [
             beam.log_prob + run.sum() + (fork - np.logaddexp.reduce(fork) if beam.in_text else fork)
             for (_, beam), run, fork in zip(beams, parts[:-1:2], parts[1::2], strict=True)

@@ -69,6 +69,10 @@ class Settings:
             self._refuse("graph_size", f"a multiple of graph_heads ({self.graph_heads})")
         if self.bm25_pool < self.bm25_candidates:
             self._refuse("bm25_pool", f"at least bm25_candidates ({self.bm25_candidates})")
+        if self.ranked_by_clues and not self.bm25_candidates:
+            self._refuse("bm25_candidates", "above 0 with candidate_score=clues, which ranks BM25's whole pool")
+        if self.ranked_by_clues and not self.multi_hop:
+            self._refuse("multi_hop", "true with candidate_score=clues, whose clues read the chain")
         if not self.generative_retriever and self.pool != "bm25":
             self._refuse("pool", "bm25 when generative_retriever is false")
 

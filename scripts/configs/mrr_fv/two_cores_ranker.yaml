@@ -1,6 +1,6 @@
 # One model for FEVER, HoVer and SciFact, on two CPU cores. All settings here are ours.
 output_dir: runs/mrr_fv/two_cores_ranker
-# The claims past each limit are free to tune on.
+# The limits set the mix.
 data:
   fever: {held_out: 12, limit: 2400}
   hover: {held_out: 12, limit: 1600}
