@@ -1,6 +1,6 @@
 """Trains MRR-FV. Run it again to resume, and under `accelerate launch` for several devices.
 
-python scripts/train_mrr_fv.py scripts/configs/mrr_fv/two_cores.yaml model.use_compressor=false
+python scripts/train_mrr_fv.py scripts/configs/mrr_fv/two_cores_ranker.yaml model.use_compressor=false
 """
 
 import argparse
