@@ -53,6 +53,11 @@ def model(parts):
     return stirred(parts)
 
 
+@pytest.fixture(scope="module", params=[{}, RANKED], ids=str)
+def either_model(parts, request):
+    return stirred(parts, **request.param)
+
+
 @pytest.fixture(scope="module")
 def sentences(corpus):
     return [sentence for page in corpus.pages() for sentence in page.sentences]
@@ -139,8 +144,8 @@ def test_with_a_beam_as_wide_as_the_pool_a_hop_ranks_as_exhaustive_scoring_does(
 @given(
     st.lists(st.sampled_from(["a", "a a", "a a a a", "</s>", "é\ud800", "a " * 3000, "a " * 3000 + "b"]), max_size=7)
 )
-def test_any_given_sentences_work_and_equal_ones_are_cited_together(model, texts):
-    result = model.verify("A claim.", texts)
+def test_any_given_sentences_work_and_equal_ones_are_cited_together(either_model, texts):
+    result = either_model.verify("A claim.", texts)
     lines = [each["line"] for each in result["evidence"]]
     assert [each["text"] for each in result["evidence"]] == [texts[line] for line in lines]
     assert sorted(lines) == [line for line, text in enumerate(texts) if text in {texts[n] for n in lines}]
@@ -148,7 +153,7 @@ def test_any_given_sentences_work_and_equal_ones_are_cited_together(model, texts
 
 
 def test_no_evidence_is_not_enough_info(parts):
-    for changes in ({}, DENSE):
+    for changes in ({}, DENSE, RANKED):
         result = tiny_mrr_fv(parts, **changes).verify("A claim.", [])
         assert (result["verdict"], result["evidence"], result["chain"]) == ("NOT ENOUGH INFO", [], [])
 
@@ -201,7 +206,7 @@ def test_of_many_given_sentences_the_one_that_matches_is_read_and_ranked_as_in_a
     assert [each.rank for each in given.candidates(given.ranked)] == list(range(len(sentences)))
 
 
-@pytest.mark.parametrize("changes", [{}, DENSE], ids=str)
+@pytest.mark.parametrize("changes", [{}, DENSE, RANKED], ids=str)
 def test_bf16_stays_near_float32(parts, changes):
     model, evidence = stirred(parts, **changes), ["Ada Lenn is a painter."]
     exact = model.verify(TEXTS[0], evidence)
@@ -237,9 +242,12 @@ def test_bad_input_is_named(model, arguments, message):
         model.verify(**arguments)
 
 
-@pytest.mark.parametrize("part", ["retriever", "reasoner"])
-def test_weights_that_are_not_numbers_give_no_verdict(parts, part):
-    model = tiny_mrr_fv(parts)
+@pytest.mark.parametrize(
+    ("part", "changes"),
+    [("retriever", {}), ("reasoner", {}), ("retriever", RANKED), ("retriever", RANKED | DENSE), ("ranker", RANKED)],
+)
+def test_weights_that_are_not_numbers_give_no_verdict(parts, part, changes):
+    model = tiny_mrr_fv(parts, **changes)
     for weights in getattr(model, part).parameters():
         weights.data.fill_(torch.nan)
     with pytest.raises(FvError, match="not a number"):
@@ -248,7 +256,10 @@ def test_weights_that_are_not_numbers_give_no_verdict(parts, part):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"beams": 0}, {"beams": 2.5}, {"pool": "web"}, {"multi_hop": "no"}, {"cite_share": 2}, {"graph_size": 20}],
+    [
+        *({"beams": 0}, {"beams": 2.5}, {"pool": "web"}, {"multi_hop": "no"}, {"cite_share": 2}, {"graph_size": 20}),
+        *({"bm25_candidates": 0} | RANKED, {"multi_hop": False} | RANKED),
+    ],
 )
 def test_a_bad_setting_is_named(changes):
     with pytest.raises(FvError, match=f"The setting {next(iter(changes))} is"):

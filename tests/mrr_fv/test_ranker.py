@@ -2,6 +2,8 @@
 
 import json
 import math
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from fv_harness.mrr_fv.model.clues import CLUES
 from fv_harness.mrr_fv.model.pools import Source, candidate_text
 from fv_harness.mrr_fv.model.ranker import Ranker
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.mrr_fv.objectives import reasoner_objective
 from fv_harness.mrr_fv.ranking import ranking_steps
 from tests.mrr_fv.test_model import RANKED, TEXTS, stirred
 from tests.mrr_fv.test_training import SCRIPT, interrupt_at, same, trained, weights
@@ -66,6 +69,33 @@ def test_the_retriever_adds_what_bm25_cannot_find(parts, corpus):
     assert not stirred(parts, **RANKED, beams=0).verify("zzz", corpus=corpus.path)["chain"]
 
 
+@pytest.mark.parametrize(("stop_bias", "searches"), [(99.0, 1), (-99.0, 3)])
+def test_a_claim_gets_one_search_a_hop_until_its_chains_would_stop(parts, corpus, stop_bias, searches):
+    model = stirred(parts, **RANKED, bm25_multi_hop=True, stop_bias=stop_bias, chain_floor=0)
+    with patch.object(model.retriever, "propose", wraps=model.retriever.propose) as propose:
+        model.verify(TEXTS[0], corpus=corpus.path)
+    assert [len(call.args[1]) for call in propose.call_args_list] == [1] * searches
+
+
+def test_the_reasoner_does_not_train_on_proposals_for_claims_that_the_retriever_has_learned(parts, corpus):
+    model, claims = stirred(parts, **RANKED), [example(corpus, CLAIMS[0][0], CLAIMS[0][2])]
+    with patch.object(model.retriever, "propose", side_effect=AssertionError):
+        assert reasoner_objective(model, claims)["loss"] > 0
+
+
+def test_given_sentences_with_different_titles_are_on_different_pages():
+    texts = {"Ada Lenn": "She was born in Tarvik.", "Tarvik": "It is on the Osk."}
+    given = [Sentence(SentenceRef("evidence", n), *each) for n, each in enumerate(texts.items())]
+    _, [town] = Source(TEXTS[0], given, WIDE).clues([candidate_text(given[0])])
+    assert (town[PAGE_USED], town[NAMED_BY_CHAIN] > 0) == (0, True)
+
+
+def test_the_clues_are_those_that_stored_rankers_were_trained_on(corpus):
+    _, clues = Source(TEXTS[1], corpus, WIDE).clues(["Ada Lenn: She married Bo Rask."])
+    stored = json.loads(Path(__file__).with_name("clue_sums.json").read_text())
+    assert clues.sum(0).tolist() == pytest.approx(stored, abs=1e-3)
+
+
 def test_the_reasoner_reads_only_the_best_chains_and_all_are_cited_from(parts, corpus):
     wide = {**RANKED, "chains": 4, "chain_floor": 0, "cite_share": 0}
     one, every = (stirred(parts, **wide, read_chains=n).verify(TEXTS[0], corpus=corpus.path) for n in (1, 0))
@@ -83,6 +113,12 @@ def test_steps_lead_to_gold_and_then_stop(corpus):
 
 def test_gold_that_bm25_misses_is_not_put_among_the_candidates(corpus):
     assert ranking_steps([example(corpus, "A sailor.", [("Osk", 1)])], Settings(**RANKED), 0) == []
+
+
+def test_a_chain_whose_next_gold_sentence_bm25_misses_is_not_taught_to_stop(corpus):
+    steps = ranking_steps([example(corpus, "A sailor.", [("Bo Rask", 0), ("Osk", 1)])], Settings(**RANKED), 0)
+    assert steps
+    assert all(step.right != [-1] for step in steps)
 
 
 def test_a_ranker_cannot_be_added_or_removed_on_loading(parts, tmp_path):

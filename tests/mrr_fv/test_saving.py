@@ -62,6 +62,15 @@ def test_without_our_package_it_loads_by_folder_and_by_hub_id_and_answers_alike(
     assert {path.suffix for path in saved.iterdir()} == {".json", ".py", ".safetensors"}
 
 
+def test_a_model_with_a_ranker_answers_alike_without_our_package(parts, own_corpus, bare_python, hub, tmp_path):
+    model = stirred(parts, **RANKED)
+    model.save_pretrained(tmp_path / "model")
+    hub.add("org/added", tmp_path / "model")
+    run(bare_python, "-c", WITHOUT_THE_PACKAGE, "model", own_corpus.path, TEXTS[0], cwd=tmp_path, env=hub.env)
+    for _, [result] in json.loads((tmp_path / "results.json").read_text()):
+        assert_same(model.verify(TEXTS[0], corpus=own_corpus.path), result, 1e-6)
+
+
 @pytest.mark.parametrize(
     "changes",
     [{}, DENSE, RANKED, {"use_compressor": False, "intra_sentence": False, "inter_sentence": False}],
