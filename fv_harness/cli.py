@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from fv_harness.commands import index, prepare, publish, report, score, submit, verify
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 
 _COMMANDS = [
     prepare,
@@ -30,12 +30,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="fv: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show every title.
-    try:
-        args.run(args)
-    except (FvError, OSError) as error:
-        print(f"fv: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("fv: interrupted. Run the command again to resume.", file=sys.stderr)
-        return 130
-    return 0
+    return exit_status("fv", lambda: args.run(args))

@@ -21,7 +21,7 @@ from transformers import GenerationConfig
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, Prediction, Sentence
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.model.codec import SENTENCE_TOKENS
 from fv_harness.mrr_fv.model.packed_bart import prompt
@@ -153,7 +153,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except FvError as error:
-        sys.exit(str(error))
+    sys.exit(exit_status("benchmark_search", main))

@@ -26,7 +26,7 @@ from transformers import AutoConfig, AutoTokenizer, BartForConditionalGeneration
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.model.codec import Codec
 from fv_harness.mrr_fv.model.packed_bart import encode
 from fv_harness.mrr_fv.model.search import TrieSearch
@@ -133,7 +133,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except FvError as error:
-        sys.exit(str(error))
+    sys.exit(exit_status("benchmark_trie", main))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.configs import load_config
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import Decompose
 from fv_harness.tfv_rl.pipeline import run_pipeline
@@ -39,11 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("config", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     args = parser.parse_args(argv)
-    try:
-        return 0 if check(load_config(TfvRlConfig, args.config, args.overrides)) else 1
-    except (FvError, OSError) as error:
-        print(f"check_tfv_rl_rewards: {error}", file=sys.stderr)
-        return 1
+    return exit_status(
+        "check_tfv_rl_rewards", lambda: 0 if check(load_config(TfvRlConfig, args.config, args.overrides)) else 1
+    )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from sentence_transformers import CrossEncoder
 
 from fv_harness.answers import Answer, format_answer
 from fv_harness.claims import Verdict
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, exit_status
 from fv_harness.mrr_fv.model.memory_encoder import verdict_columns
 from fv_harness.mrr_fv.model.modeling import likeliest_verdict
 from fv_harness.mrr_fv.model.pools import candidate_text
@@ -66,7 +66,4 @@ class NliBaseline(LM):
 
 
 if __name__ == "__main__":
-    try:
-        cli_evaluate()
-    except FvError as error:
-        sys.exit(str(error))
+    sys.exit(exit_status("evaluate_baseline", cli_evaluate))

@@ -28,9 +28,9 @@ def _word(rank: int) -> str:
     return word
 
 
-def generate_pages(count: int, seed: int = 0) -> Iterator[tuple[str, list[str]]]:
+def generate_pages(count: int) -> Iterator[tuple[str, list[str]]]:
     """Titles and sentences. Words follow Zipf's law; a page's first sentence opens with its title."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     words = np.array(_COMMONEST + [_word(rank) for rank in range(_VOCABULARY)], dtype=object)
     cumulative = np.cumsum(1 / (np.arange(len(words)) + 2.7) ** 1.1)
     # Drawing from a table of quantiles is far quicker than searching the distribution for each word.

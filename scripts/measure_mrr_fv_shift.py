@@ -14,7 +14,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.intention_shift import intention_shift
 from fv_harness.teachers.pretrained import loading
@@ -46,7 +46,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except FvError as error:
-        sys.exit(str(error))
+    sys.exit(exit_status("measure_mrr_fv_shift", main))

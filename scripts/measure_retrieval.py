@@ -14,7 +14,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, SentenceRef
 from fv_harness.corpus.retrieval import retrieve
 from fv_harness.corpus.retriever import Retriever
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.scoring import fever, hover
 from fv_harness.scoring.overlap import f1
 
@@ -32,7 +32,7 @@ def _outcomes(name: str, claim: Claim, pages: list[str], refs: list[SentenceRef]
 
 
 def measure(name: str, retriever_name: str, split: str | None = None) -> dict[str, float]:
-    """Means over the split's claims that have evidence. Pages are ranked before any reranking."""
+    """Means over claims that have evidence; for SciFact, over gold abstracts. Pages are ranked before any reranking."""
     corpus = BENCHMARKS[name].corpus()
     retriever = Retriever(corpus, retriever_name)
     values = defaultdict(list)
@@ -50,13 +50,10 @@ def main() -> None:
     parser.add_argument("--retriever")
     parser.add_argument("--split")
     args = parser.parse_args()
-    try:
-        figures = measure(args.benchmark, args.retriever or BENCHMARKS[args.benchmark].retriever, args.split)
-    except FvError as error:
-        sys.exit(str(error))
+    figures = measure(args.benchmark, args.retriever or BENCHMARKS[args.benchmark].retriever, args.split)
     for key, value in figures.items():
         print(f"{key}: {100 * value:.1f}")
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(exit_status("measure_retrieval", main))

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from fv_harness.configs import load_config
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.training import train
 
@@ -24,9 +24,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (FvError, OSError) as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted. Run the command again to resume.")
+    sys.exit(exit_status("train_mrr_fv", main))

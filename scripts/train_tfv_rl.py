@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.configs import load_config
-from fv_harness.errors import FvError
+from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
 
@@ -26,20 +26,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fv_harness").setLevel(logging.INFO)
-    try:
+
+    def train() -> None:
         config = load_config(TfvRlConfig, args.config, args.overrides)
         # Imported here so that a mistake in the config does not wait for torch.
         from fv_harness.tfv_rl.pipeline import run_pipeline
 
         if "export" in run_pipeline(config, args.stage, args.until):
             print(RunFolder(config).model)
-    except (FvError, OSError) as error:
-        print(f"train_tfv_rl: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("train_tfv_rl: interrupted. Run the command again to resume.", file=sys.stderr)
-        return 130
-    return 0
+
+    return exit_status("train_tfv_rl", train)
 
 
 if __name__ == "__main__":

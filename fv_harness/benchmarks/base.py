@@ -63,6 +63,11 @@ class Benchmark(ABC):
     def __init__(self, corpus: Corpus | None = None) -> None:
         self._corpus = corpus
 
+    @property
+    def two_way(self) -> bool:
+        """Whether REFUTES and NOT ENOUGH INFO are one label."""
+        return len(set(self.labels.values())) < len(Verdict)
+
     @abstractmethod
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         """One record of a claims file; a blind one needs only its id and text."""

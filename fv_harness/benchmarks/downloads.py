@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -48,6 +49,11 @@ class Source:
     name: str
     sha256: str
     standing: Standing
+
+
+def standing_notes(standings: Container[str]) -> list[str]:
+    """What must be said beside a figure that rests on files of these standings."""
+    return [f"{standing} files" for standing in ("unofficial", "unchecked") if standing in standings]
 
 
 def supplied_path(file: OfficialFile) -> Path | None:

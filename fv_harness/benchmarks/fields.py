@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.claims import SentenceRef, Verdict
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 
 
 def fold_label(label: object) -> str:
@@ -76,5 +76,4 @@ def reading_archive(path: Path) -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, OSError) as error:
-        cause = str(error).partition("\n")[0].rstrip(":")
-        raise FvError(f"{path} is cut off or damaged ({cause}). Get the file again.") from None
+        raise FvError(f"{path} is cut off or damaged ({first_line(error)}). Get the file again.") from None

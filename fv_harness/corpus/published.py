@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 
 CORPUS_FOLDER = "corpus"
 
@@ -27,5 +27,5 @@ def _download(repo: str, revision: str | None) -> Path:
             snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=f"{CORPUS_FOLDER}/*")
         )
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise FvError(f"{repo} is neither a folder nor a Hub data set within reach ({cause}). Check it.") from None

@@ -12,7 +12,7 @@ from typing import Any
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.corpus.retrieval import RETRIEVAL_VERSION, retrieve
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 from fv_harness.files import cache_dir, sha256
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -84,7 +84,7 @@ class Retriever:
         try:
             model = CrossEncoder(self._model)
         except (OSError, ValueError) as error:
-            raise FvError(f"Cannot load the reranker {self._model}: {str(error).splitlines()[0]}") from None
+            raise FvError(f"Cannot load the reranker {self._model}: {first_line(error)}") from None
         if model.num_labels != 1:
             raise FvError(f"{self._model} gives {model.num_labels} scores a pair. Name a reranker, which gives one.")
         return model

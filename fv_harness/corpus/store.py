@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, search_terms
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 
 _MOST_TIES = 1000
 
@@ -70,7 +70,7 @@ class Corpus:
             raise self._damaged("its files differ in length")
 
     def _damaged(self, reason: object) -> FvError:
-        cause = str(reason).partition("\n")[0]
+        cause = first_line(reason)
         return FvError(f"The corpus in {self.path} is damaged ({cause}). Remove the folder and build it again.")
 
     def __reduce__(self) -> tuple[type["Corpus"], tuple[Path]]:

@@ -13,7 +13,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved, resolve
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors, gold_set
-from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
+from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.retriever import Retriever, parse_retriever_name
@@ -23,6 +23,9 @@ from fv_harness.harness.options import Options
 
 logger = logging.getLogger(__name__)
 
+# The form of `provenance` and of the documents that `--log_samples` stores.
+LOG_FORMAT = 1
+
 
 class Setting(StrEnum):
     """What the model sees."""
@@ -31,6 +34,10 @@ class Setting(StrEnum):
     OPEN = "open"
     CLOSED = "closed"
     TEST = "test"
+
+    def scores_evidence(self, *, generates: bool) -> bool:
+        """Whether there is predicted evidence: a model's citations, or under `_open_mc` the retriever's ranking."""
+        return self == Setting.OPEN or (self == Setting.GIVEN and generates)
 
 
 def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark:
@@ -65,7 +72,7 @@ class Problems:
     def __init__(self, benchmark: Benchmark, subset: str | None, setting: Setting, options: Options) -> None:
         self.benchmark, self.setting = benchmark, setting
         among_distractors = setting == Setting.GIVEN and not benchmark.has_documents
-        if among_distractors and not options.distractors and len(set(benchmark.labels.values())) == len(Verdict):
+        if among_distractors and not options.distractors and not benchmark.two_way:
             raise FvError(
                 f"{benchmark.title} refuses fv_distractors=false: a prompt without evidence would give "
                 "NOT ENOUGH INFO away. Leave the option out."

@@ -14,29 +14,18 @@ from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
 from fv_harness.answers import read_prediction
-from fv_harness.claims import Prediction, Sentence, SentenceRef, Verdict
+from fv_harness.benchmarks.downloads import standing_notes
+from fv_harness.claims import Prediction, Sentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options, read_options
-from fv_harness.harness.problems import Problems, Setting, choose_benchmark
+from fv_harness.harness.problems import LOG_FORMAT, Problems, Setting, choose_benchmark
 from fv_harness.harness.request import VerificationRequest
-from fv_harness.prompting import (
-    ANSWER_TOKENS,
-    CHOICE_CUE,
-    CHOICES,
-    PROMPT_BUDGET,
-    SMALLEST_BUDGET,
-    Prompt,
-    build_prompt,
-)
+from fv_harness.harness.window import fitting_budget
+from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, Prompt, build_prompt
 from fv_harness.verify_io import sentence_fields
 
 logger = logging.getLogger(__name__)
 
-# The form of `provenance` and of the documents that `--log_samples` stores.
-LOG_FORMAT = 1
-
-_CHAT_TEMPLATE_TOKENS = 63
-_DEFAULT_WINDOW = 2048
 _SEEN_BY_MODELS = ("id", "claim", "speaker", "evidence")
 
 Doc = dict[str, Any]
@@ -80,7 +69,7 @@ class VerificationTask(ConfigurableTask):
         self._claims = {claim.id: claim for claim in self._problems.claims}
         self._opening = ""
         self._budget = self._options.budget or PROMPT_BUDGET
-        cites = self._setting == Setting.OPEN or (self._setting == Setting.GIVEN and not self._multiple_choice)
+        cites = self._setting.scores_evidence(generates=not self._multiple_choice)
         labelled = all(claim.label for claim in self._problems.claims)
         self._metrics = benchmark.metrics(evidence=cites) if labelled else {}
         if self._multiple_choice:
@@ -96,11 +85,7 @@ class VerificationTask(ConfigurableTask):
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
         provenance: dict[str, Any] = self._problems.provenance | {"format": LOG_FORMAT, "budget": self._budget}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
-        notes = [provenance["split"]] + [
-            f"{standing} files"
-            for standing in ("unofficial", "unchecked")
-            if any(file["standing"] == standing for file in provenance["files"])
-        ]
+        notes = [provenance["split"], *standing_notes({file["standing"] for file in provenance["files"]})]
         if self._setting != self.config.dataset_kwargs["setting"]:
             notes.append(self._setting.value)
         usual = Options().model_dump() | {"retriever": self._problems.benchmark.retriever, "budget": PROMPT_BUDGET}
@@ -185,34 +170,13 @@ class VerificationTask(ConfigurableTask):
             )
 
     def _fit_window(self) -> None:
-        """Lowers the budget to fit a `max_length` in `--model_args`, now that `--gen_kwargs` is known."""
+        """Lowers the budget to fit the model's window, now that `--gen_kwargs` is known."""
         answer = 1 if self._multiple_choice else self.config.generation_kwargs["max_gen_toks"]
-        window = self.config.metadata.get("max_length") or self.config.metadata.get("max_model_len")
-        if not isinstance(window, int):
-            self._check_default_window(self._budget + _CHAT_TEMPLATE_TOKENS + answer + 1)
-            return
-        room = window - 1 - answer - _CHAT_TEMPLATE_TOKENS
-        if room < self._budget:
-            if self._options.budget or room < SMALLEST_BUDGET:
-                raise FvError(
-                    f"max_length={window} leaves {max(room, 0)} tokens for a prompt beside an answer of {answer}. "
-                    "Raise max_length, or lower fv_budget or max_gen_toks."
-                )
-            self._budget = room
+        budget = fitting_budget(self.config.task, self.config.metadata, self._options.budget, answer)
+        if budget != self._budget:
+            self._budget = budget
             self.download()
             self._describe()
-
-    def _check_default_window(self, needed: int) -> None:
-        """lm-eval's completions backends cut prompts to a default window without a word, even down to nothing."""
-        if needed <= _DEFAULT_WINDOW:
-            return
-        message = (
-            f"{self.config.task} needs a window of {needed} tokens, and lm-eval cuts prompts that do not fit. "
-            "Give the model's as max_length in --model_args."
-        )
-        if "chat/completions" not in str(self.config.metadata.get("base_url", "chat/completions")):
-            raise FvError(message)
-        logger.warning(message)
 
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
         # Some chat templates open the thinking themselves. With think_end_token, lm-eval removes its end as well.
@@ -235,7 +199,7 @@ class VerificationTask(ConfigurableTask):
             claim=doc["claim"],
             evidence=None if doc["evidence"] is None else _shown(doc),
             corpus=self._problems.corpus.path if self._problems.corpus else None,
-            two_way=len(set(self._problems.benchmark.labels.values())) < len(Verdict),
+            two_way=self._problems.benchmark.two_way,
         )
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:

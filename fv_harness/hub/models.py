@@ -16,10 +16,9 @@ from fv_harness.files import read_text
 from fv_harness.hub.cards import HUB_DATASETS, render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
+from fv_harness.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
-
-TRAINING_FILE = "training.json"
 
 # Listed one by one, since a training folder may also hold PolitiFact's text.
 _MODEL_FILES = (

@@ -15,7 +15,7 @@ from transformers import (
 )
 
 from fv_harness.claims import Verdict
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 from fv_harness.mrr_fv.model.configuration import MrrFvConfig
 from fv_harness.mrr_fv.model.memory_encoder import verdict_columns
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
@@ -95,5 +95,5 @@ def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFv
     try:
         loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
     except OSError as error:
-        raise FvError(f"Cannot load the model {model}: {str(error).splitlines()[0]}") from None
+        raise FvError(f"Cannot load the model {model}: {first_line(error)}") from None
     return loaded

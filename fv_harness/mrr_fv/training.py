@@ -11,7 +11,7 @@ from typing import Any
 
 from transformers import TrainingArguments, set_seed
 
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 from fv_harness.mrr_fv.assembly import assemble, load_config, load_model
 from fv_harness.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
 from fv_harness.mrr_fv.config import CompressorStage, JointStage, RankerStage, ReasonerStage, Stage, TrainingConfig
@@ -30,6 +30,7 @@ from fv_harness.mrr_fv.run_folder import claim_folder, public_config
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer, last_checkpoint
 from fv_harness.teachers.loading import load_teacher
 from fv_harness.teachers.pretrained import public_name
+from fv_harness.training_record import TRAINING_FORMAT
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
         model = assemble(config.base, config.model)
         earlier = {"base_models": list(dict.fromkeys(map(public_name, config.base.used(config.model).values())))}
     model.training_record = {
-        "format": 1,
+        "format": TRAINING_FORMAT,
         "method": "mrr_fv",
         "base_models": earlier["base_models"],
         "data": earlier.get("data", []) + ([dict(record) for record in data.records] if config.stages else []),
@@ -121,7 +122,7 @@ def _arguments(config: TrainingConfig, stage: Stage, folder: Path) -> TrainingAr
             **_DEFAULT_ARGUMENTS | config.arguments | stage.arguments,
         )
     except (ValueError, TypeError) as error:
-        raise FvError(f"The training arguments cannot be used: {str(error).splitlines()[0]}") from None
+        raise FvError(f"The training arguments cannot be used: {first_line(error)}") from None
     # DataParallel cannot split a batch of claims, and the packed BART goes round the layers that FSDP wraps.
     if arguments.n_gpu > 1:
         raise FvError("Several GPUs are visible. Start with `accelerate launch`, or set CUDA_VISIBLE_DEVICES to one.")

@@ -64,10 +64,7 @@ def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sen
     """The sentences of each corpus. A closed-book log has none, and gets those on which the others agree."""
     texts: dict[str, dict[SentenceRef, Sentence]] = defaultdict(dict)
     for evaluation in evaluations:
-        known = texts[_corpus(evaluation)]
-        for sentence in (sentence for case in evaluation.cases for sentence in case.sentences):
-            # A prompt may have shown a sentence shortened.
-            known[sentence.ref] = max(known.get(sentence.ref, sentence), sentence, key=lambda each: len(each.text))
+        texts[_corpus(evaluation)] |= {each.ref: each for case in evaluation.cases for each in case.sentences}
     merged = {ref: sentence for known in texts.values() for ref, sentence in known.items()}
     disputed = {ref for known in texts.values() for ref, sentence in known.items() if sentence != merged[ref]}
     return texts | {_NO_CORPUS: {ref: sentence for ref, sentence in merged.items() if ref not in disputed}}

@@ -9,8 +9,9 @@ from typing import Any
 
 from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark
-from fv_harness.benchmarks.downloads import Source
+from fv_harness.benchmarks.downloads import Source, standing_notes
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
+from fv_harness.harness.problems import Setting
 from fv_harness.scoring.metrics import Metric, score
 
 SETTINGS = {"given": "given evidence", "open": "open retrieval", "closed": "closed book", "test": "blind test"}
@@ -163,8 +164,7 @@ class Evaluation:
         """The tasks' metrics; none without gold labels."""
         if not all(case.claim.label for case in self.cases):
             return {}
-        cites = self.setting == "open" or (self.setting == "given" and self.generates)
-        return self.benchmark.metrics(evidence=cites)
+        return self.benchmark.metrics(evidence=Setting(self.setting).scores_evidence(generates=self.generates))
 
     def scores(self, cases: Sequence[Case]) -> dict[str, float]:
         """Every metric, on some of the cases."""
@@ -189,8 +189,7 @@ class Evaluation:
         """Why figures on `parts`, by default all, do not compare with published ones."""
         chosen = parts or self.parts
         done, size = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
-        standings = {file.standing for file in self.files}
-        notes = [f"{standing} files" for standing in ("unofficial", "unchecked") if standing in standings]
+        notes = standing_notes({file.standing for file in self.files})
         if not parts and size < self.task.provenance["split_claims"]:
             notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
         return notes + ([f"partial: {done:,} of {size:,} claims"] if done < size else [])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 
 
 def public_name(model: str) -> str:
@@ -19,5 +19,5 @@ def loading(model: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error)
         raise FvError(f"Cannot load the model {model}: {cause}. Give a Hub id or a model's folder.") from None

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fv_harness.answers import Answer, Step, format_answer
+from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.prompting import build_prompt
 from fv_harness.teachers.base import Decomposition, Failure, Teacher, Thinking
@@ -41,6 +41,10 @@ class Example:
     completion: str
     shortened: int = 0
     teacher: str = ""
+
+    def is_answered_by(self, text: str) -> bool:
+        """Whether an answer ends with the right verdict."""
+        return parse_answer(text, self.claim).verdict == self.label
 
 
 def decompose(records: Sequence[TrainingRecord], teacher: Teacher, config: DecomposeConfig) -> list[Reviewed | Failure]:

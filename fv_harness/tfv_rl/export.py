@@ -16,8 +16,7 @@ from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer, verifier_c
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.storage import atomic_folder
 from fv_harness.tfv_rl.training import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-
-TRAINING_FORMAT = 1
+from fv_harness.training_record import TRAINING_FILE, TRAINING_FORMAT
 
 logger = logging.getLogger(__name__)
 
@@ -84,5 +83,5 @@ def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str,
         }
         write_text(folder / "adapter" / ADAPTER_CONFIG, json.dumps(settings, indent=2))
         shutil.copy(adapter / ADAPTER_WEIGHTS, folder / "adapter")
-        write_text(folder / "training.json", json.dumps(training, indent=2) + "\n")
+        write_text(folder / TRAINING_FILE, json.dumps(training, indent=2) + "\n")
     return {"adapter_logit_effect": effect, "merge_logit_error": error}

@@ -15,12 +15,13 @@ from accelerate.utils import broadcast_object_list
 from filelock import FileLock, Timeout
 
 from fv_harness.errors import FvError
+from fv_harness.tfv_rl.answer_stages import Assess, SampleAnswers
 from fv_harness.tfv_rl.backbone import verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import Collect, Decompose, Filter
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.readers import source_path
-from fv_harness.tfv_rl.reward_stages import Assess, FitCombiner, MakePairs, SampleAnswers, ScoreAnswers
+from fv_harness.tfv_rl.reward_stages import FitCombiner, MakePairs, ScoreAnswers
 from fv_harness.tfv_rl.scoring import combiner_files
 from fv_harness.tfv_rl.stage import Report, Stage
 from fv_harness.tfv_rl.training import check_arguments

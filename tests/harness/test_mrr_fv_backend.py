@@ -7,9 +7,9 @@ from fv_harness.errors import FvError
 from fv_harness.harness.mrr_fv_backend import MrrFvBackend
 from fv_harness.mrr_fv.assembly import load_model
 from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
-from tests.support.processes import run
+from tests.support.processes import run, two_processes
 from tests.support.scripted import evaluate, scores
-from tests.support.tiny_mrr_fv import CLAIMS, PAGES, save_tiny_mrr_fv, two_processes, undecided
+from tests.support.tiny_mrr_fv import CLAIMS, PAGES, save_tiny_mrr_fv, undecided
 
 LINES = {title: "\n".join(f"{n}\t{text}" for n, text in enumerate(texts)) for title, texts in PAGES.items()}
 

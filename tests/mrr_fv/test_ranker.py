@@ -22,8 +22,8 @@ from fv_harness.mrr_fv.objectives import reasoner_objective
 from fv_harness.mrr_fv.ranking import ranking_steps
 from tests.mrr_fv.test_model import RANKED, TEXTS, stirred
 from tests.mrr_fv.test_training import SCRIPT, interrupt_at, same, trained, weights
-from tests.support.processes import run
-from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, two_processes
+from tests.support.processes import run, two_processes
+from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS
 
 WIDE = Settings(**RANKED, bm25_multi_hop=True)
 NEW_SHARE, PAGE_USED, NAMED_BY_CHAIN = 25, 31, 33

@@ -18,8 +18,8 @@ from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import train
 from tests.support.openai_server import Reply, material, openai_server
-from tests.support.processes import ROOT, run
-from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts, two_processes
+from tests.support.processes import ROOT, run, two_processes
+from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts
 
 SCRIPT = ROOT / "scripts" / "train_mrr_fv.py"
 

@@ -1,6 +1,7 @@
 """Running real commands, and Python environments that lack our package."""
 
 import os
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -28,3 +29,11 @@ def environment_without(folder, *packages):
         if entry.name != "__pycache__" and not any(package in entry.name for package in packages):
             (site / entry.name).symlink_to(entry)
     return folder / "bin" / "python"
+
+
+def two_processes():
+    """The start of a command that runs on two CPU processes, which meet on a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    config = ROOT / "scripts" / "configs" / "accelerate" / "two_cpus.yaml"
+    return [BIN / "accelerate", "launch", "--config_file", config, "--main_process_port", port]

@@ -1,6 +1,5 @@
 """MRR-FV from tiny, randomly initialised models of the real architectures."""
 
-import socket
 import tempfile
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from transformers import (
 
 from fv_harness.mrr_fv.assembly import BaseModels, assemble
 from fv_harness.mrr_fv.model.settings import Settings
-from tests.support.processes import BIN, ROOT
 
 PAGES = {
     "Ada Lenn": ["Ada Lenn is a painter.", "She was born in Tarvik.", "She married Bo Rask."],
@@ -100,11 +98,3 @@ def save_tiny_mrr_fv(folder, **settings):
     with tempfile.TemporaryDirectory() as parts:
         tiny_mrr_fv(save_tiny_parts(parts), **settings).save_pretrained(folder)
     return Path(folder)
-
-
-def two_processes():
-    """The start of a command that runs on two CPU processes, which meet on a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    config = ROOT / "scripts" / "configs" / "accelerate" / "two_cpus.yaml"
-    return [BIN / "accelerate", "launch", "--config_file", config, "--main_process_port", port]

@@ -9,9 +9,8 @@ from trl import SFTTrainer
 
 from fv_harness.tfv_rl.training_stages import Sft
 from tests.support.files import read_jsonl
-from tests.support.hub import serving
 from tests.support.openai_server import Reply, openai_server
-from tests.support.processes import BIN, ROOT, run
+from tests.support.processes import ROOT, run, two_processes
 
 
 def weights(adapter):
@@ -116,11 +115,8 @@ def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finishe
 
 
 def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
-    with serving(None) as free:
-        port = free.server_port
-    launch = "--config_file", ROOT / "scripts/configs/accelerate/two_cpus.yaml", "--main_process_port", port
     halves = "sft.batch_size=1", "dpo.batch_size=1"
-    output = run(BIN / "accelerate", "launch", *launch, ROOT / "scripts/train_tfv_rl.py", *copied.arguments(*halves))
+    output = run(*two_processes(), ROOT / "scripts/train_tfv_rl.py", *copied.arguments(*halves))
     assert output.stdout.count(str(copied.model)) == 1
     for stage in ("sft", "dpo"):
         report = copied.report(stage)

@@ -33,11 +33,11 @@ from fv_harness.mrr_fv.model.reasoner import Reasoner
 from fv_harness.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, Retriever
 from fv_harness.mrr_fv.model.settings import read_settings
 from fv_harness.remote_code import export_code, flat_name
+from fv_harness.training_record import TRAINING_FILE
 from fv_harness.verify_io import read_verify_input, sentence_fields
 
 T = TypeVar("T")
 
-_TRAINING_FILE = "training.json"
 _HUB_OPTIONS = ("cache_dir", "force_download", "proxies", "token", "revision", "local_files_only", "subfolder")
 
 
@@ -210,7 +210,7 @@ class MrrFvModel(PreTrainedModel):
             raise FvError(f"The weights of {name} are damaged ({error}). Save or download them again.") from None
         if report["missing_keys"]:
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Save or download it again.")
-        if path := cached_file(name, _TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):
+        if path := cached_file(name, TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):
             model.training_record = json.loads(Path(path).read_text(encoding="utf-8"))
         return (model, report) if wants_report else model
 
@@ -230,7 +230,7 @@ class MrrFvModel(PreTrainedModel):
             for part, tokenizer in self.tokenizers.items():
                 write_text(folder / f"{part}_tokenizer.json", tokenizer.to_str())
             if self.training_record:
-                write_text(folder / _TRAINING_FILE, json.dumps(self.training_record, indent=2))
+                write_text(folder / TRAINING_FILE, json.dumps(self.training_record, indent=2))
             if packaged:
                 export_code(__name__, folder)
             else:

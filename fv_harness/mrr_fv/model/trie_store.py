@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, first_line
 from fv_harness.files import atomic_path, write_text
 from fv_harness.mrr_fv.model.codec import Codec
 from fv_harness.mrr_fv.model.trie import Shard, Trie, grow, make_shard, node_dtype
@@ -53,7 +53,7 @@ def corpus_trie(corpus: Corpus, codec: Codec) -> Trie:
     except FvError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise _unusable(folder, f"is damaged ({str(error).splitlines()[0]})") from None
+        raise _unusable(folder, f"is damaged ({first_line(error)})") from None
 
 
 def _unusable(folder: Path, cause: str) -> FvError:
