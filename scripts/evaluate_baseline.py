@@ -32,12 +32,13 @@ class NliBaseline(LM):
         self,
         pretrained: str,
         cite: int = 5,
+        dtype: str = "float32",
         batch_size: int | str = 16,
         max_batch_size: int | None = None,
         device: str | None = None,
     ) -> None:
         super().__init__()
-        self._model = CrossEncoder(pretrained, model_kwargs={"dtype": "float32"})
+        self._model = CrossEncoder(pretrained, model_kwargs={"dtype": dtype})
         self._columns = verdict_columns(self._model.config)
         if self._columns is None:
             raise FvError(f"{pretrained} does not name the three NLI labels. Give an NLI classifier.")
