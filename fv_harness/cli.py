@@ -30,4 +30,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="fv: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show every title.
-    return exit_status("fv", lambda: args.run(args))
+    return exit_status("fv", lambda: args.run(args), resumes=True)

@@ -13,7 +13,7 @@ def first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".:")
 
 
-def exit_status(program: str, work: Callable[[], int | None]) -> int:
+def exit_status(program: str, work: Callable[[], int | None], *, resumes: bool = False) -> int:
     """Does a program's work. A user's mistake or an interruption ends it with one line, and no traceback."""
     try:
         return work() or 0
@@ -21,5 +21,6 @@ def exit_status(program: str, work: Callable[[], int | None]) -> int:
         print(f"{program}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print(f"{program}: interrupted. Run the command again to resume.", file=sys.stderr)
+        advice = " Run the command again to resume." if resumes else ""
+        print(f"{program}: interrupted.{advice}", file=sys.stderr)
         return 130

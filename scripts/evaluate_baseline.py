@@ -23,6 +23,8 @@ from fv_harness.mrr_fv.model.pools import candidate_text
 
 logger = logging.getLogger(__name__)
 
+_DTYPES = ("float32", "bfloat16")
+
 
 @register_model("nli")
 class NliBaseline(LM):
@@ -38,6 +40,8 @@ class NliBaseline(LM):
         device: str | None = None,
     ) -> None:
         super().__init__()
+        if dtype not in _DTYPES:
+            raise FvError(f"dtype is {dtype}. It must be one of {', '.join(_DTYPES)}.")
         self._model = CrossEncoder(pretrained, model_kwargs={"dtype": dtype})
         self._columns = verdict_columns(self._model.config)
         if self._columns is None:

@@ -24,4 +24,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("train_mrr_fv", main))
+    sys.exit(exit_status("train_mrr_fv", main, resumes=True))

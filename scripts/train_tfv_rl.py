@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if "export" in run_pipeline(config, args.stage, args.until):
             print(RunFolder(config).model)
 
-    return exit_status("train_tfv_rl", train)
+    return exit_status("train_tfv_rl", train, resumes=True)
 
 
 if __name__ == "__main__":

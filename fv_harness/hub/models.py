@@ -28,7 +28,7 @@ _MODEL_FILES = (
     *("adapter/adapter_config.json", "adapter/adapter_model.safetensors"),
 )
 _REPLACED = ("model*.safetensors*", "adapter_*", "adapter/*", "*_tokenizer.json")
-# The licences of the base models in the shipped configs.
+# The licences that a card takes over from its base models. Any other needs --license.
 _LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1"} | dict.fromkeys(
     [
         *("Qwen/Qwen3-8B", "Qwen/Qwen2.5-7B", "HuggingFaceTB/SmolLM2-135M-Instruct"),

@@ -16,10 +16,11 @@ from fv_harness.answers import prediction_from_fields, prediction_to_json
 from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import Record, blame, json_lines, read_text
-from fv_harness.harness.problems import LOG_FORMAT
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.reporting.evaluation import Case, Model, TaskLog
 
+# Every format that a release has written stays in this list.
+_READABLE_FORMATS = (1,)
 _STAMPED = re.compile(r".*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
 _NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _WITHOUT_EFFECT = ("batch_size", "max_batch_size", "device", "trust_remote_code", "cache_dir", "num_concurrent")
@@ -64,7 +65,7 @@ def read_tasks(path: Path) -> list[TaskLog]:
 def _task(name: str, results: dict[str, Any], path: Path) -> TaskLog:
     config = results["configs"][name]
     provenance = config["metadata"]["provenance"]
-    if provenance["format"] != LOG_FORMAT:
+    if provenance["format"] not in _READABLE_FORMATS:
         raise FvError(f"{name} was logged in format {provenance['format']}. Upgrade fv_harness to read it.")
     scores = {key.removesuffix(",none"): value for key, value in results["results"].get(name, {}).items() if "," in key}
     stamp = _STAMPED.sub(r"\1", path.name)

@@ -32,3 +32,8 @@ def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(comma
 
 def test_it_refuses_given_evidence_which_has_no_ranking(command):
     assert "needs a retriever's ranking" in run(*command, "--tasks", "fv_sample", check=False).stderr
+
+
+def test_it_names_a_dtype_that_it_does_not_know(command):
+    result = run(*command, "--tasks", "fv_sample_open", "--model_args", "pretrained=any,dtype=bf16", check=False)
+    assert "dtype is bf16. It must be one of float32, bfloat16." in result.stderr
