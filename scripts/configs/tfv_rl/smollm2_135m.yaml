@@ -1,4 +1,4 @@
-# The run behind docs/results.md, on two CPU cores with the local teacher. All settings here are ours.
+# A longer run with an assessment, for two CPU cores and the local teacher. All settings here are ours.
 # On a processor with bf16 instructions, dtype=bfloat16 is faster.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output: runs/tfv_rl/smollm2_135m
