@@ -1,28 +1,38 @@
-"""The NLI baseline script, through lm-eval's own command line."""
+"""The NLI baseline script."""
 
+import runpy
 import sys
 
 import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
+from fv_harness.errors import FvError
 from tests.support.files import read_jsonl
 from tests.support.processes import ROOT, run
+from tests.support.scripted import evaluate
 from tests.support.tiny_mrr_fv import save_tiny_parts
+
+SCRIPT = ROOT / "scripts" / "evaluate_baseline.py"
 
 
 @pytest.fixture(scope="module")
-def command(tmp_path_factory):
-    """With a classifier that always says contradiction, which is its first column and our second."""
+def classifier(tmp_path_factory):
+    """It always says contradiction, which is its first column and our second."""
     folder = save_tiny_parts(tmp_path_factory.mktemp("parts")).reasoner
     model = AutoModelForSequenceClassification.from_pretrained(folder)
     model.classifier.bias.data = torch.tensor([99.0, 0, 0])
     model.save_pretrained(folder)
-    script = ROOT / "scripts" / "evaluate_baseline.py"
-    return sys.executable, script, "--model", "nli", "--model_args", f"pretrained={folder},cite=2", "--limit", 4
+    return str(folder)
 
 
-def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(command, tmp_path):
+@pytest.fixture(scope="module")
+def baseline():
+    return runpy.run_path(str(SCRIPT))["NliBaseline"]
+
+
+def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(classifier, tmp_path):
+    command = sys.executable, SCRIPT, "--model", "nli", "--model_args", f"pretrained={classifier},cite=2", "--limit", 4
     run(*command, "--tasks", "fv_sample_open", "--log_samples", "--output_path", tmp_path / "run")
     docs = [each["doc"] for each in read_jsonl(next(tmp_path.glob("run/*/samples_*.jsonl")))]
     assert [doc["prediction"]["verdict"] for doc in docs] == ["REFUTES"] * 4
@@ -30,10 +40,11 @@ def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(comma
         assert doc["prediction"]["evidence"] == [[each["page"], each["line"]] for each in doc["evidence"][:2]]
 
 
-def test_it_refuses_given_evidence_which_has_no_ranking(command):
-    assert "needs a retriever's ranking" in run(*command, "--tasks", "fv_sample", check=False).stderr
+def test_it_refuses_given_evidence_which_has_no_ranking(baseline, classifier):
+    with pytest.raises(FvError, match="needs a retriever's ranking"):
+        evaluate("fv_sample", baseline(classifier), limit=4)
 
 
-def test_it_names_a_dtype_that_it_does_not_know(command):
-    result = run(*command, "--tasks", "fv_sample_open", "--model_args", "pretrained=any,dtype=bf16", check=False)
-    assert "dtype is bf16. It must be one of float32, bfloat16." in result.stderr
+def test_it_names_a_dtype_that_it_does_not_know(baseline):
+    with pytest.raises(FvError, match=r"dtype is bf16\. It must be one of float32, bfloat16\."):
+        baseline("any", dtype="bf16")
