@@ -109,7 +109,7 @@ def _record(place: str, value: object) -> Record:
     return Record(place, value)
 
 
-class blame:  # noqa: N801 (used like contextlib.suppress; a class, as it runs for every page of Wikipedia)
+class with_location:  # noqa: N801 (used like contextlib.suppress; a class, as it runs for every page of Wikipedia)
     """Turns a missing or ill-formed field met in the block into an error naming the record."""
 
     def __init__(self, record: Record) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from transformers import PreTrainedConfig
 
-from fv_harness.corpus.retrieval import retrieve
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.teachers.pretrained import loading
+from fv_harness.pretrained import loading
+from fv_harness.retrieval.search import retrieve
 from fv_harness.tfv_rl.model.verifier import VERIFIERS
 
 _SENTENCES = 10

@@ -17,7 +17,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.intention_shift import intention_shift
-from fv_harness.teachers.pretrained import loading
+from fv_harness.pretrained import loading
 
 _NEVER_STOP = -99.0
 

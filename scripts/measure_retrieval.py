@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, SentenceRef
-from fv_harness.corpus.retrieval import retrieve
-from fv_harness.corpus.retriever import Retriever
 from fv_harness.errors import exit_status
+from fv_harness.retrieval.retriever import Retriever
+from fv_harness.retrieval.search import retrieve
 from fv_harness.scoring import fever, hover
 from fv_harness.scoring.overlap import f1
 

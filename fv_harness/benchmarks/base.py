@@ -13,7 +13,7 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import FORMAT_VERSION, Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, cache_dir, json_records
+from fv_harness.files import Record, cache_dir, json_records, with_location
 from fv_harness.scoring.metrics import Metric, label_metrics
 
 T = TypeVar("T")
@@ -203,7 +203,7 @@ def count_unresolved(claims: Iterable[Claim], read: Callable[[str], Page | None]
 def _by_id(records: Iterable[Record], parse: Callable[[dict[str, Any]], tuple[str | int, T]]) -> dict[str, T]:
     items: dict[str, T] = {}
     for record in records:
-        with blame(record) as fields:
+        with with_location(record) as fields:
             claim_id, item = parse(fields)
             if str(claim_id) in items:
                 raise FvError(f"the id {claim_id} is repeated. Give each claim once.")

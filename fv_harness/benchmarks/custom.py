@@ -13,7 +13,7 @@ from fv_harness.corpus.documents import read_sentences
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, sha256
+from fv_harness.files import Record, sha256, with_location
 from fv_harness.scoring.metrics import Metric, label_metrics
 from fv_harness.tables import read_table
 
@@ -111,7 +111,7 @@ class Custom(Benchmark):
         def read(claim_id: str) -> Page | None:
             if claim_id not in records:
                 return None
-            with blame(records[claim_id]) as fields:
+            with with_location(records[claim_id]) as fields:
                 return Page(claim_id, "", read_sentences(fields.get("evidence", "")))
 
         return read

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = (15, 60)
 
-Standing = Literal["official", "unofficial", "unchecked", "own"]
+Origin = Literal["official", "unofficial", "unchecked", "own"]
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,22 @@ class Source:
     """Which bytes a result rests on.
 
     Attributes:
-        standing: Whether the hash is the official one; "unchecked" where none is known, and
+        origin: Whether the hash is the official one; "unchecked" where none is known, and
             "own" for data that has no official version.
     """
 
     name: str
     sha256: str
-    standing: Standing
+    origin: Origin
+
+    def as_json(self) -> dict[str, str]:
+        """As runs and `fv score --json` store it, where the origin's key is `standing`."""
+        return {"name": self.name, "sha256": self.sha256, "standing": self.origin}
 
 
-def standing_notes(standings: Container[str]) -> list[str]:
-    """What must be said beside a figure that rests on files of these standings."""
-    return [f"{standing} files" for standing in ("unofficial", "unchecked") if standing in standings]
+def origin_notes(origins: Container[str]) -> list[str]:
+    """What must be said beside a figure that rests on files of these origins."""
+    return [f"{origin} files" for origin in ("unofficial", "unchecked") if origin in origins]
 
 
 def supplied_path(file: OfficialFile) -> Path | None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from fv_harness.benchmarks.base import resolve, whole_gold_sets
 from fv_harness.claims import Claim, Sentence
 from fv_harness.corpus.layout import Page
-from fv_harness.corpus.retriever import Retriever
 from fv_harness.errors import FvError
+from fv_harness.retrieval.retriever import Retriever
 
 
 def documents(claim: Claim, read: Callable[[str], Page | None]) -> list[Sentence]:

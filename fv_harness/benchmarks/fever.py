@@ -22,7 +22,7 @@ from fv_harness.benchmarks.fields import (
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import blame, json_lines
+from fv_harness.files import json_lines, with_location
 from fv_harness.scoring.fever import MAX_EVIDENCE
 from fv_harness.scoring.metrics import FEVER_METRICS
 
@@ -107,6 +107,6 @@ class Fever(Benchmark):
             for shard in shards:
                 with archive.open(shard) as lines:
                     for record in json_lines(lines, f"{path}: {shard}"):
-                        with blame(record) as fields:
+                        with with_location(record) as fields:
                             page = _parse_page(fields)
                         yield page

@@ -22,7 +22,7 @@ from fv_harness.benchmarks.fields import (
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import blame, json_lines
+from fv_harness.files import json_lines, with_location
 from fv_harness.scoring.metrics import HOVER_METRICS
 
 _HOPS = (2, 3, 4)
@@ -100,6 +100,6 @@ class Hover(Benchmark):
                 if _SHARD.fullmatch(member.name) and (shard := archive.extractfile(member)):
                     lines = bz2.decompress(shard.read()).split(b"\n")
                     for record in json_lines(lines, f"{path}: {member.name}"):
-                        with blame(record) as fields:
+                        with with_location(record) as fields:
                             page = _parse_page(fields)
                         yield page

@@ -22,7 +22,7 @@ from fv_harness.benchmarks.ratings import states_rating
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, read_text
+from fv_harness.files import Record, read_text, with_location
 from fv_harness.scoring.metrics import POLITIFACT_METRICS
 
 
@@ -89,7 +89,7 @@ class PolitiFact(Benchmark):
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:
         articles = {}
         for record in self.claim_records(split.path, split.name):
-            with blame(record) as fields:
+            with with_location(record) as fields:
                 texts = [text.strip() for text in read_list(json.loads(fields["ruling"]), "the ruling")]
                 lines = tuple((line, text) for line, text in enumerate(texts) if text and not states_rating(text))
                 articles[fields["article_id"]] = Page(fields["article_id"], "", lines)

@@ -11,7 +11,7 @@ from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label, r
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, json_lines, json_records
+from fv_harness.files import Record, json_lines, json_records, with_location
 from fv_harness.scoring.metrics import SCIFACT_DETAILS, SCIFACT_METRICS
 from fv_harness.scoring.scifact import judged_abstracts
 
@@ -93,7 +93,7 @@ class SciFact(Benchmark):
 
     def read_pages(self, path: Path) -> Iterator[Page]:
         for record in _member_records(path, "corpus.jsonl"):
-            with blame(record) as fields:
+            with with_location(record) as fields:
                 texts = [text.strip() for text in read_list(fields["abstract"], "the abstract")]
                 lines = tuple((line, text) for line, text in enumerate(texts) if text)
                 page = Page(str(fields["doc_id"]), fields["title"].strip().removesuffix("."), lines)

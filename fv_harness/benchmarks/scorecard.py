@@ -1,7 +1,7 @@
 """The scores of a set of predictions, together with what they were measured on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -40,7 +40,7 @@ class Scorecard:
     def as_json(self) -> dict[str, Any]:
         """The pooled scores under their metric keys, beside the parts and the gold file."""
         mark = {MARK: self.mark} if self.mark else {}
-        return {**self.pooled, **self._parts(), "gold": asdict(self.gold) | {"claims": self.claims}, **mark}
+        return {**self.pooled, **self._parts(), "gold": self.gold.as_json() | {"claims": self.claims}, **mark}
 
     def as_text(self) -> str:
         """A table for the terminal."""
@@ -48,7 +48,7 @@ class Scorecard:
         width = max(map(len, self.pooled))
         rows = [" " * width + "".join(f"{name:>15}" for name in columns)]
         rows += [key.ljust(width) + "".join(f"{part[key]:15.4f}" for part in columns.values()) for key in self.pooled]
-        heading = f"{self.benchmark.title}: {self.claims:,} claims of {self.gold.name} ({self.gold.standing} file)"
+        heading = f"{self.benchmark.title}: {self.claims:,} claims of {self.gold.name} ({self.gold.origin} file)"
         mark = [f"Not for a leaderboard: {self.mark}."] if self.mark else []
         return "\n".join([heading, *mark, *rows])
 

@@ -17,11 +17,11 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def _run(args: argparse.Namespace) -> None:
     benchmark = BENCHMARKS[args.benchmark]
     split = benchmark.load_split(args.split)
-    lines = [f"{benchmark.title} {split.name}: {len(split.claims):,} claims ({split.source.standing} file)"]
+    lines = [f"{benchmark.title} {split.name}: {len(split.claims):,} claims ({split.source.origin} file)"]
     if benchmark.corpus_file or args.model:
         corpus = benchmark.corpus()
-        standing = benchmark.corpus_source().standing
-        lines.append(f"Corpus: {corpus.num_pages:,} pages, {corpus.num_sentences:,} sentences ({standing} file)")
+        origin = benchmark.corpus_source().origin
+        lines.append(f"Corpus: {corpus.num_pages:,} pages, {corpus.num_sentences:,} sentences ({origin} file)")
         lines.append(f"Folder: {corpus.path}")
     unresolved = count_unresolved(split.claims, benchmark.document_reader(split))
     lines.append(f"Claims without a whole gold set in the text: {unresolved:,}")

@@ -17,7 +17,7 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, read_text, sha256
+from fv_harness.files import Record, read_text, sha256, with_location
 from fv_harness.tables import read_table
 
 logger = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ def _pages(records: Iterator[Record]) -> Iterator[Page]:
     taken: set[str] = set()
     empty = []
     for number, record in enumerate(records, 1):
-        with blame(record) as fields:
+        with with_location(record) as fields:
             title = _sentence(str(fields.get("title", "")))
             unnamed = title if title and nfc(title) not in taken else f"{title}#{number}"
             page = Page(_sentence(str(fields.get("id", unnamed))), title, read_sentences(fields.get("text", "")))

@@ -14,12 +14,12 @@ from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
 from fv_harness.answers import read_prediction
-from fv_harness.benchmarks.downloads import standing_notes
+from fv_harness.benchmarks.downloads import origin_notes
 from fv_harness.claims import Prediction, Sentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options, read_options
-from fv_harness.harness.problems import LOG_FORMAT, Problems, Setting, choose_benchmark
 from fv_harness.harness.request import VerificationRequest
+from fv_harness.harness.task_data import LOG_FORMAT, Setting, TaskData, choose_benchmark
 from fv_harness.harness.window import fitting_budget
 from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, Prompt, build_prompt
 from fv_harness.verify_io import sentence_fields
@@ -64,13 +64,13 @@ class VerificationTask(ConfigurableTask):
         asked = Setting(config["dataset_kwargs"]["setting"])
         self._multiple_choice = config["output_type"] == "multiple_choice"
         benchmark = choose_benchmark(config["dataset_path"], asked, self._options)
-        self._problems = Problems(benchmark, config.get("dataset_name"), asked, self._options)
-        self._setting = self._problems.setting
-        self._claims = {claim.id: claim for claim in self._problems.claims}
+        self._data = TaskData(benchmark, config.get("dataset_name"), asked, self._options)
+        self._setting = self._data.setting
+        self._claims = {claim.id: claim for claim in self._data.claims}
         self._opening = ""
         self._budget = self._options.budget or PROMPT_BUDGET
         cites = self._setting.scores_evidence(generates=not self._multiple_choice)
-        labelled = all(claim.label for claim in self._problems.claims)
+        labelled = all(claim.label for claim in self._data.claims)
         self._metrics = benchmark.metrics(evidence=cites) if labelled else {}
         if self._multiple_choice:
             config |= {"doc_to_choice": list(CHOICES), "gen_prefix": CHOICE_CUE}
@@ -78,17 +78,17 @@ class VerificationTask(ConfigurableTask):
             # No stop string: it would also end a thinking model's reasoning.
             decoding = {"until": [], "do_sample": False, "max_gen_toks": ANSWER_TOKENS}
             config["generation_kwargs"] = decoding | config.get("generation_kwargs", {})
-        super().__init__(config=config | {"metric_list": [], "test_split": self._problems.split.name})
+        super().__init__(config=config | {"metric_list": [], "test_split": self._data.split.name})
         self._describe()
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance: dict[str, Any] = self._problems.provenance | {"format": LOG_FORMAT, "budget": self._budget}
+        provenance: dict[str, Any] = self._data.provenance | {"format": LOG_FORMAT, "budget": self._budget}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
-        notes = [provenance["split"], *standing_notes({file["standing"] for file in provenance["files"]})]
+        notes = [provenance["split"], *origin_notes({file["standing"] for file in provenance["files"]})]
         if self._setting != self.config.dataset_kwargs["setting"]:
             notes.append(self._setting.value)
-        usual = Options().model_dump() | {"retriever": self._problems.benchmark.retriever, "budget": PROMPT_BUDGET}
+        usual = Options().model_dump() | {"retriever": self._data.benchmark.retriever, "budget": PROMPT_BUDGET}
         notes += [
             f"{key}={provenance[key]}"
             for key in ("sentences", "distractors", "retriever", "budget")
@@ -97,21 +97,21 @@ class VerificationTask(ConfigurableTask):
         self.config.task_alias = f"{self.config.task} ({', '.join(notes)})"
 
     def download(self, *_: Any, **__: Any) -> None:
-        self.dataset = {self.config.test_split: _Docs(len(self._problems.claims), self._make_doc)}
+        self.dataset = {self.config.test_split: _Docs(len(self._data.claims), self._make_doc)}
 
     def _make_doc(self, index: int) -> Doc:
-        claim = self._problems.claims[index]
-        evidence = self._problems.evidence(claim)
+        claim = self._data.claims[index]
+        evidence = self._data.evidence(claim)
         prompt = self._prompt(claim.text, claim.speaker, evidence)
         gold = {
             "label": claim.label and claim.label.value,
             "evidence": claim.evidence,
             "hops": claim.hops,
-            "sentences": [sentence_fields(sentence) for sentence in self._problems.look_up(*claim.evidence)],
+            "sentences": [sentence_fields(sentence) for sentence in self._data.look_up(*claim.evidence)],
         }
         return {
             "id": claim.id,
-            "position": self._problems.positions[claim.id],
+            "position": self._data.positions[claim.id],
             "claim": claim.text,
             "speaker": claim.speaker,
             "evidence": None if evidence is None else [sentence_fields(sentence) for sentence in prompt.evidence],
@@ -125,7 +125,7 @@ class VerificationTask(ConfigurableTask):
             claim,
             evidence,
             speaker=speaker,
-            half_true=self._problems.benchmark.half_true,
+            half_true=self._data.benchmark.half_true,
             multiple_choice=self._multiple_choice,
             budget=self._budget,
         )
@@ -198,8 +198,8 @@ class VerificationTask(ConfigurableTask):
             request.metadata,
             claim=doc["claim"],
             evidence=None if doc["evidence"] is None else _shown(doc),
-            corpus=self._problems.corpus.path if self._problems.corpus else None,
-            two_way=self._problems.benchmark.two_way,
+            corpus=self._data.corpus.path if self._data.corpus else None,
+            two_way=self._data.benchmark.two_way,
         )
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
@@ -210,7 +210,7 @@ class VerificationTask(ConfigurableTask):
             prediction = read_prediction(self._opening + (results[0] or ""), shown, doc["claim"])
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
         doc["prediction"] = asdict(prediction)
-        doc["cited"] = [sentence_fields(sentence) for sentence in self._problems.look_up(prediction.evidence)]
+        doc["cited"] = [sentence_fields(sentence) for sentence in self._data.look_up(prediction.evidence)]
         claim = self._claims[doc["id"]]
         tallies = {key: metric.tally(claim, prediction) for key, metric in self._metrics.items()}
         return {key: tally[0] if self._metrics[key].is_mean else list(tally) for key, tally in tallies.items()}
@@ -220,7 +220,7 @@ class VerificationTask(ConfigurableTask):
         undecided = any(map(math.isnan, scores)) or min(scores) == max(scores)
         verdict = None if undecided else list(CHOICES.values())[scores.index(max(scores))]
         ranking = () if self._setting == Setting.GIVEN else shown
-        return Prediction(verdict, self._problems.benchmark.evidence_from_ranking(ranking))
+        return Prediction(verdict, self._data.benchmark.evidence_from_ranking(ranking))
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""

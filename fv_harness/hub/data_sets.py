@@ -85,7 +85,7 @@ def _parquet(benchmark: Benchmark, split: Split) -> bytes:
 
 def _card(benchmark: Benchmark, repo_id: str, splits: Sequence[Split], corpus: Corpus) -> bytes:
     sources = [*(split.source for split in splits), benchmark.corpus_source()]
-    unofficial = any(source.standing == "unofficial" for source in sources)
+    unofficial = any(source.origin == "unofficial" for source in sources)
     data_files = [{"split": split.name, "path": f"data/{split.name}.parquet"} for split in splits]
     metadata = DatasetCardData(
         pretty_name=f"{benchmark.title}, prepared for fv_harness" + " (unofficial files)" * unofficial,

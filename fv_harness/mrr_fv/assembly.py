@@ -20,7 +20,7 @@ from fv_harness.mrr_fv.model.configuration import MrrFvConfig
 from fv_harness.mrr_fv.model.memory_encoder import verdict_columns
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.teachers.pretrained import loading
+from fv_harness.pretrained import loading
 
 logger = logging.getLogger(__name__)
 

@@ -67,11 +67,11 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
     for name, config in configs.items():
         benchmark = BENCHMARKS[name]
         if config.claims:
-            claims, split, standing = benchmark.read_claims(config.claims), config.claims.name, "own"
+            claims, split, origin = benchmark.read_claims(config.claims), config.claims.name, "own"
             digest = sha256(config.claims)
         else:
             loaded = benchmark.load_split(config.split)
-            claims, split, standing = loaded.claims, loaded.name, loaded.source.standing
+            claims, split, origin = loaded.claims, loaded.name, loaded.source.origin
             digest = loaded.source.sha256
         corpus = Corpus(config.corpus) if config.corpus else benchmark.corpus()
         examples = []
@@ -91,6 +91,6 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
         data.held_out += examples[: config.held_out]
         data.train += examples[config.held_out :][: config.limit]
         data.fingerprints[name] = [split, digest, corpus.fingerprint]
-        data.records.append({"name": name, "split": split, "records": 0, "standing": standing})
+        data.records.append({"name": name, "split": split, "records": 0, "standing": origin})
     random.Random(seed).shuffle(data.train)
     return data

@@ -37,7 +37,7 @@ def intention_shift(
             "compressed": [
                 query
                 for first in range(0, len(asked), _BATCH)
-                for query in model.hopper.queries(asked[first : first + _BATCH], before[first : first + _BATCH])
+                for query in model.chain_search.queries(asked[first : first + _BATCH], before[first : first + _BATCH])
             ],
             "concatenated": list(map(concatenate, asked, before)),
         }

@@ -85,7 +85,7 @@ class RetrieverObjective:
         assert isinstance(model.retriever, GenerativeRetriever)
         chains = [example.gold_chain()[: model.settings.max_hops] for example in examples]
         steps = [(each, chain[:n]) for each, chain in zip(examples, chains, strict=True) for n in range(len(chain))]
-        queries = model.hopper.queries([example.claim for example, _ in steps], [chain for _, chain in steps])
+        queries = model.chain_search.queries([example.claim for example, _ in steps], [chain for _, chain in steps])
         gold = [example.right_next(chain) for example, chain in steps]
         losses = likelihood_losses(model.retriever, model.retriever.encode(queries), gold, self.text_tokens)
         return _weigh({"likelihood": losses}, {"likelihood": 1.0})
@@ -144,13 +144,13 @@ class JointObjective:
 
     def _hop(self, model: MrrFvModel, walks: list[_Walk], hop: int, parts: dict[str, list[Tensor]]) -> None:
         sources, chains = [walk.source for walk in walks], [walk.texts for walk in walks]
-        queries = model.hopper.queries([source.claim for source in sources], chains)
+        queries = model.chain_search.queries([source.claim for source in sources], chains)
         encoded = model.retriever.encode(queries)
         gold = [walk.example.right_next(walk.texts) for walk in walks]
         if self.stage.likelihood_weight and any(gold) and isinstance(model.retriever, GenerativeRetriever):
             parts["likelihood"] += likelihood_losses(model.retriever, encoded, gold, self.text_tokens)
         right = [source.candidates(each[: self.stage.positives]) for source, each in zip(sources, gold, strict=True)]
-        found = model.hopper.candidates(encoded, queries, sources, chains)
+        found = model.chain_search.candidates(encoded, queries, sources, chains)
         options = [
             positives + self._negatives(walk.example, retrieved, sample=model.training)
             for walk, positives, retrieved in zip(walks, right, found, strict=True)
@@ -203,7 +203,7 @@ def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses
     settings = replace(model.settings, beams=0) if model.ranker is not None else model.settings
     with torch.no_grad():
         sources = [Source(each.claim, each.corpus, settings) for each in examples]
-        beams = replace(model.hopper, settings=settings).search(sources)
+        beams = replace(model.chain_search, settings=settings).search(sources)
     log_probs = model.reason([each.claim for each in examples], beams)
     losses = [-row[_columns(each)].logsumexp(0) for row, each in zip(log_probs, examples, strict=True)]
     return _weigh({"verdict": losses}, {"verdict": 1.0})

@@ -10,14 +10,14 @@ from fv_harness.files import read_text, write_text
 from fv_harness.mrr_fv.config import STAGES, TrainingConfig
 from fv_harness.mrr_fv.data import Data
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.teachers.pretrained import public_name
+from fv_harness.pretrained import public_name
 
 _FORMAT = 1
 # Where the teacher is reached and how patiently may change when a run is resumed.
 _TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
 
 
-def claim_folder(config: TrainingConfig, data: Data, processes: int) -> None:
+def lock_run_folder(config: TrainingConfig, data: Data, processes: int) -> None:
     """Refuses a change to anything that the folder's work rests on. A stage that has saved nothing may change."""
     folder, values = config.output_dir, _values(config)
     stages = {name: values.pop(name) for name in STAGES}

@@ -26,10 +26,10 @@ from fv_harness.mrr_fv.objectives import (
     reasoner_objective,
 )
 from fv_harness.mrr_fv.ranking import ranking_steps
-from fv_harness.mrr_fv.run_folder import claim_folder, public_config
+from fv_harness.mrr_fv.run_folder import lock_run_folder, public_config
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer, last_checkpoint
+from fv_harness.pretrained import public_name
 from fv_harness.teachers.loading import load_teacher
-from fv_harness.teachers.pretrained import public_name
 from fv_harness.training_record import TRAINING_FORMAT
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def train(config: TrainingConfig) -> Path:
     data = load_data(config.data, config.seed)
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
-    claim_folder(config, data, planned[0].world_size)
+    lock_run_folder(config, data, planned[0].world_size)
     if final.exists():
         return final
     if not stages.keys() & {"joint", "reasoner"}:

@@ -9,9 +9,9 @@ from typing import Any
 
 from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark
-from fv_harness.benchmarks.downloads import Source, standing_notes
+from fv_harness.benchmarks.downloads import Source, origin_notes
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
-from fv_harness.harness.problems import Setting
+from fv_harness.harness.task_data import Setting
 from fv_harness.scoring.metrics import Metric, score
 
 SETTINGS = {"given": "given evidence", "open": "open retrieval", "closed": "closed book", "test": "blind test"}
@@ -189,7 +189,7 @@ class Evaluation:
         """Why figures on `parts`, by default all, do not compare with published ones."""
         chosen = parts or self.parts
         done, size = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
-        notes = standing_notes({file.standing for file in self.files})
+        notes = origin_notes({file.origin for file in self.files})
         if not parts and size < self.task.provenance["split_claims"]:
             notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
         return notes + ([f"partial: {done:,} of {size:,} claims"] if done < size else [])

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from fv_harness.answers import prediction_from_fields, prediction_to_json
 from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, json_lines, read_text
+from fv_harness.files import Record, json_lines, read_text, with_location
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.reporting.evaluation import Case, Model, TaskLog
 
@@ -56,7 +56,7 @@ def read_tasks(path: Path) -> list[TaskLog]:
         results = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise FvError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Run lm_eval again.") from None
-    with blame(Record(str(path), results if isinstance(results, dict) else {})) as fields:
+    with with_location(Record(str(path), results if isinstance(results, dict) else {})) as fields:
         configs = fields.get("configs", {})
         ours = [name for name, config in configs.items() if "provenance" in config.get("metadata", {})]
         return [_task(name, fields, path) for name in ours]
@@ -137,7 +137,7 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
     with task.samples_file.open("rb") as file:
         lines = tqdm(file, desc=f"Reading {task.name}", unit=" claims", delay=2, leave=False)
         for record in json_lines(lines, str(task.samples_file)):
-            with blame(record) as fields:
+            with with_location(record) as fields:
                 case = _case(fields, task.provenance["setting"])
             yield case
 

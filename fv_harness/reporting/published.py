@@ -59,7 +59,7 @@ _FIGURES = [
 
 def comparable(evaluation: Evaluation) -> list[Published]:
     """The figures measured as this evaluation was: on all of a task's official claims and corpus."""
-    if evaluation.setting != "open" or any(file.standing != "official" for file in evaluation.files):
+    if evaluation.setting != "open" or any(file.origin != "official" for file in evaluation.files):
         return []
     tasks = [
         f"{part.task.provenance['subset'] or evaluation.benchmark.name} {evaluation.split}"

@@ -71,7 +71,7 @@ def _conditions(entries: Sequence[Entry]) -> Table:
             ),
         }
         remarks = [f"{count:,} {what}" for what, count in counts.items() if count]
-        files = [f"{file.name}: {file.standing}, SHA-256 {file.sha256[:12]}" for file in each.files]
+        files = [f"{file.name}: {file.origin}, SHA-256 {file.sha256[:12]}" for file in each.files]
         model, hardware = entry.run.model, dict.fromkeys(f"Hardware: {task.hardware}" for task in tasks)
         rows.append(
             [

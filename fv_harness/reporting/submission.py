@@ -36,7 +36,7 @@ class Submission:
         lines = [f"Wrote {self.path} from {run.name}: {len(run.cases):,} claims ({run.split}), in the official order."]
         if self.marks:
             lines.append(f'Not for a leaderboard: the run {" and ".join(self.marks)}. Each record says so in "{MARK}".')
-        lines += [f"{file.name} is an {file.standing} file." for file in run.files if file.standing.startswith("un")]
+        lines += [f"{file.name} is an {file.origin} file." for file in run.files if file.origin.startswith("un")]
         pairs = [
             (a.prediction.verdict, b.prediction.verdict) for a, b in zip(run.cases, self.written.cases, strict=True)
         ]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.teachers.pretrained import loading
+from fv_harness.pretrained import loading
 
 Vectors = NDArray[np.float32]
 

@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from fv_harness.claims import Verdict
+from fv_harness.pretrained import public_name
 from fv_harness.teachers.base import (
     Attempt,
     Compression,
@@ -22,7 +23,6 @@ from fv_harness.teachers.base import (
 from fv_harness.teachers.config import TeacherConfig
 from fv_harness.teachers.encoders import Embedder, Entailment, Vectors
 from fv_harness.teachers.extractive import clauses, content_words, queries
-from fv_harness.teachers.pretrained import public_name
 
 # Cosines: a step concerns a fact or rests on a sentence; it quotes the claim; it repeats another step.
 _RELATED, _QUOTED, _REPEATED = 0.45, 0.6, 0.9

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fv_harness.pretrained import public_name
 from fv_harness.teachers import questions
 from fv_harness.teachers.base import (
     Attempt,
@@ -16,7 +17,6 @@ from fv_harness.teachers.base import (
 from fv_harness.teachers.chat import Chat
 from fv_harness.teachers.config import EndpointConfig, TeacherConfig
 from fv_harness.teachers.endpoint import Endpoint
-from fv_harness.teachers.pretrained import public_name
 
 
 class RemoteTeacher(Teacher):

@@ -8,7 +8,7 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from fv_harness.errors import FvError
-from fv_harness.teachers.pretrained import loading
+from fv_harness.pretrained import loading
 from fv_harness.tfv_rl.model.verifier import VERIFIERS
 
 

@@ -10,8 +10,8 @@ import torch
 from pydantic_core import to_jsonable_python
 
 from fv_harness.files import read_text, write_text
+from fv_harness.pretrained import public_name
 from fv_harness.remote_code import export_code, flat_name
-from fv_harness.teachers.pretrained import public_name
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer, verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.storage import atomic_folder

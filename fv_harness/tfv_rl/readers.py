@@ -9,7 +9,7 @@ from typing import Any
 
 from fv_harness.benchmarks.fields import read_claim_text
 from fv_harness.errors import FvError
-from fv_harness.files import Record, blame, json_records, read_text
+from fv_harness.files import Record, json_records, read_text, with_location
 from fv_harness.tfv_rl.articles import Article, one_line, read_rating, sentences, split_article
 from fv_harness.tfv_rl.pages import parse_page
 
@@ -46,11 +46,11 @@ def read_articles(path: Path) -> list[Article]:
     """The articles of a saved page, a JSON array or a JSON Lines file."""
     if path.suffix.lower() in _PAGES:
         html = read_text(path)
-        with blame(Record(str(path), {})):
+        with with_location(Record(str(path), {})):
             return [parse_page(html)]
     articles = []
     for record in json_records(path):
-        with blame(record) as fields:
+        with with_location(record) as fields:
             articles.append(_article({name.strip().lower(): value for name, value in fields.items()}))
     if not articles:
         raise FvError(f"{path} holds no article. Fill it or take it out of the sources.")

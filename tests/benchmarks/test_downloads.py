@@ -84,14 +84,14 @@ def test_a_download_changed_later_is_noticed(server):
         fetch(official_file(server))
 
 
-def test_a_supplied_file_is_used_and_its_standing_known(server, data_dir, caplog):
+def test_a_supplied_file_is_used_and_its_origin_known(server, data_dir, caplog):
     path = data_dir / "fever" / "claims.jsonl"
     path.parent.mkdir()
     path.write_bytes(CONTENT)
-    assert identify(official_file(server)).standing == "official"
-    assert identify(replace(official_file(server), sha256=None)).standing == "unchecked"
+    assert identify(official_file(server)).origin == "official"
+    assert identify(replace(official_file(server), sha256=None)).origin == "unchecked"
     path.write_bytes(b"a subset")
-    assert identify(official_file(server)).standing == "unofficial"
+    assert identify(official_file(server)).origin == "unofficial"
     assert "not the official file" in caplog.text
     assert server.ranges == []
 

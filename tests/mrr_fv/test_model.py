@@ -132,7 +132,7 @@ def test_with_a_beam_as_wide_as_the_pool_a_hop_ranks_as_exhaustive_scoring_does(
         overlap = sum(weight for token, weight in zip(query, weights, strict=True) if token in target) / weights.sum()
         return float(0.3 * factors[1] * title + 8 * factors[2] * overlap + retriever.relevance(state))
 
-    beams = model.hopper.search([Source(claim, corpus, model.settings) for claim in TEXTS])
+    beams = model.chain_search.search([Source(claim, corpus, model.settings) for claim in TEXTS])
     for claim, chains in zip(TEXTS, beams, strict=True):
         expected = torch.tensor([plain_score(claim, sentence) for sentence in sentences]).log_softmax(0)
         ranked, order = expected.sort(descending=True)
@@ -176,7 +176,7 @@ def test_bm25_adds_its_best_sentences_that_are_not_in_the_chain(parts, corpus):
     model = tiny_mrr_fv(parts, beams=1)
     source = Source("It freezes in winter, in the hills.", corpus, model.settings)
     best = source.candidates(source.ranked)
-    [found] = model.hopper.candidates(model.retriever.encode(["a"]), ["a"], [source], [[best[0].text]])
+    [found] = model.chain_search.candidates(model.retriever.encode(["a"]), ["a"], [source], [[best[0].text]])
     assert [each.rank for each in best[:3]] == [0, 1, 2]
     assert best[0] not in found
     assert set(best[1:3]) <= set(found)

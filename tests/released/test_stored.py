@@ -9,8 +9,8 @@ from lm_eval.api.registry import get_model
 from lm_eval.models.huggingface import HFLM
 from transformers import AutoModel
 
-from fv_harness.corpus.retrieval import RETRIEVAL_VERSION
 from fv_harness.reporting.runs import read_runs
+from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from tests.support.files import fv, write_jsonl
 from tests.support.scripted import evaluate, load_task
 

@@ -45,7 +45,7 @@ class Chain:
 
 
 @dataclass(frozen=True)
-class Hopper:
+class ChainSearch:
     """The steps of one hop, which inference and training share. `chains` are the sentences found so far."""
 
     compressor: Compressor | None

@@ -23,11 +23,11 @@ from fv_harness.files import write_text
 from fv_harness.mrr_fv.model.compressor import Compressor
 from fv_harness.mrr_fv.model.configuration import PARTS, MrrFvConfig
 from fv_harness.mrr_fv.model.graph import HopGraphLayer
-from fv_harness.mrr_fv.model.hops import Chain, Hopper, cited
+from fv_harness.mrr_fv.model.hops import Chain, ChainSearch, cited
 from fv_harness.mrr_fv.model.memory_encoder import MemoryEncoder
 from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Source, clean
-from fv_harness.mrr_fv.model.ranked_hops import RankedHopper
+from fv_harness.mrr_fv.model.ranked_hops import RankedChainSearch
 from fv_harness.mrr_fv.model.ranker import Ranker
 from fv_harness.mrr_fv.model.reasoner import Reasoner
 from fv_harness.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, Retriever
@@ -116,11 +116,11 @@ class MrrFvModel(PreTrainedModel):
             initialization.zeros_(module.bias)
 
     @property
-    def hopper(self) -> Hopper:
+    def chain_search(self) -> ChainSearch:
         """The compressor, the retriever and the ranker, working together."""
         if self.ranker is not None:
-            return RankedHopper(self.compressor, self.retriever, self.settings, self.ranker)
-        return Hopper(self.compressor, self.retriever, self.settings)
+            return RankedChainSearch(self.compressor, self.retriever, self.settings, self.ranker)
+        return ChainSearch(self.compressor, self.retriever, self.settings)
 
     def forward(self, examples: Sequence[Any], objective: Callable[[Self, Sequence[Any]], T]) -> T:
         """Computes a training objective, here so that DDP and mixed precision wrap it. To predict, use `verify`."""
@@ -177,7 +177,7 @@ class MrrFvModel(PreTrainedModel):
         return by_hop[:, -1]
 
     def _verify(self, sources: list[Source], two_way: bool) -> list[dict[str, Any]]:
-        beams = self.hopper.search(sources)
+        beams = self.chain_search.search(sources)
         probabilities = checked(self.reason([source.claim for source in sources], beams).exp())
         return [self._result(beam, row, two_way) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import nfc
-from fv_harness.corpus.retrieval import rank_sentences, retrieve
 from fv_harness.corpus.store import Corpus
 from fv_harness.mrr_fv.model.clues import CLUES, Array, ClueReader, ClueTable, rarity_among
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.retrieval.search import rank_sentences, retrieve
 
 
 def clean(text: str) -> str:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fv_harness.mrr_fv.model.hops import Choices, Hopper
+from fv_harness.mrr_fv.model.hops import ChainSearch, Choices
 from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.ranker import Ranker
 
 
 @dataclass(frozen=True)
-class RankedHopper(Hopper):
+class RankedChainSearch(ChainSearch):
     """Searching costs far more than ranking, so a claim gets one search a hop, which all its chains share."""
 
     ranker: Ranker

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,10 @@ from fv_harness.benchmarks.evidence import documents, gold_among_distractors, go
 from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
-from fv_harness.corpus.retriever import Retriever, parse_retriever_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
+from fv_harness.retrieval.retriever import Retriever, parse_retriever_name
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +60,7 @@ def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark
     return type(benchmark)(corpus)
 
 
-class Problems:
+class TaskData:
     """A split's claims in seeded order, with evidence found only for those that are asked for.
 
     Attributes:
@@ -102,7 +101,7 @@ class Problems:
             self._prepare_evidence(options)
             if benchmark.corpus_file or self.corpus:
                 sources.append(benchmark.corpus_source())
-        self.provenance["files"] = [asdict(source) for source in dict.fromkeys(sources)]
+        self.provenance["files"] = [source.as_json() for source in dict.fromkeys(sources)]
         self._warn_of_surprises(options)
 
     def _warn_of_surprises(self, options: Options) -> None:

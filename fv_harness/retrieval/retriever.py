@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.claims import Sentence, SentenceRef
-from fv_harness.corpus.retrieval import RETRIEVAL_VERSION, retrieve
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, first_line
 from fv_harness.files import cache_dir, sha256
+from fv_harness.retrieval.search import RETRIEVAL_VERSION, retrieve
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import english_analyzer, search_terms
-from fv_harness.corpus.page_search import Candidate, PageSearch
 from fv_harness.corpus.store import Corpus
+from fv_harness.retrieval.pages import Candidate, PageSearch
 
 # Raised, with the tasks' versions, by any change that can change a ranking.
 RETRIEVAL_VERSION = 1
@@ -114,8 +114,8 @@ def _chain(search: PageSearch, scored: list[_Scored], limit: int) -> list[_Score
 
     def value(each: _Scored) -> float:
         page = each.candidate.number
-        standing = -_SAME_PAGE if page in used else _NAMED_BY_EARLIER * named.get(page, 0)
-        return remaining[each] + _NEW_TERMS * search.share(uncovered & each.terms.keys()) + standing
+        by_page = -_SAME_PAGE if page in used else _NAMED_BY_EARLIER * named.get(page, 0)
+        return remaining[each] + _NEW_TERMS * search.share(uncovered & each.terms.keys()) + by_page
 
     while remaining and len(chosen) < limit:
         best = max(remaining, key=value)
