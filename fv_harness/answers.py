@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from fv_harness.claims import Prediction, SentenceRef, Verdict
 
@@ -174,20 +173,10 @@ def prediction_to_json(prediction: Prediction) -> str:
     return json.dumps(asdict(prediction), ensure_ascii=False)
 
 
-def prediction_from_fields(fields: dict[str, Any]) -> Prediction:
-    """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-    return Prediction(
-        None if fields["verdict"] is None else Verdict(fields["verdict"]),
-        tuple(SentenceRef(str(page), int(line)) for page, line in fields["evidence"]),
-        str(fields.get("reasoning", "")),
-        tuple((str(page), Verdict(verdict)) for page, verdict in fields.get("page_verdicts", ())),
-    )
-
-
 def read_prediction(text: str, shown: Sequence[SentenceRef], claim: str | None = None) -> Prediction:
     """Reads a `Prediction` as JSON, or else an answer whose numbers point into `shown`."""
     try:
-        return prediction_from_fields(json.loads(text))
+        return Prediction.from_fields(json.loads(text))
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         answer = parse_answer(text, claim)
     evidence = tuple(shown[number - 1] for number in answer.cited if 1 <= number <= len(shown))

@@ -1,8 +1,12 @@
 """The types that every part of the project shares."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+# Sums of probabilities that differ by less than this differ by rounding alone.
+_TIE = 1e-9
 
 
 class Verdict(StrEnum):
@@ -60,9 +64,52 @@ class Prediction:
         evidence: Best first.
         page_verdicts: For SciFact systems that judge each abstract apart. When empty,
             `verdict` goes to every page in `evidence`.
+        probabilities: Empty if the verifier gave none.
     """
 
     verdict: Verdict | None
     evidence: tuple[SentenceRef, ...] = ()
     reasoning: str = ""
     page_verdicts: tuple[tuple[str, Verdict], ...] = ()
+    probabilities: tuple[tuple[Verdict, float], ...] = ()
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
+        return cls(
+            None if fields["verdict"] is None else Verdict(fields["verdict"]),
+            tuple(SentenceRef(str(page), int(line)) for page, line in fields["evidence"]),
+            str(fields.get("reasoning", "")),
+            tuple((str(page), Verdict(verdict)) for page, verdict in fields.get("page_verdicts", ())),
+            tuple((Verdict(verdict), float(share)) for verdict, share in fields.get("probabilities", ())),
+        )
+
+
+def likeliest_verdict(probabilities: Mapping[Verdict, float], labels: Mapping[Verdict, str]) -> Verdict | None:
+    """The likeliest verdict of the likeliest label; `None` where two labels tie for first place.
+
+    Args:
+        labels: A benchmark's label for each verdict. Verdicts that share a label pool their
+            probabilities, and one that has no label is left out.
+    """
+    pooled = dict.fromkeys(labels.values(), 0.0)
+    for verdict, label in labels.items():
+        pooled[label] += probabilities.get(verdict, 0.0)
+    first, second, *_ = sorted(pooled, key=pooled.__getitem__, reverse=True)
+    if not pooled[first] - pooled[second] > _TIE:
+        return None
+    return max((each for each in labels if labels[each] == first), key=lambda each: probabilities.get(each, 0.0))
+
+
+def as_labelled(prediction: Prediction, labels: Mapping[Verdict, str]) -> Prediction:
+    """The prediction with the verdict that a benchmark with these labels scores.
+
+    A verifier's own verdict stands, since it may rest on thresholds, unless its probabilities tie or the
+    benchmark has only two labels. There the probabilities decide. A verdict that has no label is no answer.
+    """
+    verdict = prediction.verdict
+    if verdict and prediction.probabilities:
+        likeliest = likeliest_verdict(dict(prediction.probabilities), labels)
+        if likeliest is None or len(set(labels.values())) == 2:
+            verdict = likeliest
+    return replace(prediction, verdict=verdict if verdict in labels else None)

@@ -2,7 +2,6 @@
 
 import bisect
 import json
-import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ import tantivy
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence, SentenceRef
-from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, search_terms
+from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, idf, key, nfc, search_terms
 from fv_harness.errors import FvError, first_line
 
 _MOST_TIES = 1000
@@ -116,8 +115,7 @@ class Corpus:
 
     def idf(self, term: str) -> float:
         """BM25's weight for a term."""
-        frequency = self._searcher.doc_freq("text", term)
-        return math.log(1 + (self.num_pages - frequency + 0.5) / (frequency + 0.5))
+        return idf(self._searcher.doc_freq("text", term), self.num_pages)
 
     def search(self, terms: Iterable[str], limit: int, among: Sequence[int] | None = None) -> list[Hit]:
         """The best pages by BM25, of all or of those numbered in `among`; earlier pages win ties."""

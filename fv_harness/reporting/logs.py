@@ -12,8 +12,7 @@ from typing import Any, get_args
 
 from tqdm import tqdm
 
-from fv_harness.answers import prediction_from_fields, prediction_to_json
-from fv_harness.claims import Claim, Sentence, SentenceRef, Verdict
+from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_lines, read_text, with_location
 from fv_harness.mrr_fv.model.settings import Settings
@@ -144,7 +143,7 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
 
 def _case(sample: dict[str, Any], setting: str) -> Case:
     doc = sample["doc"]
-    gold, prediction = doc["gold"] or {}, prediction_from_fields(doc["prediction"])
+    gold, prediction = doc["gold"] or {}, Prediction.from_fields(doc["prediction"])
     claim = Claim(
         doc["id"],
         doc["claim"],
@@ -153,7 +152,9 @@ def _case(sample: dict[str, Any], setting: str) -> Case:
         hops=gold.get("hops"),
         speaker=doc["speaker"],
     )
-    searched = setting in ("open", "test") and sample["filtered_resps"] == [prediction_to_json(prediction)]
+    searched = setting in ("open", "test") and sample["filtered_resps"] == [
+        json.dumps(doc["prediction"], ensure_ascii=False)
+    ]
     shown = [] if searched else doc["evidence"] or []
     kept = (gold["sentences"] if claim.evidence else shown) + doc["cited"]
     return Case(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import english_analyzer, search_terms
+from fv_harness.corpus.layout import english_analyzer, idf, search_terms
 from fv_harness.corpus.store import Corpus
 from fv_harness.retrieval.pages import Candidate, PageSearch
 
@@ -78,7 +78,7 @@ def rank_sentences(sentences: Sequence[Sentence], claim: str) -> list[Sentence]:
     wanted, *held = (
         Counter(search_terms(analyzer, text)) for text in (claim, *(f"{each.title} {each.text}" for each in sentences))
     )
-    weights = {term: math.log((len(held) + 1) / (sum(term in terms for terms in held) + 0.5)) for term in wanted}
+    weights = {term: idf(sum(term in terms for terms in held), len(held)) for term in wanted}
     return [sentences[n] for n in sorted(range(len(held)), key=lambda n: -_bm25(held[n], weights))]
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.corpus import retriever as retriever_module
 from fv_harness.errors import FvError
+from fv_harness.retrieval import retriever as retriever_module
 from fv_harness.retrieval.retriever import Retriever
 from fv_harness.retrieval.search import retrieve
 from scripts.measure_retrieval import measure

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
+from fv_harness.corpus.layout import WORD, english_analyzer, idf, page_name, search_terms
 
 Array = NDArray[Any]
 
@@ -51,9 +51,9 @@ def _most(table: Array) -> Array:
 
 def rarity_among(sentences: Sequence[Sentence]) -> Callable[[str], float]:
     """BM25's weights where the sentences are the whole corpus, as shares of that of a term which none holds."""
-    analyzer, most = english_analyzer(), math.log(2 * len(sentences) + 2)
+    analyzer, most = english_analyzer(), idf(0, len(sentences))
     counts = Counter(term for each in sentences for term in set(search_terms(analyzer, f"{each.title} {each.text}")))
-    return lambda term: math.log((len(sentences) + 1) / (counts[term] + 0.5)) / most
+    return lambda term: idf(counts[term], len(sentences)) / most
 
 
 class ClueReader:

@@ -1,14 +1,13 @@
 """Where a claim's evidence comes from: given sentences, or a corpus."""
 
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import nfc
+from fv_harness.corpus.layout import idf, nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.mrr_fv.model.clues import CLUES, Array, ClueReader, ClueTable, rarity_among
 from fv_harness.mrr_fv.model.settings import Settings
@@ -91,8 +90,7 @@ class Source:
         space = self._space
         if not isinstance(space, Corpus):
             return ClueReader(self.claim, rarity_among(space))
-        # The divisor is the weight of a term that no page holds.
-        return ClueReader(self.claim, functools.cache(lambda term: space.idf(term) / math.log(2 * space.num_pages + 2)))
+        return ClueReader(self.claim, functools.cache(lambda term: space.idf(term) / idf(0, space.num_pages)))
 
     @functools.cached_property
     def _ranks(self) -> dict[str, int]:
