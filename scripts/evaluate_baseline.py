@@ -17,9 +17,9 @@ from sentence_transformers import CrossEncoder
 from fv_harness.answers import Answer, format_answer
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError, exit_status
-from fv_harness.mrr_fv.model.memory_encoder import verdict_columns
 from fv_harness.mrr_fv.model.modeling import likeliest_verdict
 from fv_harness.mrr_fv.model.pools import candidate_text
+from fv_harness.nli import verdict_columns
 
 logger = logging.getLogger(__name__)
 

@@ -17,9 +17,9 @@ from transformers import (
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError, first_line
 from fv_harness.mrr_fv.model.configuration import MrrFvConfig
-from fv_harness.mrr_fv.model.memory_encoder import verdict_columns
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.nli import verdict_columns
 from fv_harness.pretrained import loading
 
 logger = logging.getLogger(__name__)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import fmean
 
 import numpy as np
 
 from fv_harness.claims import Verdict
+from fv_harness.nli import NliClassifier
 from fv_harness.pretrained import public_name
 from fv_harness.teachers.base import (
     Attempt,
@@ -21,7 +23,7 @@ from fv_harness.teachers.base import (
     Thinking,
 )
 from fv_harness.teachers.config import TeacherConfig
-from fv_harness.teachers.encoders import Embedder, Entailment, Vectors
+from fv_harness.teachers.encoders import Embedder, Vectors
 from fv_harness.teachers.extractive import clauses, content_words, queries
 
 # Cosines: a step concerns a fact or rests on a sentence; it quotes the claim; it repeats another step.
@@ -37,7 +39,10 @@ class LocalTeacher(Teacher):
     def __init__(self, config: TeacherConfig) -> None:
         self._config = config
         self._embedder = Embedder(config.embedder, config.batch_size)
-        self._nli = Entailment(config.nli, config.batch_size)
+
+    @cached_property
+    def _nli(self) -> NliClassifier:
+        return NliClassifier(self._config.nli)
 
     @property
     def name(self) -> str:

@@ -8,29 +8,13 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification
 
-from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.model.codec import plain_tokenizer
 from fv_harness.mrr_fv.model.packed_bart import indices
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.nli import verdict_columns
 
-_LABEL_STEMS = {
-    Verdict.SUPPORTS: ("entail", "support"),
-    Verdict.REFUTES: ("contradict", "refute"),
-    Verdict.NOT_ENOUGH_INFO: ("neutral", "not enough", "not_enough"),
-}
 _PAIRS_A_PASS = 16
-
-
-def verdict_columns(config: Any) -> list[int] | None:
-    """Which of a classifier's outputs stands for each `Verdict`; `None` if it is no NLI classifier."""
-    columns = [
-        int(column)
-        for stems in _LABEL_STEMS.values()
-        for column, label in config.id2label.items()
-        if label.lower().startswith(stems)
-    ]
-    return columns if len(columns) == len(config.id2label) == len(Verdict) else None
 
 
 class Segment(NamedTuple):

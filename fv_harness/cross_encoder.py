@@ -1,0 +1,67 @@
+"""A Hub classifier of text pairs, run in batches of similar length."""
+
+from collections.abc import Sequence
+
+import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+
+from fv_harness.errors import FvError
+from fv_harness.pretrained import loading
+
+# On a CPU, larger batches are slower for each token.
+_BATCH_TOKENS = {"cpu": 768}
+_ACCELERATOR_BATCH_TOKENS = 16_384
+# Classifiers are seldom trained on more, whatever their positions allow.
+_LONGEST_PAIR = 512
+
+
+def best_device() -> torch.device:
+    """The GPU if there is one, and otherwise the CPU."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+class CrossEncoder:
+    """A sequence classifier with its tokenizer. No code from the model's repository is run.
+
+    Attributes:
+        window: The most tokens that it reads of a pair.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        dtype: str = "float32",
+        device: str | torch.device | None = None,
+    ) -> None:
+        with loading(name):
+            self.config = AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+            model, report = AutoModelForSequenceClassification.from_pretrained(
+                name, revision=revision, config=self.config, dtype=dtype, output_loading_info=True
+            )
+        if report["missing_keys"]:
+            raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Name a trained classifier.")
+        self.name, self.model = name, model.to(device or best_device()).eval()
+        self.window: int = min(self.tokenizer.model_max_length, _LONGEST_PAIR)
+
+    @torch.inference_mode()
+    def logits(self, pairs: Sequence[tuple[str, str]]) -> torch.Tensor:
+        """[pairs, labels], on the CPU. Of a pair that exceeds the window, the longer text is cut."""
+        logits = torch.empty(len(pairs), self.config.num_labels)
+        if not pairs:
+            return logits
+        firsts, seconds = map(list, zip(*pairs, strict=True))
+        encoded = self.tokenizer(firsts, seconds, truncation=True, max_length=self.window, split_special_tokens=True)
+        lengths = [len(tokens) for tokens in encoded["input_ids"]]
+        order = sorted(range(len(pairs)), key=lambda n: -lengths[n])
+        room, start = _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS), 0
+        while start < len(order):
+            rows = order[start : start + max(1, room // lengths[order[start]])]
+            batch = self.tokenizer.pad({key: [encoded[key][n] for n in rows] for key in encoded}, return_tensors="pt")
+            logits[rows] = self.model(**batch.to(self.model.device)).logits.float().cpu()
+            start += len(rows)
+        if logits.isnan().any():
+            raise FvError(f"The output of {self.name} is not a number. Its weights are damaged, or it needs float32.")
+        return logits
