@@ -44,6 +44,7 @@ class Claim:
         hops: HoVer's hop count.
         pages: The documents that come with the claim: SciFact's cited abstracts, or
             PolitiFact's article.
+        group: The part of the user's file that it belongs to, such as its data set.
     """
 
     id: str | int
@@ -53,6 +54,7 @@ class Claim:
     hops: int | None = None
     pages: tuple[str, ...] = ()
     speaker: str | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,24 @@
 """The `fv` command."""
 
 import argparse
+import importlib
 import io
 import logging
+import pkgutil
 import sys
 from collections.abc import Sequence
 
-from fv_harness.commands import index, prepare, publish, report, score, submit, verify
+from fv_harness import commands
 from fv_harness.errors import exit_status
-
-_COMMANDS = [
-    prepare,
-    index,
-    verify,
-    score,
-    submit,
-    report,
-    publish,
-]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
     parser = argparse.ArgumentParser(prog="fv", description="Evaluate fact verifiers. Tasks run with lm_eval.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in _COMMANDS:
-        command.add_parser(commands)
+    subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in pkgutil.iter_modules(commands.__path__):
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{commands.__name__}.{module.name}").add_parser(subcommands)
     args = parser.parse_args(argv)
     logging.basicConfig(format="fv: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
