@@ -1,6 +1,6 @@
 """The user's own claims, with their own evidence or corpus."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ _COLUMNS = {
     "id": ("id", "uid", "claim_id"),
     "label": ("label", "labels", "gold_label", "verdict"),
     "evidence": ("evidence", "evidences"),
+    "group": ("group",),
 }
 # These say only that the claim is not supported: it may be false, or unproven.
 _NOT_SUPPORTED = ("NOT SUPPORTED", "UNSUPPORTED", "NOT ENTAILMENT", "NON ENTAILMENT", "NO", "N", "0", "0.0")
@@ -83,10 +84,12 @@ class Custom(Benchmark):
         self, verdicts: Iterable[Verdict] = Verdict, path: Path | None = None, corpus: Corpus | None = None
     ) -> None:
         super().__init__(corpus)
+        self.records: list[Record] = []
+        self.reading: dict[str, Any] = {}
         self._verdicts, self._path = [verdict for verdict in Verdict if verdict in set(verdicts)], path
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"labels": [verdict.value for verdict in self._verdicts]}
+        return super().describe() | {"labels": [verdict.value for verdict in self._verdicts]} | self.reading
 
     def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
         return label_metrics(self.labels, [self.labels[verdict] for verdict in self._verdicts or Verdict])
@@ -97,13 +100,13 @@ class Custom(Benchmark):
         return Split(self._path.name, self.read_claims(self._path), self._path, source)
 
     def claim_records(self, path: Path, split: str) -> Iterator[Record]:
-        for number, (place, fields) in enumerate(read_table(path, _COLUMNS), 1):
-            yield Record(place, {"id": number} | fields)
+        return iter(self.records)
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         claim_id, text = read_id(fields["id"]), read_claim_text(fields.get("claim", ""))
         label = _VERDICTS[_spelling(fields["label"])] if "label" in fields else None
-        return Claim(claim_id, text, label, pages=(str(claim_id),) if "evidence" in fields else ())
+        pages = (str(claim_id),) if "evidence" in fields else ()
+        return Claim(claim_id, text, label, pages=pages, group=str(fields["group"]) if "group" in fields else None)
 
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:
         records = {str(record.fields["id"]): record for record in self.claim_records(split.path, split.name)}
@@ -135,12 +138,30 @@ class SupportedOrNot(Custom):
         return super().describe() | {"supported_or_not": True}
 
 
-def open_claims(path: Path, corpus: Corpus | None = None) -> Custom:
+def open_claims(
+    path: Path,
+    corpus: Corpus | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[str, str | None] | None = None,
+    labelled: bool = True,
+) -> Custom:
     """The benchmark that a claims file makes, scored as its labels call for."""
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise FvError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it into several files.")
     places: dict[str | None, str] = {}
-    for place, fields in read_table(path, _COLUMNS):
+    known = _COLUMNS | {field: (name.lower(),) for field, name in (columns or {}).items()}
+    meanings = {_spelling(label): meaning for label, meaning in (labels or {}).items()}
+    records, left_out = [], 0
+    for number, (place, fields) in enumerate(read_table(path, known), 1):
+        if "label" in fields and _spelling(fields["label"]) in meanings:
+            fields["label"] = meanings[_spelling(fields["label"])]
+            if fields["label"] is None:
+                left_out += 1
+                continue
+        if not labelled and not labels:
+            fields.pop("label", None)
+        records.append(Record(place, {"id": number} | fields))
         spelling = _spelling(fields["label"]) if "label" in fields else None
         if spelling is not None and spelling not in _VERDICTS:
             raise FvError(f"{place}: unknown label {fields['label']!r}. Use SUPPORTS, REFUTES or NOT ENOUGH INFO.")
@@ -159,4 +180,7 @@ def open_claims(path: Path, corpus: Corpus | None = None) -> Custom:
             "Write one of those two."
         )
     kind = SupportedOrNot if vague and Verdict.NOT_ENOUGH_INFO not in verdicts else Custom
-    return kind(verdicts, path, corpus)
+    benchmark = kind(verdicts, path, corpus)
+    reading = {"columns": columns, "label_map": labels, "left_out": left_out}
+    benchmark.records, benchmark.reading = records, {key: value for key, value in reading.items() if value}
+    return benchmark

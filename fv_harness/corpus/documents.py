@@ -2,19 +2,16 @@
 
 import ast
 import hashlib
-import itertools
 import json
 import logging
 import re
-import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import pysbd
-
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
+from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import Record, read_text, sha256, with_location
@@ -32,27 +29,6 @@ _COLUMNS = {
 _TEXT_FILES = (".txt", ".md")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WITHOUT_COMMAS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
-# pysbd's time grows with the square of its input's length.
-_WINDOW = 2000
-
-
-def split_sentences(text: str) -> list[str]:
-    """Cuts English text into sentences and loses none of it. A single line break is a space."""
-    segmenter = pysbd.Segmenter(language="en", clean=False, char_span=True)
-    sentences = []
-    for _, lines in itertools.groupby(text.splitlines(), lambda line: not line.strip()):
-        paragraph, rest = " ".join(" ".join(lines).split()), ""
-        for window in textwrap.wrap(paragraph, _WINDOW, break_on_hyphens=False):
-            # The last sentence may go on in the next window.
-            piece = f"{rest} {window}".lstrip()
-            starts = sorted({0, *(span.start for span in segmenter.segment(piece))})
-            sentences += [piece[start:end].strip() for start, end in itertools.pairwise(starts)]
-            rest = piece[starts[-1] :]
-            if len(rest) > _WINDOW:
-                sentences.append(rest)
-                rest = ""
-        sentences.append(rest)
-    return [sentence for sentence in sentences if sentence]
 
 
 def read_sentences(value: object) -> tuple[tuple[int, str], ...]:
@@ -90,19 +66,31 @@ def _sentence(item: object) -> str:
     return " ".join((item or "").encode(errors="replace").decode().split())
 
 
-def index_documents(path: Path, folder: Path) -> Corpus:
-    """Builds a corpus in `folder` from a JSON Lines, JSON, CSV or TSV file, or a folder of text files."""
+def documents_hash(path: Path, columns: Mapping[str, str] | None = None) -> str:
+    """The identity of the documents, which a corpus stores as its source."""
     if not path.exists():
         raise FvError(f"There is no file or folder {path}. Check the path.")
-    if not path.is_dir():
-        return build_corpus(_pages(read_table(path, _COLUMNS)), folder, source=sha256(path))
-    files = _text_files(path, folder)
-    listing = json.dumps([(name, sha256(file)) for name, file in files.items()])
+    if path.is_dir():
+        return _hash([(name, sha256(file)) for name, file in _text_files(path, path / ".none").items()])
+    return _hash([sha256(path), sorted(columns.items())]) if columns else sha256(path)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def index_documents(path: Path, folder: Path, columns: Mapping[str, str] | None = None) -> Corpus:
+    """Builds a corpus in `folder` from a table, a text file, or a folder of text files."""
+    source = documents_hash(path, columns)
+    if not path.is_dir() and path.suffix.lower() not in _TEXT_FILES:
+        known = _COLUMNS | {field: (name.lower(),) for field, name in (columns or {}).items()}
+        return build_corpus(_pages(read_table(path, known)), folder, source=source)
+    files = _text_files(path, folder) if path.is_dir() else {path.name: path}
     records = (
         Record(str(file), {"id": name, "title": file.stem.replace("_", " "), "text": _read_file(file)})
         for name, file in files.items()
     )
-    return build_corpus(_pages(records), folder, source=hashlib.sha256(listing.encode()).hexdigest())
+    return build_corpus(_pages(records), folder, source=source)
 
 
 def _text_files(path: Path, corpus: Path) -> dict[str, Path]:
