@@ -30,6 +30,7 @@ class OfficialFile:
     url: str
     size: int | None
     sha256: str | None
+    mirrors: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -32,7 +32,8 @@ _ESCAPE = re.compile("|".join(_ESCAPES))
 
 
 def _file(name: str, size: int | None, sha256: str | None) -> OfficialFile:
-    return OfficialFile("fever", f"https://fever.ai/download/fever/{name}", size, sha256)
+    mirror = f"https://zenodo.org/records/4925954/files/{name}?download=1"
+    return OfficialFile("fever", f"https://fever.ai/download/fever/{name}", size, sha256, (mirror,))
 
 
 def _unescape(text: str) -> str:
