@@ -13,7 +13,7 @@ from tqdm import tqdm
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, SentenceRef
 from fv_harness.errors import exit_status
-from fv_harness.retrieval.retriever import Retriever
+from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import retrieve
 from fv_harness.scoring import fever, hover
 from fv_harness.scoring.overlap import f1
@@ -34,7 +34,7 @@ def _outcomes(name: str, claim: Claim, pages: list[str], refs: list[SentenceRef]
 def measure(name: str, retriever_name: str, split: str | None = None) -> dict[str, float]:
     """Means over claims that have evidence; for SciFact, over gold abstracts. Pages are ranked before any reranking."""
     corpus = BENCHMARKS[name].corpus()
-    retriever = Retriever(corpus, retriever_name)
+    retriever = open_retriever(retriever_name, corpus)
     values = defaultdict(list)
     for claim in tqdm([claim for claim in BENCHMARKS[name].load_split(split).claims if claim.evidence], delay=2):
         found = retrieve(corpus, claim.text, 10, multi_hop=retriever.name.startswith("multihop"))

@@ -42,7 +42,7 @@ def gold_among_distractors(claim: Claim, retriever: Retriever, count: int) -> li
     taken = {(sentence.title, sentence.text) for sentence in gold}
     depth = count + len(gold)
     drawn = rng.sample(range(corpus.num_sentences), min(2 * depth, corpus.num_sentences))
-    for sentence in itertools.chain(retriever(claim.text, depth), map(corpus.sentence_at, drawn)):
+    for sentence in itertools.chain(retriever.find(claim, depth), map(corpus.sentence_at, drawn)):
         if len(shown) >= count:
             break
         if (sentence.title, sentence.text) not in taken:

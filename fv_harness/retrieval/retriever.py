@@ -1,90 +1,217 @@
-"""The retrievers that `fv_retriever` names, with their results kept on disk."""
+"""The retriever socket: what a name such as `bm25+rerank` or `trec:FILE` stands for.
 
-import hashlib
-import json
+A retriever is a `Search` made from a corpus. To add one, write its module and give it a row in `_KINDS`.
+"""
+
+import logging
 import re
-import sqlite3
-from contextlib import closing
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import Claim, Sentence, SentenceRef
+from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError, first_line
-from fv_harness.files import cache_dir, sha256
-from fv_harness.retrieval.search import RETRIEVAL_VERSION, retrieve
+from fv_harness.errors import FvError
+from fv_harness.retrieval.cache import RetrievalCache
+from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
+from fv_harness.retrieval.search import retrieve
+from fv_harness.retrieval.spelling import find_page
+from fv_harness.retrieval.trec import RunFile
+from fv_harness.user_code import describe_error, import_object
+from fv_harness.verify_io import sentence_fields
 
-DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+logger = logging.getLogger(__name__)
 
-_RERANKED = 50
-_CACHE_FORMAT = 1
-_NAME = re.compile(r"(?P<search>bm25|multihop)(?P<rerank>\+rerank(?::(?P<model>.+))?)?", re.IGNORECASE)
+Search = Callable[[str, int], Iterable[Mapping[str, Any]]]
+
+_NAME = re.compile(r"(?P<kind>\w+)(?::(?P<argument>.+?))?(?P<rerank>\+rerank(?::(?P<model>.+))?)?", re.IGNORECASE)
+_FIELDS: dict[str, type | tuple[type, ...]] = {"page": (str, Integral), "line": Integral, "title": str, "text": str}
 
 
-def parse_retriever_name(name: str) -> re.Match[str]:
-    """The name's `search`, `rerank` and `model`."""
-    if not (match := _NAME.fullmatch(name.strip())):
-        raise FvError(f"Unknown retriever {name!r}. Use bm25 or multihop, optionally with +rerank or +rerank:MODEL.")
-    return match
+class CorpusView:
+    """A corpus as the user's code sees it: a path, and a collection of sentences as dicts."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+
+    def __fspath__(self) -> str:
+        return str(self._corpus.path)
+
+    __str__ = __fspath__
+
+    def __len__(self) -> int:
+        return self._corpus.num_sentences
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (sentence_fields(sentence) for page in self._corpus.pages() for sentence in page.sentences)
+
+    def page(self, page_id: str | int) -> list[dict[str, Any]]:
+        """The page's sentences; none if the corpus lacks it."""
+        page = find_page(self._corpus, str(page_id))
+        return [sentence_fields(sentence) for sentence in page.sentences] if page else []
+
+    def retriever(self, name: str = "bm25") -> Callable[[str, int], list[dict[str, Any]]]:
+        """Another retriever of this corpus, to build on."""
+        retriever = open_retriever(name, self._corpus)
+        return lambda claim, limit: [sentence_fields(sentence) for sentence in retriever(claim, limit)]
+
+
+def _lexical(corpus: Corpus, _argument: str, *, multi_hop: bool) -> Search:
+    return lambda claim, limit: map(sentence_fields, retrieve(corpus, claim, limit, multi_hop=multi_hop).sentences)
+
+
+def _users_own(corpus: Corpus, name: str) -> Search:
+    make = import_object(name)
+    try:
+        search: Search = make(CorpusView(corpus))
+    except (Exception, SystemExit) as error:
+        raise FvError(f"{name} was called with the corpus, and failed with {describe_error(error)}.") from error
+    if not callable(search):
+        raise FvError(f"{name} returned {type(search).__name__}. Return a function of (claim, limit).")
+    return search
+
+
+class _Kind(NamedTuple):
+    """A family of retrievers.
+
+    Attributes:
+        argument: What follows the colon, as messages show it; empty if nothing does.
+        make: Takes the corpus and the argument. `None` for run files, which go by a claim's id and not its text.
+        cached: Whether the results are kept on disk, which is safe only for code under `RETRIEVAL_VERSION`.
+    """
+
+    argument: str
+    make: Callable[[Corpus, str], Search] | None
+    cached: bool
+
+
+_KINDS = {
+    "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True),
+    "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True),
+    "python": _Kind("MODULE:NAME", _users_own, cached=False),
+    "trec": _Kind("FILE", None, cached=False),
+}
+
+
+def _parse(name: str) -> tuple[str, str, str]:
+    """The kind, its argument and the reranker's model, of which the last two may be empty."""
+    match = _NAME.fullmatch(name.strip())
+    kind = match["kind"].lower() if match else ""
+    if not match or kind not in _KINDS or bool(match["argument"]) != bool(_KINDS[kind].argument):
+        forms = ", ".join(f"{key}:{each.argument}".rstrip(":") for key, each in _KINDS.items())
+        raise FvError(f"Unknown retriever {name!r}. Use one of {forms}, optionally with +rerank or +rerank:MODEL.")
+    return kind, match["argument"] or "", (match["model"] or DEFAULT_RERANKER) if match["rerank"] else ""
+
+
+def check_retriever_name(name: str) -> None:
+    """Refuses an unknown name, without opening anything."""
+    _parse(name)
+
+
+parse_retriever_name = check_retriever_name
+
+
+def open_retriever(name: str, corpus: Corpus, claims: Sequence[Claim] = ()) -> "Retriever":
+    """The retriever of this name. A run file is read for `claims`, and checked against them."""
+    return Retriever(corpus, name, claims)
 
 
 class Retriever:
-    """`bm25` or `multihop`, optionally followed by `+rerank` or `+rerank:MODEL`."""
+    """A retriever with its results checked, and reranked and cached where its name says so.
 
-    def __init__(self, corpus: Corpus, name: str) -> None:
-        match = parse_retriever_name(name)
+    Attributes:
+        name: Spelled one way, and without the folders of the user's files.
+        provenance: What a run records. Its counts of faults grow as claims are searched for.
+    """
+
+    def __init__(self, corpus: Corpus, name: str, claims: Sequence[Claim] = ()) -> None:
+        key, argument, model = _parse(name)
+        kind = _KINDS[key]
         self.corpus = corpus
-        self._search = match["search"].lower()
-        self._model = (match["model"] or DEFAULT_RERANKER) if match["rerank"] else None
-        self.name = self._search + (f"+rerank:{self._model}" if self._model else "")
-        # A model in a folder can be trained again under the same name.
-        weights = [sha256(file) for file in sorted(Path(self._model).glob("*.safetensors"))] if self._model else []
-        identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, self.name, weights])
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self._cache = cache_dir() / "retrieval" / f"{digest}-v{_CACHE_FORMAT}.sqlite"
-        self._cache.parent.mkdir(parents=True, exist_ok=True)
+        # A cached retriever's name is its cache's key, so it stays whole.
+        shown = argument if kind.cached else Path(argument).name
+        self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{model}" if model else "")
+        self.provenance: dict[str, Any] = {"retriever": self.name}
+        self._reranker = Reranker(model) if model else None
+        self._cache = RetrievalCache(corpus, self.name, models=[argument, model]) if kind.cached else None
+        self._first: Callable[[Claim, int], list[Sentence]]
+        if kind.make:
+            self._first = partial(self._checked, kind.make(corpus, argument))
+        else:
+            run = RunFile(Path(argument).expanduser(), corpus, claims)
+            self._first = run.find
+            self.provenance |= run.provenance
 
-    def __call__(self, claim: str, limit: int) -> list[Sentence]:
-        """The best sentences for the claim, searched for only if they are not stored already."""
-        request = json.dumps([claim, limit])
-        if stored := self._sql("SELECT sentences FROM found WHERE request = ?", request):
-            return [Sentence(SentenceRef(*ref), title, text) for ref, title, text in json.loads(stored[0])]
-        sentences = self._find(claim, limit)
-        rows = json.dumps([[each.ref, each.title, each.text] for each in sentences])
-        self._sql("INSERT OR REPLACE INTO found VALUES (?, ?)", request, rows)
+    def __call__(self, text: str, limit: int) -> list[Sentence]:
+        """`find`, for a claim that has no id."""
+        return self.find(Claim("", text), limit)
+
+    def find(self, claim: Claim, limit: int) -> list[Sentence]:
+        """Up to `limit` sentences, best first."""
+        if self._cache and (stored := self._cache.get(claim.text, limit)) is not None:
+            return stored
+        if self._reranker:
+            sentences = self._reranker(claim.text, self._first(claim, max(limit, RERANKED)))[:limit]
+        else:
+            sentences = self._first(claim, limit)
+        if self._cache:
+            self._cache.put(claim.text, limit, sentences)
         return sentences
 
-    def _sql(self, statement: str, *values: str) -> Any:
+    def _checked(self, search: Search, claim: Claim, limit: int) -> list[Sentence]:
+        """Calls a retriever, ours or the user's, with the claim's text alone."""
+        which = f"claim {claim.id} ({claim.text[:60]!r})" if claim.id != "" else f"the claim {claim.text[:60]!r}"
         try:
-            with closing(sqlite3.connect(self._cache, timeout=120)) as database, database:
-                database.execute("PRAGMA synchronous = OFF")
-                database.execute("CREATE TABLE IF NOT EXISTS found (request TEXT PRIMARY KEY, sentences TEXT)")
-                return database.execute(statement, values).fetchone()
-        except sqlite3.DatabaseError as error:
-            raise FvError(
-                f"The retrieval cache {self._cache} is unusable ({error}). Delete it and run again."
-            ) from None
+            found = search(claim.text, limit)
+            items = list(found) if isinstance(found, Iterable) and not isinstance(found, str | Mapping) else None
+        except (Exception, SystemExit) as error:
+            raise FvError(f"The retriever {self.name} failed on {which} with {describe_error(error)}.") from error
+        sentences: dict[SentenceRef, Sentence] = {}
+        for item in [None] if items is None else items:
+            if len(sentences) == limit:
+                break
+            if fault := _fault(item) if items else f"{type(found).__name__} and not a list":
+                raise FvError(
+                    f"For {which}, the retriever {self.name} returned {fault}. "
+                    "Return a list of dicts with page, line, title and text."
+                )
+            sentence = self._in_corpus(item, which)
+            sentences.setdefault(sentence.ref, sentence)
+        return list(sentences.values())
 
-    def _find(self, claim: str, limit: int) -> list[Sentence]:
-        depth = max(limit, _RERANKED) if self._model else limit
-        sentences = retrieve(self.corpus, claim, depth, multi_hop=self._search == "multihop").sentences
-        if not self._model or not sentences:
-            return sentences
-        pairs = [(claim, f"{sentence.title}: {sentence.text}") for sentence in sentences]
-        scores = self._reranker.predict(pairs, show_progress_bar=False).tolist()
-        return [sentences[i] for i in sorted(range(len(sentences)), key=lambda i: -scores[i])[:limit]]
+    def _in_corpus(self, item: Any, which: str) -> Sentence:
+        """The sentence with its page spelled as the corpus, and so the scorer, spells it."""
+        page = find_page(self.corpus, str(item["page"]))
+        ref = SentenceRef(page.id if page else str(item["page"]), int(item["line"]))
+        text = dict(page.lines).get(ref.line) if page else None
+        if text is None:
+            self._count("retriever_unknown_sentences", f"{list(ref)} for {which}, which is not in the corpus")
+        elif text.split() != nfc(item["text"]).split():
+            self._count("retriever_altered_sentences", f"{list(ref)} for {which} with other text than the corpus's")
+        return Sentence(ref, item["title"], item["text"])
 
-    @cached_property
-    def _reranker(self) -> Any:
-        try:
-            from sentence_transformers import CrossEncoder
-        except ImportError:
-            raise FvError("Reranking needs sentence-transformers. Install fv_harness with its rerank extra.") from None
-        try:
-            model = CrossEncoder(self._model)
-        except (OSError, ValueError) as error:
-            raise FvError(f"Cannot load the reranker {self._model}: {first_line(error)}") from None
-        if model.num_labels != 1:
-            raise FvError(f"{self._model} gives {model.num_labels} scores a pair. Name a reranker, which gives one.")
-        return model
+    def _count(self, key: str, example: str) -> None:
+        if key not in self.provenance:
+            logger.warning(
+                "The retriever %s returned %s. A model reads such a sentence as it is, but evidence is scored by "
+                "page and line: check them. The run counts these as %s.",
+                self.name,
+                example,
+                key,
+            )
+        self.provenance[key] = self.provenance.get(key, 0) + 1
+
+
+def _fault(item: object) -> str | None:
+    """What is wrong with a sentence, if anything is."""
+    if not isinstance(item, Mapping):
+        return f"a list that holds {type(item).__name__}"
+    for key, kind in _FIELDS.items():
+        if key not in item:
+            return f"a sentence without {key!r}"
+        if not isinstance(item[key], kind):
+            return f"a sentence whose {key!r} is {item[key]!r:.40}"
+    return None

@@ -3,7 +3,7 @@ import pytest
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.retrieval import retriever as retriever_module
-from fv_harness.retrieval.retriever import Retriever
+from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import retrieve
 from scripts.measure_retrieval import measure
 
@@ -27,24 +27,24 @@ def test_a_claim_that_matches_nothing_finds_nothing(corpus, claim):
 
 
 def test_a_second_retriever_reuses_what_the_first_found(corpus, monkeypatch):
-    found = Retriever(corpus, "multihop")(CLAIM, 4)
+    found = open_retriever("multihop", corpus)(CLAIM, 4)
     assert len(found) == 4
     monkeypatch.setattr(retriever_module, "retrieve", None)
-    assert Retriever(corpus, "MultiHop")(CLAIM, 4) == found
+    assert open_retriever("MultiHop", corpus)(CLAIM, 4) == found
     for name, limit in [("bm25", 4), ("multihop", 5)]:
-        with pytest.raises(TypeError):
-            Retriever(corpus, name)(CLAIM, limit)
+        with pytest.raises(FvError, match="not callable"):
+            open_retriever(name, corpus)(CLAIM, limit)
 
 
 def test_the_reranker_reads_meaning_where_bm25_counts_words(corpus):
     claim = "Emperor penguin fathers incubate."
-    assert Retriever(corpus, "bm25")(claim, 1)[0].ref == ("Emperor penguin", 0)
-    assert Retriever(corpus, "bm25+rerank")("Which emperor penguin parent incubates the egg?", 1)[0].ref.line == 2
+    assert open_retriever("bm25", corpus)(claim, 1)[0].ref == ("Emperor penguin", 0)
+    assert open_retriever("bm25+rerank", corpus)("Which emperor penguin parent incubates the egg?", 1)[0].ref.line == 2
 
 
 def test_an_unknown_retriever_is_refused(corpus):
     with pytest.raises(FvError, match="Unknown retriever 'dense'"):
-        Retriever(corpus, "dense")
+        open_retriever("dense", corpus)
 
 
 FLOORS = {

@@ -1,0 +1,53 @@
+"""A retriever's results on disk, so that a claim is searched for once."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.files import cache_dir, sha256
+from fv_harness.retrieval.search import RETRIEVAL_VERSION
+
+_FORMAT = 1
+
+
+class RetrievalCache:
+    """One SQLite file for a corpus and a retriever's name.
+
+    Args:
+        models: The models that the name holds. One in a folder can be trained again under the
+            same name, so its weights are part of the key.
+    """
+
+    def __init__(self, corpus: Corpus, name: str, models: Iterable[str]) -> None:
+        weights = [sha256(file) for model in models if model for file in sorted(Path(model).glob("*.safetensors"))]
+        identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, name, weights])
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._path = cache_dir() / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
+    def get(self, claim: str, limit: int) -> list[Sentence] | None:
+        """What `put` stored, if it did."""
+        if stored := self._sql("SELECT sentences FROM found WHERE request = ?", json.dumps([claim, limit])):
+            return [Sentence(SentenceRef(*ref), title, text) for ref, title, text in json.loads(stored[0])]
+        return None
+
+    def put(self, claim: str, limit: int, sentences: list[Sentence]) -> None:
+        """Stores the sentences found for a claim."""
+        rows = json.dumps([[each.ref, each.title, each.text] for each in sentences])
+        self._sql("INSERT OR REPLACE INTO found VALUES (?, ?)", json.dumps([claim, limit]), rows)
+
+    def _sql(self, statement: str, *values: str) -> Any:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=120)) as database, database:
+                database.execute("PRAGMA synchronous = OFF")
+                database.execute("CREATE TABLE IF NOT EXISTS found (request TEXT PRIMARY KEY, sentences TEXT)")
+                return database.execute(statement, values).fetchone()
+        except sqlite3.DatabaseError as error:
+            raise FvError(f"The retrieval cache {self._path} is unusable ({error}). Delete it and run again.") from None
