@@ -1,0 +1,123 @@
+"""The first release's training runs and caches are resumed, and none of their work is done again.
+
+`training_files.json` holds the text files that it wrote, by path. A line of text stood in for each set of weights.
+"""
+
+import json
+import runpy
+import shutil
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+import requests
+from transformers import Trainer
+
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page
+from tests.support.openai_server import openai_server
+from tests.support.processes import ROOT
+from tests.support.tiny_mrr_fv import PAGES, save_tiny_parts, tiny_mrr_fv
+from tests.support.tiny_qwen import save_tiny_qwen
+
+FILES = json.loads(Path(__file__).with_name("training_files.json").read_text())
+GRPO = "method=grpo", "rewards.combiner_pairs=1"
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Runs a method's script among the stored files, and gives its exit status. No server may be asked anything."""
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FV_CACHE_DIR", str(tmp_path / "cache"))
+    save_tiny_qwen("qwen")
+
+    def run(method, *arguments):
+        served = ["teacher", "sample"] if method == "tfv_rl" else ["teacher"]
+        addresses = [f"{section}.endpoint.base_url={server.base_url}" for section in served]
+        monkeypatch.setattr(sys, "argv", ["train", f"{method}.yaml", *addresses, *arguments])
+        with pytest.raises(SystemExit) as ending:
+            runpy.run_path(str(ROOT / "scripts" / f"train_{method}.py"), run_name="__main__")
+        assert not server.requests
+        return ending.value.code
+
+    with openai_server() as server:
+        yield run
+
+
+@pytest.fixture
+def trainer(monkeypatch):
+    """Stands in for all training, and interrupts the run."""
+    monkeypatch.setattr(Trainer, "train", Mock(side_effect=KeyboardInterrupt))
+    return Trainer.train
+
+
+def as_stored(*names):
+    return all(Path(name).read_text() == FILES[name] for name in names)
+
+
+@pytest.mark.parametrize("variant", [["assess=true"], GRPO])
+def test_no_finished_tfv_rl_stage_runs_again(train, caplog, variant):
+    assert train("tfv_rl", *variant) == 0
+    assert "export: already done" in caplog.messages
+    assert not [message for message in caplog.messages if message.endswith(": starting")]
+    assert as_stored(*FILES)
+
+
+def test_the_journals_give_all_that_they_hold(train):
+    shutil.rmtree("cache")
+    outputs = ["examples.jsonl", "samples.jsonl", "variants/dpo/rewards.jsonl", "variants/dpo/held_out.jsonl"]
+    for name in (*outputs, "variants/grpo/combiner.safetensors"):
+        Path("tfv_rl", name).unlink()
+    assert train("tfv_rl", "assess=true") == train("tfv_rl", *GRPO, "--stage", "combiner") == 0
+    assert as_stored(*(f"tfv_rl/{name}" for name in outputs))
+
+
+def test_an_interrupted_tfv_rl_stage_goes_on_from_its_checkpoint(train, trainer):
+    (state,) = Path("tfv_rl").rglob("trainer_state.json")
+    assert train("tfv_rl", "sft.epochs=2") == 130
+    trainer.assert_called_once_with(resume_from_checkpoint=str(state.parent))
+
+
+def test_the_collectors_and_the_teachers_caches_serve_a_new_run(train, monkeypatch):
+    def get(_session, url, **_):
+        assert "/2024/" not in url, "The article is in the cache."
+        listed = url.endswith("?page=1")
+        return Mock(status_code=200 if listed else 404, is_redirect=False, content=FILES["listing.html"].encode())
+
+    monkeypatch.setattr(requests.Session, "get", get)
+    shutil.rmtree("tfv_rl")
+    assert train("tfv_rl", "--until", "decompose") == 0
+    assert as_stored("tfv_rl/articles.jsonl", "tfv_rl/records.jsonl", "tfv_rl/examples.jsonl")
+
+
+@pytest.fixture
+def parts(train):
+    pages = [Page(title, title, tuple(enumerate(texts))) for title, texts in PAGES.items()]
+    build_corpus(pages, Path("corpus"), source="tiny")
+    return save_tiny_parts(".")
+
+
+def test_an_mrr_fv_run_goes_on_from_its_checkpoint_but_not_with_other_settings(train, parts, trainer, capsys):
+    tiny_mrr_fv(parts).save_pretrained("mrr_fv/compressor/model")
+    assert train("mrr_fv", "seed=1") == 1
+    assert "holds a run with another config" in capsys.readouterr().err
+    assert train("mrr_fv") == 130
+    trainer.assert_called_once_with(resume_from_checkpoint="mrr_fv/retriever/checkpoint-1")
+
+
+@pytest.mark.parametrize("lost", ["mrr_fv/compressor/queries", "cache/teacher"])
+def test_mrr_fvs_queries_come_from_its_folder_or_the_teachers_cache(train, parts, trainer, lost):
+    # The cache alone remembers the one question that got no usable reply.
+    failures = {name: text for name, text in FILES.items() if name.startswith("cache/") and "failure" in text}
+    for folder in ("mrr_fv/compressor/model", "mrr_fv/retriever", lost):
+        shutil.rmtree(folder)
+    for name, text in failures.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    assert train("mrr_fv") == 130
+    assert failures
+    assert as_stored("mrr_fv/compressor/queries/0.jsonl")
