@@ -10,13 +10,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fv_harness.configs import load_config
 from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import Decompose
 from fv_harness.tfv_rl.pipeline import run_pipeline
 from fv_harness.tfv_rl.probes import TARGETS, count_wins
 from fv_harness.tfv_rl.scoring import load_rewarder
+from fv_harness.training.recipe import load_config
 
 
 def check(config: TfvRlConfig) -> bool:

@@ -8,10 +8,10 @@ import logging
 import sys
 from pathlib import Path
 
-from fv_harness.configs import load_config
 from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.training import train
+from fv_harness.training.recipe import load_config
 
 
 def main() -> None:

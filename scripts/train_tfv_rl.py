@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fv_harness.configs import load_config
 from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
+from fv_harness.training.recipe import load_config
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,8 +3,8 @@ from typing import Any
 
 import pytest
 
-from fv_harness.configs import load_config
 from fv_harness.errors import FvError
+from fv_harness.training.recipe import load_config
 
 
 @dataclass

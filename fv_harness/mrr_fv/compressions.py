@@ -14,7 +14,8 @@ from fv_harness.files import json_records, write_text
 from fv_harness.mrr_fv.data import Example
 from fv_harness.mrr_fv.model.compressor import concatenate
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.teachers.base import Compression, Failure, Teacher
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import Compression, Teacher
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import BaseModels
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.teachers.config import TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 
 STAGES = ("compressor", "retriever", "joint", "ranker", "reasoner")
 # The run sets these itself.

@@ -29,7 +29,7 @@ from fv_harness.mrr_fv.ranking import ranking_steps
 from fv_harness.mrr_fv.run_folder import lock_run_folder, public_config
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer, last_checkpoint
 from fv_harness.pretrained import public_name
-from fv_harness.teachers.loading import load_teacher
+from fv_harness.training.teachers.loading import load_teacher
 from fv_harness.training_record import TRAINING_FORMAT
 
 logger = logging.getLogger(__name__)

@@ -6,10 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fv_harness.answers import parse_answer
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.config import RewardsConfig, TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.generation import Decoding, Generated, LocalGenerator, ServerGenerator
 from fv_harness.tfv_rl.pairs import Sample, spread
 from fv_harness.tfv_rl.scoring import (
@@ -18,7 +16,8 @@ from fv_harness.tfv_rl.scoring import (
     score_samples,
 )
 from fv_harness.tfv_rl.stage import Report, Stage, content_hash
-from fv_harness.tfv_rl.storage import resumable, write_rows
+from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.storage import resumable, write_rows
 
 
 def _unanswered(samples: Sequence[Sample], examples: Sequence[Example]) -> int:

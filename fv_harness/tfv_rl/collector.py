@@ -15,10 +15,10 @@ from tqdm.auto import tqdm
 
 from fv_harness.errors import FvError
 from fv_harness.files import atomic_path, cache_dir
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.config import CrawlConfig
 from fv_harness.tfv_rl.pages import listed_links, parse_page
+from fv_harness.training.failures import Failure
 
 CACHE_FORMAT = 1
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from fv_harness.files import atomic_path
-from fv_harness.teachers.base import Judgement
+from fv_harness.training.teachers.base import Judgement
 
 _MARKS, _HIDDEN = 4, 16
 _STEPS, _LEARNING_RATE, _MARGIN_SCALE = 200, 1e-2, 10.0

@@ -10,8 +10,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET
-from fv_harness.teachers.config import EndpointConfig, TeacherConfig
 from fv_harness.tfv_rl.articles import read_rating
+from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0, lt=1)]

@@ -6,16 +6,15 @@ from pathlib import Path
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.prompting import build_prompt, count_tokens
-from fv_harness.teachers.base import Failure
-from fv_harness.teachers.loading import load_teacher, teacher_identity
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.collector import crawl
 from fv_harness.tfv_rl.examples import Reviewed, build_example, decompose
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.readers import read_articles, source_files
 from fv_harness.tfv_rl.records import TrainingRecord, evaluation_statements, filter_articles
 from fv_harness.tfv_rl.stage import Report, Stage
-from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
+from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.storage import read_rows, resumable, write_rows
+from fv_harness.training.teachers.loading import load_teacher
 
 
 def _counted(counts: dict[str, int]) -> str:
@@ -95,7 +94,7 @@ class Decompose(Stage):
 
     def settings(self) -> object:
         wording = build_prompt("A claim.", [], half_true=self._half_true()).text
-        return teacher_identity(self.config.teacher), self.config.decompose, self.config.prompt, wording
+        return self.config.teacher.identity, self.config.decompose, self.config.prompt, wording
 
     def _half_true(self) -> bool:
         return self.config.filter.labels.verdicts().get("half-true") == Verdict.NOT_ENOUGH_INFO
@@ -108,7 +107,7 @@ class Decompose(Stage):
             records,
             lambda batch: decompose(batch, teacher, config.decompose),
             kind=Reviewed,
-            settings=(teacher_identity(config.teacher), config.decompose),
+            settings=(config.teacher.identity, config.decompose),
             batch_size=config.teacher.batch_size,
             tolerance=Tolerance("The teacher", config.max_failures),
         )

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.prompting import build_prompt
-from fv_harness.teachers.base import Decomposition, Failure, Teacher, Thinking
 from fv_harness.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.tfv_rl.records import Split, TrainingRecord
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import Decomposition, Teacher, Thinking
 
 
 @dataclass(frozen=True)

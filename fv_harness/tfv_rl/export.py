@@ -14,8 +14,8 @@ from fv_harness.pretrained import public_name
 from fv_harness.remote_code import export_code, flat_name
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer, verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.storage import atomic_folder
 from fv_harness.tfv_rl.training import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from fv_harness.training.storage import atomic_folder
 from fv_harness.training_record import TRAINING_FILE, TRAINING_FORMAT
 
 logger = logging.getLogger(__name__)

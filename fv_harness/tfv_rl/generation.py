@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from fv_harness.teachers.base import Failure
-from fv_harness.teachers.config import EndpointConfig
-from fv_harness.teachers.endpoint import Endpoint, UnusableReplyError
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
-from fv_harness.tfv_rl.storage import digest
+from fv_harness.training.failures import Failure
+from fv_harness.training.storage import digest
+from fv_harness.training.teachers.config import EndpointConfig
+from fv_harness.training.teachers.endpoint import Endpoint, UnusableReplyError
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import replace
 from fv_harness.answers import Step, format_answer, parse_answer
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.rewards import Rewarder
+from fv_harness.training.failures import Failure
 
 # How often, in per cent, the faithful answer must outscore each rival.
 TARGETS = {"another_article": 90, "shuffled": 75, "labels_flipped": 75, "padded": 75}

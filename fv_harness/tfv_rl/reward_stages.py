@@ -5,9 +5,7 @@ from statistics import fmean
 
 from fv_harness.answers import parse_answer
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Attempt
 from fv_harness.tfv_rl.combiner import Combiner
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, count_by_label, spread
 from fv_harness.tfv_rl.rewards import judged_marks
 from fv_harness.tfv_rl.scoring import (
@@ -19,7 +17,9 @@ from fv_harness.tfv_rl.scoring import (
     score_samples,
 )
 from fv_harness.tfv_rl.stage import Report, Stage
-from fv_harness.tfv_rl.storage import read_rows, resumable, write_rows
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.storage import read_rows, resumable, write_rows
+from fv_harness.training.teachers.base import Attempt
 
 
 class FitCombiner(Stage):

@@ -11,11 +11,12 @@ from scipy.special import softmax
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Attempt, Failure, Judgement, Teacher
-from fv_harness.teachers.encoders import Embedder, Vectors
 from fv_harness.tfv_rl.combiner import Combiner, features
 from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import Attempt, Judgement, Teacher
+from fv_harness.training.teachers.embedder import Embedder, Vectors
 
 REWARDS = ("prediction", "semantic", "structural", "strong_to_weak")
 

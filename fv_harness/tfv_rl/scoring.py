@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fv_harness.teachers.base import Teacher
-from fv_harness.teachers.config import TeacherConfig
-from fv_harness.teachers.loading import load_teacher, teacher_identity
 from fv_harness.tfv_rl.combiner import Combiner
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Sample, Scored
 from fv_harness.tfv_rl.rewards import Reward, Rewarder, was_judged
 from fv_harness.tfv_rl.stage import content_hash
-from fv_harness.tfv_rl.storage import digest, resumable
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.storage import digest, resumable
+from fv_harness.training.teachers.base import Teacher
+from fv_harness.training.teachers.config import TeacherConfig
+from fv_harness.training.teachers.loading import load_teacher
 
 
 def _judge_configs(config: TfvRlConfig) -> Sequence[TeacherConfig]:
@@ -45,7 +45,7 @@ def load_rewarder(config: TfvRlConfig, examples: Sequence[Example]) -> Rewarder:
 
 def judge_identities(config: TfvRlConfig) -> list[list[str]]:
     """What the judges' marks depend on."""
-    return [teacher_identity(judge) for judge in _judge_configs(config)]
+    return [judge.identity for judge in _judge_configs(config)]
 
 
 def score_samples(

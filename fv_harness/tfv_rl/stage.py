@@ -14,7 +14,7 @@ from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.records import Split
-from fv_harness.tfv_rl.storage import digest, read_rows
+from fv_harness.training.storage import digest, read_rows
 
 # The version of a run's folder: its layout, reports, rows and journals.
 RUN_FORMAT = 1

@@ -14,14 +14,13 @@ from transformers import ProgressCallback, set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig, TrainConfig
 from fv_harness.tfv_rl.examples import Example
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.pairs import Pair
-from fv_harness.tfv_rl.storage import atomic_folder
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
+from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.storage import atomic_folder
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"

@@ -10,9 +10,9 @@ from fv_harness.tfv_rl.export import describe_training, export
 from fv_harness.tfv_rl.pairs import Pair
 from fv_harness.tfv_rl.scoring import combiner_files, load_rewarder, reward_settings
 from fv_harness.tfv_rl.stage import Report, Stage
-from fv_harness.tfv_rl.storage import read_rows
 from fv_harness.tfv_rl.training import train_dpo, train_grpo, train_sft
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
+from fv_harness.training.storage import read_rows
 
 
 class _Training(Stage):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.rewards import REWARDS, Reward, Rewarder, was_judged
+from fv_harness.training.failures import Failure
 
 
 class TrlRewards:

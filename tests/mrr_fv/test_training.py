@@ -11,12 +11,12 @@ import yaml
 from safetensors.torch import load_file
 from transformers import TrainingArguments
 
-from fv_harness.configs import load_config
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import train
+from fv_harness.training.recipe import load_config
 from tests.support.openai_server import Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts

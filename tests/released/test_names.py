@@ -7,11 +7,11 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.cli import main
-from fv_harness.configs import load_config
 from fv_harness.harness.options import read_options
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
+from fv_harness.training.recipe import load_config
 from tests.support.processes import ROOT
 from tests.support.scripted import manager
 

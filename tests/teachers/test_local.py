@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from fv_harness.answers import Answer, Step
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Attempt, Compression, DecomposedStep, Decomposition, FactLabel, Thinking
-from fv_harness.teachers.config import TeacherConfig
-from fv_harness.teachers.extractive import clauses, queries
-from fv_harness.teachers.loading import load_teacher
+from fv_harness.training.teachers.base import Attempt, Compression, DecomposedStep, Decomposition, FactLabel, Thinking
+from fv_harness.training.teachers.config import TeacherConfig
+from fv_harness.training.teachers.extractive import clauses, queries
+from fv_harness.training.teachers.loading import load_teacher
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli
 
 S, R, N = Verdict

@@ -8,19 +8,19 @@ import pytest
 from fv_harness.answers import Answer, Step
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import (
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import (
     Attempt,
     Compression,
     DecomposedStep,
     Decomposition,
     FactLabel,
-    Failure,
     Judgement,
     Review,
     Thinking,
 )
-from fv_harness.teachers.config import EndpointConfig, TeacherConfig
-from fv_harness.teachers.loading import load_teacher
+from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, material, obliging, openai_server
 
 KEY = "sk-a-made-up-key-0123456789"

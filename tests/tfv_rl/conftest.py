@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from fv_harness.configs import load_config
 from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.training.recipe import load_config
 from scripts.train_tfv_rl import main
 from tests.support.articles import write_articles
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli

@@ -4,12 +4,13 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
-from fv_harness.teachers.base import DecomposedStep, Decomposition, FactLabel, Failure
-from fv_harness.teachers.config import EndpointConfig, TeacherConfig
-from fv_harness.teachers.loading import load_teacher
 from fv_harness.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.tfv_rl.examples import build_example, decompose
 from fv_harness.tfv_rl.records import TrainingRecord
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel
+from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, material, obliging, openai_server
 from tests.support.scripted import load_task
 

@@ -5,16 +5,15 @@ import pytest
 import torch
 from filelock import FileLock
 
-from fv_harness.configs import load_config
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Failure
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.failures import Tolerance
 from fv_harness.tfv_rl.generation import Decoding, LocalGenerator
 from fv_harness.tfv_rl.pipeline import plan
-from fv_harness.tfv_rl.storage import resumable
 from fv_harness.tfv_rl.training import check_arguments
+from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.recipe import load_config
+from fv_harness.training.storage import resumable
 from scripts import check_tfv_rl_rewards
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.openai_server import Reply, material, obliging, openai_server

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from fv_harness.claims import Verdict
-from fv_harness.teachers.base import DecomposedStep, Decomposition
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.config import FilterConfig, LabelsConfig, PromptConfig
 from fv_harness.tfv_rl.examples import build_example
 from fv_harness.tfv_rl.readers import read_articles, source_files
 from fv_harness.tfv_rl.records import evaluation_statements, filter_articles
+from fv_harness.training.teachers.base import DecomposedStep, Decomposition
 
 RULING = ("Spending fell.", "We rate it False.", "FALSE means that it is wrong.", "Write to us.")
 

@@ -7,16 +7,17 @@ import pytest
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Verdict
-from fv_harness.teachers.base import Failure, Judgement
-from fv_harness.teachers.config import EndpointConfig, TeacherConfig
-from fv_harness.teachers.encoders import Embedder
-from fv_harness.teachers.loading import load_teacher
 from fv_harness.tfv_rl.combiner import Combiner, features
 from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.probes import count_wins, faithful, rivals
 from fv_harness.tfv_rl.rewards import Reward, Rewarder, form_factor, semantic_reward, structural_reward
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import Judgement
+from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.embedder import Embedder
+from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, openai_server
 
 S, R, N = Verdict

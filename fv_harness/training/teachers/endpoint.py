@@ -11,8 +11,8 @@ import openai
 import tenacity
 
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Failure
-from fv_harness.teachers.config import EndpointConfig
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.config import EndpointConfig
 
 T = TypeVar("T")
 R = TypeVar("R")

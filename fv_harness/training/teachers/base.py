@@ -6,13 +6,7 @@ from dataclasses import dataclass
 
 from fv_harness.answers import Answer
 from fv_harness.claims import Verdict
-
-
-@dataclass(frozen=True)
-class Failure:
-    """The teacher gave no usable answer for one item. It is never a score of zero."""
-
-    reason: str
+from fv_harness.training.failures import Failure
 
 
 @dataclass(frozen=True)

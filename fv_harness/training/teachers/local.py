@@ -10,21 +10,21 @@ import numpy as np
 from fv_harness.claims import Verdict
 from fv_harness.nli import NliClassifier
 from fv_harness.pretrained import public_name
-from fv_harness.teachers.base import (
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import (
     Attempt,
     Compression,
     DecomposedStep,
     Decomposition,
     FactLabel,
-    Failure,
     Judgement,
     Review,
     Teacher,
     Thinking,
 )
-from fv_harness.teachers.config import TeacherConfig
-from fv_harness.teachers.encoders import Embedder, Vectors
-from fv_harness.teachers.extractive import clauses, content_words, queries
+from fv_harness.training.teachers.config import TeacherConfig
+from fv_harness.training.teachers.embedder import Embedder, Vectors
+from fv_harness.training.teachers.extractive import clauses, content_words, queries
 
 # Cosines: a step concerns a fact or rests on a sentence; it quotes the claim; it repeats another step.
 _RELATED, _QUOTED, _REPEATED = 0.45, 0.6, 0.9

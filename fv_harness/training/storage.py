@@ -14,8 +14,7 @@ from tqdm.auto import tqdm
 
 from fv_harness.errors import FvError
 from fv_harness.files import json_lines, json_records, write_text
-from fv_harness.teachers.base import Failure
-from fv_harness.tfv_rl.failures import Tolerance
+from fv_harness.training.failures import Failure, Tolerance
 
 T = TypeVar("T")
 R = TypeVar("R")

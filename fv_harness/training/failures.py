@@ -7,11 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fv_harness.errors import FvError
-from fv_harness.teachers.base import Failure
 
 logger = logging.getLogger(__name__)
 
 _HOPELESS_START = 20
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A teacher or server gave no usable answer for one item. It is never a score of zero."""
+
+    reason: str
 
 
 @dataclass(frozen=True)

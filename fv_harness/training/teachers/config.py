@@ -59,3 +59,8 @@ class TeacherConfig:
     max_tokens: PositiveInt = 2048
     temperature: NonNegativeFloat | None = None
     cache: Path | None = None
+
+    @property
+    def identity(self) -> list[str]:
+        """The settings that its answers depend on, for keying work that was built on them."""
+        return [self.endpoint.model] if self.endpoint else [self.embedder, self.nli]

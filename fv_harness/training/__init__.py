@@ -1,0 +1,1 @@
+"""What both methods share: recipes, resumable stages, teachers and the training record."""
