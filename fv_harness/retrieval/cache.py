@@ -10,7 +10,7 @@ from typing import Any
 
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, writing
 from fv_harness.files import cache_dir, sha256
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 
@@ -45,9 +45,11 @@ class RetrievalCache:
 
     def _sql(self, statement: str, *values: str) -> Any:
         try:
-            with closing(sqlite3.connect(self._path, timeout=120)) as database, database:
+            with writing(self._path), closing(sqlite3.connect(self._path, timeout=120)) as database, database:
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute("CREATE TABLE IF NOT EXISTS found (request TEXT PRIMARY KEY, sentences TEXT)")
                 return database.execute(statement, values).fetchone()
         except sqlite3.DatabaseError as error:
-            raise FvError(f"The retrieval cache {self._path} is unusable ({error}). Delete it and run again.") from None
+            raise FvError(
+                f"The retrieval cache {self._path} is unusable ({error}). Delete it, or set FV_CACHE_DIR elsewhere."
+            ) from None
