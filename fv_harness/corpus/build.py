@@ -6,8 +6,11 @@ import os
 import shutil
 import struct
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 import tantivy
@@ -16,18 +19,20 @@ from tqdm import tqdm
 
 from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, page_name
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, writing
 from fv_harness.files import sha256, write_text
 
-CHECKPOINT_PAGES = 500_000
+# Each checkpoint adds a segment that every search must visit, so they grow apart: the next comes after half as
+# long as the build has run, within these seconds.
+_SHORTEST_WAIT, _LONGEST_WAIT = 5, 60
 _WRITER_BYTES = 1_000_000_000
 
 
 def build_corpus(pages: Iterable[Page], folder: Path, *, source: str, benchmark: str = "") -> Corpus:
     """Builds `folder` unless it is there already, and opens it.
 
-    The work happens in a folder beside it that is renamed when whole, under a lock. An
-    interrupted build goes on from its last checkpoint.
+    The work happens in a folder beside it that is renamed when whole, under a lock. A build that was
+    interrupted goes on where it stopped, and one that was killed from its last checkpoint.
 
     Args:
         pages: Read only if there is something to build. Pages without text are passed over.
@@ -45,7 +50,8 @@ def build_corpus(pages: Iterable[Page], folder: Path, *, source: str, benchmark:
             lock.acquire()
         try:
             if not (folder / "corpus.json").exists():
-                _build(pages, folder, source, benchmark)
+                with writing(folder):
+                    _build(pages, folder, source, benchmark)
         finally:
             lock.release()
     corpus = Corpus(folder)
@@ -79,6 +85,8 @@ def _build(pages: Iterable[Page], folder: Path, source: str, benchmark: str) -> 
         "pages": len(rows),
         "sentences": int(rows["sentences_end"][-1]),
     }
+    for file in (work / "bm25").glob("*.json"):
+        shutil.copymode(marker, file)  # tantivy lets only their owner read these.
     write_text(work / "corpus.json", json.dumps(manifest, indent=2))
     work.replace(folder)
     (folder / marker.name).unlink()
@@ -99,21 +107,26 @@ def _write_pages(pages: Iterable[Page], work: Path) -> None:
     done = index.searcher().num_docs
     end = sentences = 0
     if done:
+        print(f"Resuming after {done:,} pages", file=sys.stderr)
         end, sentences, _, _ = np.fromfile(work / "rows.bin", ROW, count=1, offset=(done - 1) * ROW.itemsize).item()
-    # One indexing thread beside this one keeps two cores busy, and keeps the pages in order.
-    writer = index.writer(_WRITER_BYTES, 1)
-    try:
-        with (work / "pages.jsonl").open("ab") as store, (work / "rows.bin").open("ab") as rows:
-            store.truncate(end)
-            rows.truncate(done * ROW.itemsize)
+    with (
+        _index_writer(index, work) as writer,
+        (work / "pages.jsonl").open("ab") as store,
+        (work / "rows.bin").open("ab") as rows,
+        tqdm(pages, desc="Indexing", unit=" pages", unit_scale=True, delay=1, mininterval=1) as progress,
+    ):
+        store.truncate(end)
+        rows.truncate(done * ROW.itemsize)
 
-            def checkpoint() -> None:
-                for file in (store, rows):
-                    file.flush()
-                    os.fsync(file.fileno())
-                writer.commit()
+        def checkpoint() -> None:
+            for file in (store, rows):
+                file.flush()
+                os.fsync(file.fileno())
+            writer.commit()
 
-            progress = tqdm(pages, desc="Indexing", unit=" pages", unit_scale=True, delay=1, mininterval=1)
+        started = monotonic()
+        due = started + _SHORTEST_WAIT
+        try:
             for number, page in itertools.islice(enumerate(progress), done, None):
                 title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
                 end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
@@ -124,8 +137,26 @@ def _write_pages(pages: Iterable[Page], work: Path) -> None:
                 document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))
                 document.add_integer("page", number)
                 writer.add_document(document)
-                if (number + 1) % CHECKPOINT_PAGES == 0:
+                if (now := monotonic()) >= due:
                     checkpoint()
+                    due = now + min(max((now - started) / 2, _SHORTEST_WAIT), _LONGEST_WAIT)
+        except KeyboardInterrupt:
             checkpoint()
-    finally:
-        writer.wait_merging_threads()
+            raise
+        checkpoint()
+
+
+@contextmanager
+def _index_writer(index: tantivy.Index, work: Path) -> Iterator[tantivy.IndexWriter]:
+    # One indexing thread beside this one keeps two cores busy, and keeps the pages in order.
+    writer = index.writer(_WRITER_BYTES, 1)
+    try:
+        try:
+            yield writer
+        finally:
+            writer.wait_merging_threads()
+    except ValueError:
+        # tantivy does not say why its thread died. If the disk is full, a write of our own does.
+        with tempfile.TemporaryFile(dir=work) as probe:
+            probe.write(bytes(1 << 16))
+        raise

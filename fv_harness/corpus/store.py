@@ -3,7 +3,9 @@
 import bisect
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,16 +40,20 @@ class Corpus:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        if not (self.path / "corpus.json").is_file():
-            raise FvError(f"There is no corpus in {self.path}. Make one with `fv index` or `fv prepare`.")
         try:
             self._open()
         except FvError:
             raise
+        except PermissionError as error:
+            raise FvError(
+                f"You have no permission to read {error.filename}. Ask its owner to run: chmod -R a+rX {self.path}"
+            ) from None
         except (OSError, ValueError, KeyError, TypeError, IndexError, EOFError) as error:
             raise self._damaged(error) from None
 
     def _open(self) -> None:
+        if not (self.path / "corpus.json").is_file():
+            raise FvError(f"There is no corpus in {self.path}. Make one with `fv index` or `fv prepare`.")
         manifest = json.loads((self.path / "corpus.json").read_text(encoding="utf-8"))
         if manifest["format"] != FORMAT_VERSION:
             raise FvError(f"{self.path} has corpus format {manifest['format']}. Upgrade fv_harness to read it.")
@@ -61,8 +67,7 @@ class Corpus:
         self._store = np.asarray(np.memmap(self.path / "pages.jsonl", np.uint8, "r"))
         self._ids = np.asarray(np.load(self.path / "ids.npy", mmap_mode="r"))
         self._names = np.asarray(np.load(self.path / "names.npy", mmap_mode="r"))
-        index = tantivy.Index.open(str(self.path / "bm25"))
-        self._schema, self._searcher = index.schema, index.searcher()
+        self._schema, self._searcher = _open_index(self.path / "bm25")
         self._analyzer = english_analyzer()
         counts = {self.num_pages, len(rows), self._ids.shape[1], self._names.shape[1], self._searcher.num_docs}
         if len(counts) > 1 or self._ends[-1] != len(self._store):
@@ -139,6 +144,19 @@ class Corpus:
         numbers = self._searcher.fast_field_values("page", [address for _, address in found])
         hits = [Hit(int(number or 0), score) for number, score in zip(numbers, scores, strict=True)]
         return sorted(hits, key=lambda hit: (-hit.score, hit.number))[:limit]
+
+
+def _open_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
+    """Even to read, tantivy writes a lock file. Where it cannot, it gets a temporary folder of links to the index."""
+    with ExitStack() as stack:
+        if not all(os.access(path, os.W_OK) for path in (folder, *folder.glob(".*"))):
+            files = [file for file in folder.absolute().iterdir() if not file.name.startswith(".")]
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for file in files:
+                file.open("rb").close()  # Names a file that may not be read, which tantivy would call damage.
+                (folder / file.name).symlink_to(file)
+        index = tantivy.Index.open(str(folder))
+        return index.schema, index.searcher()  # The searcher has mapped its files, and needs the links no more.
 
 
 def _look_up(table: NDArray[np.uint64], texts: Sequence[str]) -> list[list[int]]:

@@ -1,7 +1,11 @@
 import hashlib
 import json
+import os
+import re
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -26,11 +30,12 @@ from fv_harness.corpus.layout import Page
 
 def pages():
     for number in range(3000):
+        build.monotonic = lambda: (number + 1) // 1000 * 100
         if number == int(sys.argv[2]):
             os.kill(os.getpid(), signal.SIGKILL)
         yield Page(f"p{number}", f"Page {number}", ((0, f"word{number} common"),))
 
-build.CHECKPOINT_PAGES = 1000
+build.monotonic = lambda: 0
 print(build.build_corpus(pages(), Path(sys.argv[1]), source="s").fingerprint)
 """
 
@@ -86,6 +91,52 @@ def test_a_killed_build_is_no_corpus_and_resumes(tmp_path):
     assert sum(segment["max_doc"] for segment in checkpoint["segments"]) == 2000
     assert start_build(folder).communicate() == start_build(tmp_path / "unbroken").communicate()
     assert_whole(folder)
+
+
+def test_an_interrupted_build_of_any_size_loses_no_page(tmp_path, capsys):
+    def interrupted():
+        yield from PAGES[:2]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        build_corpus(interrupted(), tmp_path / "corpus", source="s")
+    not_written_again = [Page("x", "x", ((0, "x"),))] * 2
+    corpus = build_corpus([*not_written_again, PAGES[2]], tmp_path / "corpus", source="s")
+    assert "Resuming after 2 pages" in capsys.readouterr().err
+    assert list(corpus.pages()) == PAGES
+    assert sorted(hit.number for hit in corpus.search(["mice"], 5)) == [0, 2]
+
+
+@pytest.fixture
+def public_folder():
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        umask = os.umask(0o022)
+        yield Path(name)
+        os.umask(umask)
+
+
+def search_as_another_user(folder):
+    """Root may write anywhere, so it becomes nobody once everything is imported."""
+    program = """
+import mmap, os, sys
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import exit_status
+if os.getuid() == 0:
+    os.setuid(65534)
+exit_status("fv", lambda: print([hit.number for hit in Corpus(sys.argv[1]).search(["cat"], 5)]))
+"""
+    result = subprocess.run([sys.executable, "-c", program, folder], capture_output=True, text=True, check=True)
+    return (result.stdout + result.stderr).strip()
+
+
+def test_a_read_only_corpus_of_another_user_opens(public_folder):
+    folder = build_corpus(PAGES, public_folder / "corpus", source="s").path
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(path.stat().st_mode & ~0o222)
+    assert search_as_another_user(folder) == "[2]"
+    (folder / "bm25" / "meta.json").chmod(0)
+    assert re.fullmatch(r"fv: .*no permission to read .*meta.json.*chmod.*", search_as_another_user(folder))
 
 
 def test_builds_at_once_give_one_whole_corpus(tmp_path):

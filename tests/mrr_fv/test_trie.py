@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -93,6 +94,18 @@ def test_an_interrupted_build_goes_on_from_its_last_shard(own_corpus, corpus, mo
     assert not trie_folder(own_corpus, CODEC).exists()
     assert leaves(corpus_trie(own_corpus, CODEC)) == leaves(corpus_trie(corpus, CODEC))
     assert read == [0, 1, 2, 3, 2, 3, 4]
+
+
+@pytest.mark.parametrize("built_before", [False, True])
+def test_the_trie_of_a_read_only_corpus_goes_to_the_cache(own_corpus, data_dir, monkeypatch, built_before):
+    if built_before:
+        corpus_trie(own_corpus, CODEC)
+    access = os.access  # Permissions do not bind root.
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and access(path, mode))
+    trie = corpus_trie(own_corpus, CODEC)
+    assert trie.root.size == own_corpus.num_sentences
+    assert (own_corpus.path / "tries").exists() == built_before
+    assert (data_dir.parent / "cache" / "tries").exists() != built_before
 
 
 def test_each_tokenizer_has_its_own_trie_and_refuses_another(own_corpus):

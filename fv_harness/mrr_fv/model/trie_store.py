@@ -1,5 +1,7 @@
 """The trie of a corpus on disk, in `tries/<tokenizer's hash>-v<format>/` inside the corpus folder.
 
+Where that cannot be written, it goes to `tries/<corpus's hash>/` in the cache.
+
 trie.json       format version, the hashes of the tokenizer and the corpus, and counts
 nodes.bin       records of `trie.node_dtype`
 numbers.bin     the corpus's sentence numbers as uint32, grouped by leaf
@@ -8,6 +10,7 @@ numbers.bin     the corpus's sentence numbers as uint32, grouped by leaf
 
 import functools
 import json
+import os
 import shutil
 import sys
 import zlib
@@ -20,8 +23,8 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError, first_line
-from fv_harness.files import atomic_path, write_text
+from fv_harness.errors import FvError, first_line, writing
+from fv_harness.files import atomic_path, cache_dir, write_text
 from fv_harness.mrr_fv.model.codec import Codec
 from fv_harness.mrr_fv.model.trie import Shard, Trie, grow, make_shard, node_dtype
 
@@ -31,23 +34,23 @@ _BLOCK = 1024
 
 
 def trie_folder(corpus: Corpus, codec: Codec) -> Path:
-    """Where this tokenizer's trie of the corpus belongs."""
-    return corpus.path / "tries" / f"{codec.fingerprint[:16]}-v{FORMAT_VERSION}"
+    """Where this tokenizer's trie of the corpus is, or else where it can be built."""
+    name = f"{codec.fingerprint[:16]}-v{FORMAT_VERSION}"
+    beside, cached = corpus.path / "tries" / name, cache_dir() / "tries" / corpus.fingerprint[:16] / name
+    for folder in (beside, cached):
+        if os.access(folder / "trie.json", os.R_OK):
+            return folder
+    return beside if os.access(beside.parent if beside.parent.exists() else corpus.path, os.W_OK) else cached
 
 
 def corpus_trie(corpus: Corpus, codec: Codec) -> Trie:
     """Opens the trie, building it first if it is not there. An interrupted build goes on where it stopped."""
     folder = trie_folder(corpus, codec)
     if not folder.exists():
-        try:
-            folder.parent.mkdir(exist_ok=True)
-            with FileLock(folder.with_name(f".{folder.name}.lock")):
-                if not folder.exists():
-                    _build(corpus, codec, folder)
-        except OSError as error:
-            raise FvError(
-                f"Cannot write the trie to {folder}: {error.strerror}. It needs a writable corpus folder with room."
-            ) from None
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with writing(folder), FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not folder.exists():
+                _build(corpus, codec, folder)
     try:
         return _open(corpus, codec, folder)
     except FvError:
@@ -106,9 +109,10 @@ def _build(corpus: Corpus, codec: Codec, folder: Path) -> None:
     with tqdm(desc="Sorting", total=corpus.num_sentences, unit=" sentences", unit_scale=True, delay=1) as progress:
         nodes, numbers = grow(shards, codec.dtype, progress.update)
     for name, array in (("nodes", nodes), ("numbers", numbers.astype("<u4"))):
-        array.tofile(work / f"{name}.bin")
+        # Not `tofile`, which can cut a file short on a full disk without a word.
+        (work / f"{name}.bin").write_bytes(array.view(np.uint8).data)
         checksums = [_checksum(array, block) for block in range(-(-len(array) // _BLOCK))]
-        np.array(checksums, "<u4").tofile(work / f"{name}.crc")
+        (work / f"{name}.crc").write_bytes(np.array(checksums, "<u4").tobytes())
     manifest = {
         "format": FORMAT_VERSION,
         "tokenizer": codec.fingerprint,
