@@ -5,26 +5,30 @@ import logging
 import os
 from collections.abc import Container
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
+from time import sleep
 from typing import Literal
 
 import requests
 from filelock import FileLock
 from tqdm import tqdm
 
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, writing
 from fv_harness.files import cache_dir, sha256
 
 logger = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = (15, 60)
+_WAITS = (1, 2, 4)
+_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, HTTPStatus.TOO_MANY_REQUESTS)
 
 Origin = Literal["official", "unofficial", "unchecked", "own"]
 
 
 @dataclass(frozen=True)
 class OfficialFile:
-    """A published file. Its size and hash are `None` where nobody has recorded them."""
+    """A published file, and other addresses of the same bytes. Size and hash are `None` where nobody recorded them."""
 
     benchmark: str
     url: str
@@ -104,49 +108,86 @@ def fetch(file: OfficialFile) -> Path:
     return path
 
 
+class _DownloadError(Exception):
+    """Why an address gave no file, and whether trying it again may help."""
+
+    def __init__(self, reason: str, *, passing: bool) -> None:
+        super().__init__(reason)
+        self.passing = passing
+
+
 def _download(file: OfficialFile, path: Path) -> None:
+    """Tries each address in turn, in rounds. A round that brings new bytes starts the waits over."""
     part = path.with_name(f"{file.name}.part")
-    by_hand = f"put the file at $FV_DATA_DIR/{file.benchmark}/{file.name}"
+    failures: dict[str, _DownloadError] = {}
+    urls, waits, most = [file.url, *file.mirrors], list(_WAITS), 0
+    while True:
+        for url in urls:
+            try:
+                with writing(part):
+                    _receive(file, url, part)
+            except _DownloadError as failure:
+                failures[url] = failure
+            else:
+                part.replace(path)
+                return
+        if _size(part) > most:
+            waits, most = list(_WAITS), _size(part)
+        urls = [url for url in urls if failures[url].passing]
+        if not urls or not waits:
+            break
+        logger.warning("%s %s. Trying again in %s s.", urls[0], failures[urls[0]], waits[0])
+        sleep(waits.pop(0))
+    reasons = "; ".join(f"{url} {failure}" for url, failure in failures.items())
+    again = "run again to resume" if file.sha256 and _size(part) else "run again"
+    raise FvError(
+        f"{file.name} is not on this machine, and {reasons}. Check the network and {again}, "
+        f"or put the file at $FV_DATA_DIR/{file.benchmark}/{file.name}."
+    )
+
+
+def _receive(file: OfficialFile, url: str, part: Path) -> None:
+    """Makes `part` the whole file, or raises `_DownloadError`."""
     if not file.sha256:
         part.unlink(missing_ok=True)  # Without a hash, nothing would show that two halves belong together.
-    try:
-        if not (part.exists() and part.stat().st_size == file.size):
-            _receive(file, part)
-    except requests.HTTPError as error:
-        status = error.response.status_code
-        if status == requests.codes.range_not_satisfiable:
-            part.unlink()
-        raise FvError(f"{file.url} answered HTTP {status}. Try again later, or {by_hand}.") from None
-    except requests.RequestException:
-        raise FvError(
-            f"{file.name} is not on this machine and {file.url} cannot be reached. Check the network, or {by_hand}."
-        ) from None
-    if file.size and part.stat().st_size < file.size:
-        raise _cut_off(file, part)
+    if _size(part) != file.size:
+        _append(file, url, part)
+    if file.size and _size(part) < file.size:
+        raise _cut_off(part)
     if file.sha256 not in (None, sha256(part)):
         part.unlink()
-        raise FvError(f"{file.url} sent a file with the wrong SHA-256, which was discarded. Try again, or {by_hand}.")
-    part.replace(path)
+        raise _DownloadError("sent a file with the wrong SHA-256, which was discarded", passing=False)
 
 
-def _receive(file: OfficialFile, part: Path) -> None:
-    have = part.stat().st_size if part.exists() else 0
+def _append(file: OfficialFile, url: str, part: Path) -> None:
+    have = _size(part)
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    with requests.get(file.url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-        response.raise_for_status()
-        if response.status_code != requests.codes.partial_content:
+    try:
+        response = requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS)
+    except requests.RequestException:
+        raise _DownloadError("cannot be reached", passing=True) from None
+    with response:
+        status = response.status_code
+        if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            part.unlink(missing_ok=True)
+        if not response.ok:
+            raise _DownloadError(f"answered HTTP {status}", passing=status in _PASSING or status >= 500)
+        if status != HTTPStatus.PARTIAL_CONTENT:
             have = 0
+            if file.size and response.headers.get("Content-Length") not in (None, str(file.size)):
+                raise _DownloadError("sent a file of the wrong size, such as a proxy's login page", passing=False)
         progress = tqdm(desc=file.name, total=file.size, initial=have, unit="B", unit_scale=True, delay=1)
         try:
             with part.open("ab" if have else "wb") as out, progress:
                 for chunk in response.iter_content(1 << 16):
                     progress.update(out.write(chunk))
         except requests.RequestException:
-            raise _cut_off(file, part) from None
-    if file.size and not have and part.stat().st_size < file.size and "Content-Length" in response.headers:
-        part.unlink()
-        raise FvError(f"{file.url} sent a wrong file, shorter than the official one. Check for a proxy's login page.")
+            raise _cut_off(part) from None
 
 
-def _cut_off(file: OfficialFile, part: Path) -> FvError:
-    return FvError(f"The download of {file.url} was cut off after {part.stat().st_size:,} bytes. Run again to resume.")
+def _size(part: Path) -> int:
+    return part.stat().st_size if part.exists() else 0
+
+
+def _cut_off(part: Path) -> _DownloadError:
+    return _DownloadError(f"was cut off after {_size(part):,} bytes", passing=True)
