@@ -24,9 +24,10 @@ logger = logging.getLogger(__name__)
 _KEPT = 100
 _CHECKED = 25
 
-_NUMBERS = r"(?P<rank>\d+)(?:\.0+)?{gap}(?P<score>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf))"
-_TABS = re.compile(r"(?P<claim>[^\t]+)\t[^\t]+\t(?P<page>[^\t]+)\t" + _NUMBERS.format(gap=r"\t") + r"\t[^\t]+")
-_SPACES = re.compile(r"(?P<claim>\S+)\s++\S+\s++(?P<page>.*?\S)\s++" + _NUMBERS.format(gap=r"\s+") + r"\s+\S+")
+# A page id may hold spaces. Between tabs, so may the claim id and the tag.
+_NUMBERS = r"\s++(?P<rank>\d+)(?:\.0+)?\s++(?P<score>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf))"
+_TABS = re.compile(rf"(?P<claim>[^\t]+)\t[^\t]+\t(?P<page>[^\t]*\S){_NUMBERS}\t[^\t]+")
+_SPACES = re.compile(rf"(?P<claim>\S+)\s++\S+\s++(?P<page>.*?\S){_NUMBERS}\s++\S+")
 
 
 class _Entry(NamedTuple):
@@ -125,7 +126,7 @@ def _entries(path: Path) -> Iterator[tuple[str, _Entry]]:
         if match := _TABS.fullmatch(line) or _SPACES.fullmatch(line):
             entry = _Entry(int(match["rank"]), float(match["score"]), match["page"].strip())
             yield nfc(match["claim"].strip()), entry
-        elif line:
+        elif line and not {"rank", "score"} <= set(line.lower().split()):  # Such a line is a header.
             raise FvError(
                 f"{path}, line {number}: {line[:60]!r} is not `CLAIM Q0 PAGE RANK SCORE TAG`. Give a TREC run file, "
                 "and not qrels, which have three or four columns and are gold."

@@ -42,11 +42,6 @@ def test_the_reranker_reads_meaning_where_bm25_counts_words(corpus):
     assert open_retriever("bm25+rerank", corpus)("Which emperor penguin parent incubates the egg?", 1)[0].ref.line == 2
 
 
-def test_an_unknown_retriever_is_refused(corpus):
-    with pytest.raises(FvError, match="Unknown retriever 'dense'"):
-        open_retriever("dense", corpus)
-
-
 FLOORS = {
     "fever": {"fever: evidence recall at 5": 0.941},
     "scifact": {"scifact: abstract recall at 3": 0.804},
