@@ -9,8 +9,8 @@ def find_page(corpus: Corpus, page_id: str) -> Page | None:
 
     The title finds FEVER's `Fargo_-LRB-film-RRB-` as `Fargo_(film)`.
     """
-    spaced = nfc(page_id).replace("_", " ")
-    for spelling in dict.fromkeys([page_id, spaced, page_id.replace(" ", "_")]):
+    spaced = " ".join(nfc(page_id).replace("_", " ").split())
+    for spelling in dict.fromkeys([page_id, spaced, spaced.replace(" ", "_")]):
         if page := corpus.page(spelling):
             return page
     namesakes = corpus.named([name])[0] if (name := page_name(spaced)) else []

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from fv_harness.claims import Claim, Sentence
-from fv_harness.corpus.layout import nfc
+from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import sha256, text_lines
@@ -25,7 +25,7 @@ _KEPT = 100
 _CHECKED = 25
 
 # A page id may hold spaces. Between tabs, so may the claim id and the tag.
-_NUMBERS = r"\s++(?P<rank>\d+)(?:\.0+)?\s++(?P<score>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf))"
+_NUMBERS = r'\s++"?(?P<rank>\d+)(?:\.0+)?"?\s++"?(?P<score>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf))"?'
 _TABS = re.compile(rf"(?P<claim>[^\t]+)\t[^\t]+\t(?P<page>[^\t]*\S){_NUMBERS}\t[^\t]+")
 _SPACES = re.compile(rf"(?P<claim>\S+)\s++\S+\s++(?P<page>.*?\S){_NUMBERS}\s++\S+")
 
@@ -59,7 +59,7 @@ class RunFile:
                 )
 
         pages = dict.fromkeys(entry.page for ranking in self._rankings.values() for entry in ranking[:_CHECKED])
-        unknown = [page for page in tqdm(pages, "Finding pages", delay=2) if not find_page(corpus, page)]
+        unknown = [page for page in tqdm(pages, "Finding pages", delay=2) if not self._page(page)]
         if len(unknown) == len(pages):
             raise FvError(
                 f"{path}: none of its {len(pages):,} best-ranked page ids, such as {unknown[0]!r}, is in the corpus, "
@@ -81,7 +81,7 @@ class RunFile:
 
     def find(self, claim: Claim, limit: int) -> list[Sentence]:
         """Sentences by their page's rank times their own BM25 rank within it; the better page wins a tie."""
-        found = (find_page(self._corpus, entry.page) for entry in self._rankings.get(nfc(str(claim.id)), ()))
+        found = (self._page(entry.page) for entry in self._rankings.get(nfc(str(claim.id)), ()))
         ranked: dict[str, list[Sentence]] = {}
         for page in filter(None, found):
             if len(ranked) == limit:
@@ -93,6 +93,15 @@ class RunFile:
             for rank, sentence in enumerate(sentences, 1)
         ]
         return [sentence for _, sentence in sorted(costs, key=lambda pair: pair[0])[:limit]]
+
+    def _page(self, written: str) -> Page | None:
+        """Quotation marks may be part of an id, or a CSV writer's."""
+        page = find_page(self._corpus, written)
+        return page if page or written == _unquote(written) else find_page(self._corpus, _unquote(written))
+
+
+def _unquote(field: str) -> str:
+    return field[1:-1].replace('""', '"') if field.startswith('"') and field.endswith('"') else field
 
 
 def _read(path: Path, ids: Collection[str]) -> dict[str, list[_Entry]]:
@@ -125,9 +134,9 @@ def _entries(path: Path) -> Iterator[tuple[str, _Entry]]:
     for number, line in enumerate(lines, 1):
         if match := _TABS.fullmatch(line) or _SPACES.fullmatch(line):
             entry = _Entry(int(match["rank"]), float(match["score"]), match["page"].strip())
-            yield nfc(match["claim"].strip()), entry
-        elif line and not {"rank", "score"} <= set(line.lower().split()):  # Such a line is a header.
+            yield nfc(_unquote(match["claim"].strip())), entry
+        elif line and not {"rank", "score"} <= set(map(_unquote, line.lower().split())):  # Such a line is a header.
             raise FvError(
-                f"{path}, line {number}: {line[:60]!r} is not `CLAIM Q0 PAGE RANK SCORE TAG`. Give a TREC run file, "
-                "and not qrels, which have three or four columns and are gold."
+                f"{path}, line {number}: {line[:60]!r} is not `CLAIM Q0 PAGE RANK SCORE TAG`, parted by spaces or "
+                "tabs, with plain numbers. Give a TREC run file; qrels, of three or four columns, are gold."
             )

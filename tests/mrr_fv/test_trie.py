@@ -102,8 +102,7 @@ def test_the_trie_of_a_read_only_corpus_goes_to_the_cache(own_corpus, data_dir, 
         corpus_trie(own_corpus, CODEC)
     access = os.access  # Permissions do not bind root.
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK and access(path, mode))
-    trie = corpus_trie(own_corpus, CODEC)
-    assert trie.root.size == own_corpus.num_sentences
+    assert sum(map(len, leaves(corpus_trie(own_corpus, CODEC)).values())) == own_corpus.num_sentences
     assert (own_corpus.path / "tries").exists() == built_before
     assert (data_dir.parent / "cache" / "tries").exists() != built_before
 

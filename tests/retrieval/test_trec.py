@@ -27,8 +27,9 @@ def open_run(owls, tmp_path):
         "7 Q0 Barn_owl 0 0.2 beir\n8 Q0 Zoe 0 1 beir\n7 Q0 Fargo_(film) 0 0.9 beir\n",
         "\ufeff7  0  Fargo (film)  1  0  x \r\n\r\n7  0  Barn owl  2  0  x\r\n7  0  Fargo_(film)  3  0  x\r\n",
         f"qid Q0 docno rank score tag\n7 Q0 {FARGO} 1.0 2 x\n7 Q0 Barn_owl 2.0 1 x\n",
+        f'"7" "Q0" "{FARGO}" "1" "2" "x"\n7 Q0 "Barn\u00a0owl" 2 1 x\n',
     ],
-    ids=["spaces", "tabs, out of order", "scores alone", "as Windows saves it, a page twice", "as pandas saves it"],
+    ids=["spaces", "tabs, out of order", "scores alone", "from Windows, a page twice", "a header", "quoted"],
 )
 def test_sentences_follow_the_files_order_of_pages(open_run, text):
     retriever = open_run(text)
