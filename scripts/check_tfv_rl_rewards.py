@@ -12,8 +12,8 @@ from pathlib import Path
 
 from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.data_stages import Decompose
-from fv_harness.tfv_rl.pipeline import run_pipeline
+from fv_harness.tfv_rl.layout import RunFolder
+from fv_harness.tfv_rl.pipeline import plan
 from fv_harness.tfv_rl.probes import TARGETS, count_wins
 from fv_harness.tfv_rl.scoring import load_rewarder
 from fv_harness.training.recipe import load_config
@@ -21,8 +21,8 @@ from fv_harness.training.recipe import load_config
 
 def check(config: TfvRlConfig) -> bool:
     """Prepares the examples if need be, prints a line for each rival, and says whether every target is met."""
-    run_pipeline(config, until=Decompose.name)
-    examples = Decompose(config).examples("held_out")
+    plan(config).execute(until="decompose")
+    examples = RunFolder(config).read_examples("held_out")
     print(f"{len(examples)} held-out records")
     counts, met = count_wins(examples, load_rewarder(config, examples), config.seed), []
     for rival, target in TARGETS.items():

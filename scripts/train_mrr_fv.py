@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.config import TrainingConfig
-from fv_harness.mrr_fv.training import train
+from fv_harness.mrr_fv.training import plan
 from fv_harness.training.recipe import load_config
 
 
@@ -20,7 +20,8 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="section.key=value")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
-    print(f"The model is in {train(load_config(TrainingConfig, args.config, args.overrides))}")
+    if model := plan(load_config(TrainingConfig, args.config, args.overrides)).execute():
+        print(f"The model is in {model}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.training.recipe import load_config
 
 
@@ -30,10 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     def train() -> None:
         config = load_config(TfvRlConfig, args.config, args.overrides)
         # Imported here so that a mistake in the config does not wait for torch.
-        from fv_harness.tfv_rl.pipeline import run_pipeline
+        from fv_harness.tfv_rl.pipeline import plan
 
-        if "export" in run_pipeline(config, args.stage, args.until):
-            print(RunFolder(config).model)
+        if model := plan(config).execute(args.stage, args.until):
+            print(model)
 
     return exit_status("train_tfv_rl", train, resumes=True)
 

@@ -1,10 +1,10 @@
 """What a training run's YAML file holds."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from transformers import TrainingArguments
 
 from fv_harness.benchmarks import BENCHMARKS
@@ -12,25 +12,11 @@ from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import BaseModels
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.training.teachers.config import TeacherConfig
+from fv_harness.training.trainers import check_arguments
 
 STAGES = ("compressor", "retriever", "joint", "ranker", "reasoner")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
-_KINDS: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true or false"}
-
-
-def _check_arguments(arguments: dict[str, Any]) -> None:
-    known = {each.name: each for each in fields(TrainingArguments) if each.init}
-    for key, value in arguments.items():
-        if key not in known or key in _RESERVED_ARGUMENTS:
-            raise FvError(f"unknown key arguments.{key}. Remove it or correct its spelling.")
-        # TrainingArguments checks no types, and YAML takes 3e-5 for text.
-        kind: Any = known[key].type
-        if kind in _KINDS and type(value) not in (kind, int):
-            try:
-                arguments[key] = TypeAdapter(kind).validate_python(value)
-            except ValidationError:
-                raise FvError(f"arguments.{key} is {value!r}. It must be {_KINDS[kind]}.") from None
 
 
 @dataclass(frozen=True)
@@ -52,7 +38,7 @@ class DataConfig:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageConfig:
     """One run of `transformers.Trainer`.
 
     Attributes:
@@ -64,11 +50,11 @@ class Stage:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _check_arguments(self.arguments)
+        check_arguments("arguments", self.arguments, TrainingArguments, _RESERVED_ARGUMENTS)
 
 
 @dataclass(frozen=True)
-class CompressorStage(Stage):
+class CompressorConfig(StageConfig):
     """Distillation and alignment.
 
     Attributes:
@@ -83,7 +69,7 @@ class CompressorStage(Stage):
 
 
 @dataclass(frozen=True)
-class JointStage(Stage):
+class JointConfig(StageConfig):
     """L_v and L_r together. L_r is the likelihood and the ranking loss.
 
     Attributes:
@@ -103,12 +89,12 @@ class JointStage(Stage):
 
 
 @dataclass(frozen=True)
-class RankerStage(Stage):
+class RankerConfig(StageConfig):
     """The right next step of a chain, from its clues. A batch counts steps, not claims."""
 
 
 @dataclass(frozen=True)
-class ReasonerStage(Stage):
+class ReasonerConfig(StageConfig):
     """The verdict alone, on the chains that the model finds.
 
     Attributes:
@@ -142,14 +128,14 @@ class TrainingConfig:
     freeze_embeddings: bool = False
     text_tokens: PositiveInt | None = 8
     arguments: dict[str, Any] = field(default_factory=dict)
-    compressor: CompressorStage | None = None
-    retriever: Stage | None = None
-    joint: JointStage | None = None
-    ranker: RankerStage | None = None
-    reasoner: ReasonerStage | None = None
+    compressor: CompressorConfig | None = None
+    retriever: StageConfig | None = None
+    joint: JointConfig | None = None
+    ranker: RankerConfig | None = None
+    reasoner: ReasonerConfig | None = None
 
     def __post_init__(self) -> None:
-        _check_arguments(self.arguments)
+        check_arguments("arguments", self.arguments, TrainingArguments, _RESERVED_ARGUMENTS)
         if not self.data or not set(self.data) <= set(BENCHMARKS):
             raise FvError(f"data names {', '.join(self.data) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
         joint = self.joint
@@ -161,7 +147,7 @@ class TrainingConfig:
             raise FvError("The ranker stage needs model.candidate_score=clues. Set that, or leave the stage out.")
 
     @property
-    def stages(self) -> dict[str, Stage]:
+    def stages(self) -> dict[str, StageConfig]:
         """The stages that the model's ablation switches leave something to do for."""
         settings = self.model
         compressing = settings.use_compressor and settings.pretrain_compressor and settings.multi_hop

@@ -15,6 +15,7 @@ from fv_harness.errors import FvError
 from fv_harness.files import sha256
 from fv_harness.mrr_fv.config import DataConfig
 from fv_harness.mrr_fv.model.pools import candidate_text, clean
+from fv_harness.training.record import data_entry
 
 logger = logging.getLogger(__name__)
 
@@ -91,6 +92,6 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
         data.held_out += examples[: config.held_out]
         data.train += examples[config.held_out :][: config.limit]
         data.fingerprints[name] = [split, digest, corpus.fingerprint]
-        data.records.append({"name": name, "split": split, "records": 0, "standing": origin})
+        data.records.append(data_entry(name, split, 0, origin))
     random.Random(seed).shuffle(data.train)
     return data

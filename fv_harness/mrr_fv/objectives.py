@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from fv_harness.claims import Sentence, Verdict
 from fv_harness.mrr_fv.compressions import ScoredQueries
-from fv_harness.mrr_fv.config import CompressorStage, JointStage
+from fv_harness.mrr_fv.config import CompressorConfig, JointConfig
 from fv_harness.mrr_fv.data import Example
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
@@ -60,7 +60,7 @@ def likelihood_losses(
 class CompressorObjective:
     """Distillation of the teacher's first query, and alignment with its best-scored one."""
 
-    stage: CompressorStage
+    stage: CompressorConfig
 
     def __call__(self, model: MrrFvModel, examples: Sequence[ScoredQueries]) -> Losses:
         assert model.compressor is not None
@@ -122,7 +122,7 @@ class _Walk:
 class JointObjective:
     """L_v after every hop, and L_r. The chains' probabilities weight the graphs, so L_v reaches the retriever."""
 
-    stage: JointStage
+    stage: JointConfig
     text_tokens: int | None
 
     def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:

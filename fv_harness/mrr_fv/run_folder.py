@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from fv_harness.errors import FvError
@@ -10,7 +9,6 @@ from fv_harness.files import read_text, write_text
 from fv_harness.mrr_fv.config import STAGES, TrainingConfig
 from fv_harness.mrr_fv.data import Data
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.pretrained import public_name
 
 _FORMAT = 1
 # Where the teacher is reached and how patiently may change when a run is resumed.
@@ -18,8 +16,16 @@ _TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
 
 
 def lock_run_folder(config: TrainingConfig, data: Data, processes: int) -> None:
-    """Refuses a change to anything that the folder's work rests on. A stage that has saved nothing may change."""
-    folder, values = config.output_dir, _values(config)
+    """Records what the folder's work rests on."""
+    write_text(config.output_dir / "run.json", json.dumps(check_run_folder(config, data, processes), indent=2))
+
+
+def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict[str, Any]:
+    """The run's record. Refuses a change to any of it, except to a stage that has saved nothing."""
+    values, endpoint = asdict(config), config.teacher.endpoint
+    folder = values.pop("output_dir")
+    values["teacher"] = {key: values["teacher"][key] for key in _TEACHER_IDENTITY}
+    values["teacher"]["endpoint"] = endpoint and endpoint.model
     stages = {name: values.pop(name) for name in STAGES}
     arguments = values.pop("arguments")
     # Data is known by its content, so it may move.
@@ -46,7 +52,7 @@ def lock_run_folder(config: TrainingConfig, data: Data, processes: int) -> None:
                 f"{folder} holds checkpoints of {before['processes']} processes, and this run has {processes}. "
                 "Resume with the same number, or remove the checkpoints to begin their stage again."
             )
-    write_text(path, json.dumps(now, indent=2))
+    return now
 
 
 def _basis(record: dict[str, Any], stages: int | None) -> object:
@@ -54,24 +60,3 @@ def _basis(record: dict[str, Any], stages: int | None) -> object:
     # A setting that the record lacks is newer than the record, and its default is what the run did.
     run = run | {"model": asdict(Settings()) | run.get("model", {})}
     return record.get("format"), run, record.get("stages", [])[:stages]
-
-
-def _values(config: TrainingConfig) -> dict[str, Any]:
-    values, endpoint = asdict(config), config.teacher.endpoint
-    del values["output_dir"]
-    values["teacher"] = {key: values["teacher"][key] for key in _TEACHER_IDENTITY}
-    values["teacher"]["endpoint"] = endpoint and endpoint.model
-    return values
-
-
-def public_config(config: TrainingConfig) -> dict[str, Any]:
-    """The config as JSON values, without paths or addresses."""
-
-    def public(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: public(item) for key, item in value.items()}
-        if isinstance(value, Path):
-            return value.name
-        return public_name(value) if isinstance(value, str) and "/" in value else value
-
-    return dict(json.loads(json.dumps(public(_values(config)), default=str)))

@@ -1,9 +1,7 @@
 """`transformers.Trainer` for one stage."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -72,18 +70,3 @@ class MrrFvTrainer(Trainer):
         names = [name for name in self._parts if ("eval_loss" if name.startswith("eval_") else "loss") in logs]
         means = {name: torch.tensor(self._parts.pop(name)).mean().item() for name in names}
         super().log(logs | means, *args, **kwargs)
-
-
-def last_checkpoint(folder: Path) -> str | None:
-    """The latest checkpoint that was written to its end, which is its `trainer_state.json`.
-
-    One at the last step is passed over, since Trainer takes a step whenever it resumes.
-    """
-    for path in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
-        try:
-            state = json.loads((path / "trainer_state.json").read_text(encoding="utf-8"))
-        except (OSError, ValueError):
-            continue
-        if state["global_step"] < state["max_steps"]:
-            return str(path)
-    return None

@@ -189,6 +189,11 @@ class RewardsConfig:
         if not (self.prediction or self.semantic or self.structural or self.strong_to_weak):
             raise FvError("every reward is off. Switch one on, or set method: sft.")
 
+    @property
+    def fits_combiner(self) -> bool:
+        """Whether the run has a combiner stage."""
+        return self.strong_to_weak and self.combiner_pairs > 0
+
 
 @dataclass(frozen=True)
 class PairsConfig:
@@ -241,3 +246,8 @@ class TfvRlConfig:
     def __post_init__(self) -> None:
         if self.assess and not self.filter.held_out:
             raise FvError("assess needs held-out records. Set filter.held_out.")
+
+    @property
+    def judges(self) -> tuple[TeacherConfig, ...]:
+        """The strong-to-weak reward's judges."""
+        return self.rewards.judges or (self.teacher,)

@@ -7,46 +7,37 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic_core import to_jsonable_python
 
 from fv_harness.files import read_text, write_text
 from fv_harness.pretrained import public_name
 from fv_harness.remote_code import export_code, flat_name
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer, verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.training import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from fv_harness.training.record import data_entry, training_record
+from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder
-from fv_harness.training_record import TRAINING_FILE, TRAINING_FORMAT
+from fv_harness.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
 
 _CODE = "fv_harness.tfv_rl.model.verifier"
-_PRIVATE = ("output", "sources", "cache", "site", "user_agent", "base_url", "api_key_env", "hub_token")
 _PROBED_TOKENS = 64
 
 
 def describe_training(config: TfvRlConfig, records: int, teacher: str | None) -> dict[str, Any]:
     """The content of `training.json`, from which the card is written."""
-    return {
-        "format": TRAINING_FORMAT,
-        "method": "tfv_rl",
-        "base_models": [public_name(config.model)],
-        "data": [{"name": config.collect.name, "split": "train", "records": records, "standing": "own"}],
-        "teacher": teacher,
-        "config": _public(to_jsonable_python(config)),
-    }
+    data = [data_entry(config.collect.name, "train", records, "own")]
+    return training_record("tfv_rl", config, [config.model], data, teacher)
 
 
-def _public(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: public_name(item) if key in ("model", "embedder", "nli") else _public(item)
-            for key, item in value.items()
-            if key not in _PRIVATE and not key.endswith(("_dir", "_path", "_url", "_host"))
-        }
-    if isinstance(value, list):
-        return [_public(item) for item in value]
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+def export_model(config: TfvRlConfig, stage: TrackedStage, sft: TrackedStage) -> Report:
+    """Writes the run's checkpoint."""
+    files = RunFolder(config)
+    examples = files.read_examples("train")
+    training = describe_training(config, sft.report().get("trained_on", len(examples)), examples[0].teacher or None)
+    return export(config, files.adapter, stage.output, training, examples[0].prompt + examples[0].completion)
 
 
 @torch.no_grad()

@@ -1,9 +1,16 @@
 """Where a run keeps its files."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+from fv_harness.errors import FvError
 from fv_harness.tfv_rl.config import TfvRlConfig
+from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.records import Split
+from fv_harness.training.storage import read_rows
+
+logger = logging.getLogger(__name__)
 
 
 class RunFolder:
@@ -28,11 +35,19 @@ class RunFolder:
         """The finished items of one kind of work, for every variant and setting."""
         return self.root / "journals" / f"{name}.jsonl"
 
-    def other_variants(self, stages: Iterable[str]) -> list[str]:
-        """The names of the other variants that have run any of these stages."""
-        reports = [path for stage in stages for path in self.variant.parent.glob(f"*/reports/{stage}.json")]
-        return sorted({path.parents[1].name for path in reports} - {self.variant.name})
+    def read_examples(self, split: Split) -> list[Example]:
+        """One split of the decomposition's output."""
+        examples = [example for example in read_rows(self.examples, Example) if example.split == split]
+        if not examples:
+            raise FvError(f"{self.examples} has no {split} example. Add articles, or change filter.held_out.")
+        return examples
 
-    def checkpoints(self, fingerprint: str) -> Path:
-        """An unfinished training stage's checkpoints. Other settings or data never resume from them."""
-        return self.root / "checkpoints" / fingerprint
+    def warn_of_replacing(self, shared: Path, users: Iterable[str]) -> None:
+        """Names the other variants in which any of the stages `users` has built on the old `shared`."""
+        reports = [path for stage in users for path in self.variant.parent.glob(f"*/reports/{stage}.json")]
+        if shared.exists() and (variants := {path.parents[1].name for path in reports} - {self.variant.name}):
+            logger.warning(
+                "%s will be replaced, and other variants were made from the old one: %s. They will no longer "
+                "compare with this one. To keep it, interrupt this run and change output.",
+                *(shared, ", ".join(sorted(variants))),
+            )

@@ -1,26 +1,26 @@
 """SFT, DPO and GRPO with TRL. TRL is given no length limit: rows that are too long are counted out here."""
 
-import dataclasses
 import shutil
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import ProgressCallback, set_seed
+from transformers import set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig, TrainConfig
-from fv_harness.tfv_rl.examples import Example
+from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Pair
+from fv_harness.tfv_rl.scoring import load_rewarder
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
 from fv_harness.training.failures import Failure, Tolerance
-from fv_harness.training.storage import atomic_folder
+from fv_harness.training.stage import Report, TrackedStage
+from fv_harness.training.storage import atomic_folder, read_rows
+from fv_harness.training.trainers import check_arguments, resume, training_arguments
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
@@ -30,19 +30,18 @@ _TRL_CONFIGS = {"sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
 _RESERVED = ("output_dir", "max_length", "packing", "dataloader_drop_last", "max_completion_length")
 
 
-def check_arguments(config: TfvRlConfig) -> None:
+def check_trl_arguments(config: TfvRlConfig) -> None:
     """Refuses a misspelt TRL argument before any work is done."""
-    for stage, kind in _TRL_CONFIGS.items():
-        known = {field.name for field in dataclasses.fields(kind)}.difference(_RESERVED)
-        if unknown := sorted(set(getattr(config, stage).arguments) - known):
-            raise FvError(
-                f"{stage}.arguments cannot set {unknown[0]}: {kind.__name__} lacks it or we set it. Remove it."
-            )
+    for name, kind in _TRL_CONFIGS.items():
+        check_arguments(f"{name}.arguments", getattr(config, name).arguments, kind, _RESERVED)
 
 
-def train_sft(config: TfvRlConfig, examples: Sequence[Example], adapter: Path, checkpoints: Path) -> dict[str, Any]:
+def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Trains a new adapter on the human answers, with the loss on the answer alone."""
-    args = _arguments("sft", config, checkpoints, max_length=None)
+    files, args = RunFolder(config), _arguments(config, stage, max_length=None)
+    if args.process_index == 0:
+        files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
+    examples = files.read_examples("train")
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, config.dtype, tokenizer)
     rows = [{"prompt": example.prompt, "completion": example.completion} for example in examples]
@@ -58,32 +57,30 @@ def train_sft(config: TfvRlConfig, examples: Sequence[Example], adapter: Path, c
     )
     set_seed(config.seed)
     trainer = SFTTrainer(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
-    return _train(trainer, adapter, len(rows), len(dataset))
+    return _train(trainer, stage, len(rows), len(dataset))
 
 
-def train_dpo(
-    config: TfvRlConfig, pairs: Sequence[Pair], sft: Path, adapter: Path, checkpoints: Path
-) -> dict[str, Any]:
+def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Goes on training the SFT adapter; a frozen copy of it is the reference."""
-    args = _arguments("dpo", config, checkpoints, max_length=None, beta=config.dpo.beta)
+    files, args = RunFolder(config), _arguments(config, stage, max_length=None, beta=config.dpo.beta)
+    pairs = read_rows(files.pairs, Pair)
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer, sft, train=True)
+    model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
     rows = [{"prompt": pair.prompt, "chosen": pair.chosen, "rejected": pair.rejected} for pair in pairs]
     lengths = [max(_length(tokenizer, pair.prompt + text) for text in (pair.chosen, pair.rejected)) for pair in pairs]
     dataset = _fitting("dpo", rows, lengths, config.dpo, model)
     trainer = DPOTrainer(model, args=args, train_dataset=dataset, processing_class=tokenizer)
-    return _train(trainer, adapter, len(rows), len(dataset))
+    return _train(trainer, stage, len(rows), len(dataset))
 
 
-def train_grpo(
-    config: TfvRlConfig, examples: Sequence[Example], rewards: TrlRewards, sft: Path, adapter: Path, checkpoints: Path
-) -> dict[str, Any]:
+def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Goes on training the SFT adapter on its own fresh samples, `batch_size` claims a step and process."""
-    sample, answer_tokens = config.sample, config.prompt.answer_tokens
+    files, sample, answer_tokens = RunFolder(config), config.sample, config.prompt.answer_tokens
+    examples = files.read_examples("train")
+    rewards, asked = TrlRewards(load_rewarder(config, examples)), examples[: sample.max_claims]
     args = _arguments(
-        "grpo",
         config,
-        checkpoints,
+        stage,
         beta=config.grpo.beta,
         per_device_train_batch_size=sample.count,
         gradient_accumulation_steps=config.grpo.batch_size,
@@ -93,9 +90,9 @@ def train_grpo(
         max_completion_length=answer_tokens,
     )
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer, sft, train=True)
-    rows = [{"prompt": example.prompt, "example_id": example.id} for example in examples]
-    lengths = [_length(tokenizer, example.prompt) + answer_tokens for example in examples]
+    model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
+    rows = [{"prompt": example.prompt, "example_id": example.id} for example in asked]
+    lengths = [_length(tokenizer, example.prompt) + answer_tokens for example in asked]
     dataset = _fitting("grpo", rows, lengths, config.grpo, model)
     claims_a_step = args.generation_batch_size // args.num_generations
     if len(dataset) < claims_a_step:
@@ -112,7 +109,7 @@ def train_grpo(
         return totals
 
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
-    report = _train(trainer, adapter, len(rows), len(dataset))
+    report = _train(trainer, stage, len(rows), len(dataset))
     # TRL's sampler drops each epoch's last, partial batch.
     left_out = len(dataset) % claims_a_step
     return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}
@@ -131,32 +128,23 @@ def _targets(targets: str | tuple[str, ...], model: Any) -> list[str]:
     return listed
 
 
-def _arguments(stage: str, config: TfvRlConfig, checkpoints: Path, **particular: Any) -> Any:
-    section: TrainConfig = getattr(config, stage)
+def _arguments(config: TfvRlConfig, stage: TrackedStage, **particular: Any) -> Any:
+    section: TrainConfig = getattr(config, stage.name)
     on_gpu = torch.cuda.is_available()
     arguments = {
-        "output_dir": str(checkpoints),
+        "output_dir": str(stage.checkpoints),
         "num_train_epochs": section.epochs,
         "per_device_train_batch_size": section.batch_size,
         "learning_rate": section.learning_rate,
         "save_steps": section.save_steps,
-        "save_total_limit": 2,
         "seed": config.seed,
         "use_cpu": not on_gpu,
         "bf16": config.dtype == "bfloat16",
         "fp16": config.dtype == "float16",
         "activation_checkpointing": on_gpu,
-        "report_to": "none",
         "logging_steps": 5,
     }
-    try:
-        args = _TRL_CONFIGS[stage](**arguments | particular | section.arguments)
-    except (TypeError, ValueError) as error:
-        raise FvError(f"TRL refuses the settings of {stage}: {' '.join(str(error).split())}") from None
-    # Trainer would use DataParallel, which multiplies the batch size unasked.
-    if args.n_gpu > 1:
-        raise FvError("Several GPUs are visible. Start with `accelerate launch`, or set CUDA_VISIBLE_DEVICES to one.")
-    return args
+    return training_arguments(_TRL_CONFIGS[stage.name], stage.name, arguments | particular | section.arguments)
 
 
 def _length(tokenizer: Any, text: str) -> int:
@@ -174,21 +162,13 @@ def _fitting(stage: str, rows: list[dict[str, str]], lengths: list[int], section
     return Dataset.from_list(kept)
 
 
-def _train(trainer: Any, adapter: Path, rows: int, fitting: int) -> dict[str, Any]:
-    checkpoints = Path(trainer.args.output_dir)
-    # The state is the last file that a checkpoint gets, so one without it was interrupted.
-    saved = [path.parent for path in checkpoints.glob("checkpoint-*/trainer_state.json")]
-    latest = max(saved, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
-    try:
-        trainer.train(resume_from_checkpoint=str(latest) if latest else None)
-    finally:
-        # Closes the progress bar, which would otherwise be drawn around an error's line.
-        trainer.remove_callback(ProgressCallback)
-    trainer.save_model(str(checkpoints / "final"))
+def _train(trainer: Any, stage: TrackedStage, rows: int, fitting: int) -> Report:
+    latest, final = resume(trainer), stage.checkpoints / "final"
+    trainer.save_model(str(final))
     if trainer.is_world_process_zero():
-        with atomic_folder(adapter) as folder:
+        with atomic_folder(stage.output) as folder:
             for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
-                shutil.copy(checkpoints / "final" / name, folder)
+                shutil.copy(final / name, folder)
     return {
         "rows": rows,
         "too_long": rows - fitting,

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from tqdm.auto import tqdm
 
 from fv_harness.errors import FvError
-from fv_harness.files import json_lines, json_records, write_text
+from fv_harness.files import json_lines, json_records, sha256, write_text
 from fv_harness.training.failures import Failure, Tolerance
 
 T = TypeVar("T")
@@ -23,6 +23,11 @@ R = TypeVar("R")
 def digest(*values: object) -> str:
     """A hash of plain data and dataclasses."""
     return hashlib.sha256(to_json(values)).hexdigest()[:32]
+
+
+def content_hash(path: Path) -> list[str]:
+    """The hash of a file, or of each set of weights in a folder."""
+    return [sha256(file) for file in ([path] if path.is_file() else sorted(path.glob("*.safetensors")))]
 
 
 def write_rows(path: Path, rows: Iterable[object]) -> None:

@@ -5,7 +5,7 @@ import torch
 
 from fv_harness.claims import Verdict
 from fv_harness.mrr_fv.compressions import ScoredQueries
-from fv_harness.mrr_fv.config import CompressorStage, DataConfig, JointStage
+from fv_harness.mrr_fv.config import CompressorConfig, DataConfig, JointConfig
 from fv_harness.mrr_fv.data import Example, load_data
 from fv_harness.mrr_fv.model.pools import Source, candidate_text
 from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective
@@ -34,7 +34,7 @@ def test_distillation_and_alignment_give_equations_1_and_2(parts):
     log_probs, vectors = zip(
         *(plain_decode(model.compressor.backbone, codec.encode("Ada ; Bo"), t) for t in targets), strict=True
     )
-    losses = model([QUERIES], CompressorObjective(CompressorStage(negatives=2, temperature=0.2, alignment_weight=3)))
+    losses = model([QUERIES], CompressorObjective(CompressorConfig(negatives=2, temperature=0.2, alignment_weight=3)))
     alignment = plain_alignment([vectors[n] for n in (0, 1, 4)], vectors[1], vectors[2:4], 0.2)
     distillation = -log_probs[0] / len(targets[0])
     expected = {"distillation": distillation, "alignment": alignment, "loss": distillation + 3 * alignment}
@@ -44,7 +44,7 @@ def test_distillation_and_alignment_give_equations_1_and_2(parts):
 def test_the_alignment_loss_gives_the_compressor_a_gradient(parts):
     def gradient(weight, queries=QUERIES):
         model = tiny_mrr_fv(parts)
-        model([queries], CompressorObjective(CompressorStage(alignment_weight=weight)))["loss"].backward()
+        model([queries], CompressorObjective(CompressorConfig(alignment_weight=weight)))["loss"].backward()
         return model.compressor.backbone.model.encoder.layers[0].fc1.weight.grad
 
     assert (gradient(1) - gradient(0)).abs().max() > 1e-3
@@ -58,7 +58,7 @@ def test_the_alignment_loss_gives_the_compressor_a_gradient(parts):
 def test_the_verdict_loss_alone_gives_the_retriever_a_gradient(parts, examples, changes):
     model = tiny_mrr_fv(parts, **changes)
     torch.nn.init.normal_(model.reasoner.verdict.weight)
-    losses = model(examples, JointObjective(JointStage(ranking_weight=0, likelihood_weight=0), 4))
+    losses = model(examples, JointObjective(JointConfig(ranking_weight=0, likelihood_weight=0), 4))
     assert losses["loss"] == losses["verdict"]
     losses["loss"].backward()
     assert any("encoder.layer" in name for name in moved(model.retriever.backbone))
@@ -100,23 +100,23 @@ def test_the_joint_loss_ranks_gold_then_the_stop_and_verifies_after_every_hop(pa
         ranking.append(-math.log((probabilities[: len(gold)].sum() if gold else probabilities[-1]).item()))
         chain += [gold.pop(probabilities[: len(gold)].argmax()).text] if gold else []
     first, last = -model.reasoner([example.claim], [[chain]], [torch.zeros(1)])[0, :2, 1:].exp().sum(1).log()
-    losses = model([example], JointObjective(JointStage(negatives=10, early_hop_weight=0.5), 4))
+    losses = model([example], JointObjective(JointConfig(negatives=10, early_hop_weight=0.5), 4))
     assert losses["ranking"].item() == pytest.approx(sum(ranking) / 3, abs=1e-4)
     assert losses["verdict"].item() == pytest.approx((0.5 * first + last).item() / 1.5, abs=1e-4)
 
 
 def test_a_batch_with_nothing_to_learn_from_has_a_zero_gradient(parts, examples):
     model = tiny_mrr_fv(parts)
-    model(examples[-1:], JointObjective(JointStage(verdict_weight=0), 4))["loss"].backward()
+    model(examples[-1:], JointObjective(JointConfig(verdict_weight=0), 4))["loss"].backward()
     assert not moved(model)
 
 
 def test_every_objective_runs_under_bf16_autocast(parts, examples):
     model = tiny_mrr_fv(parts, segment_tokens=8).train()
     batches = [
-        (CompressorObjective(CompressorStage()), [QUERIES]),
+        (CompressorObjective(CompressorConfig()), [QUERIES]),
         (RetrieverObjective(4), examples[:-1]),
-        (JointObjective(JointStage(), 4), examples),
+        (JointObjective(JointConfig(), 4), examples),
     ]
     for objective, batch in batches:
         with torch.autocast("cpu", torch.bfloat16):

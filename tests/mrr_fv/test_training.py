@@ -15,7 +15,7 @@ from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
-from fv_harness.mrr_fv.training import train
+from fv_harness.mrr_fv.training import plan
 from fv_harness.training.recipe import load_config
 from tests.support.openai_server import Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
@@ -68,7 +68,7 @@ def config_file(tmp_path_factory, corpus, claims_file):
 
 
 def trained(config_file, folder, *overrides):
-    return train(load_config(TrainingConfig, config_file, [f"output_dir={folder}", *overrides]))
+    return plan(load_config(TrainingConfig, config_file, [f"output_dir={folder}", *overrides])).execute()
 
 
 def without_dropout(parts):
@@ -224,6 +224,17 @@ def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, un
     assert (unbroken / "model.safetensors").stat().st_mtime_ns == before
 
 
+def test_an_earlier_stages_model_may_be_deleted(config_file, unbroken, tmp_path, monkeypatch):
+    folder, batches = shutil.copytree(unbroken.parent, tmp_path / "run"), interrupt_at(monkeypatch)
+    shutil.rmtree(folder / "compressor" / "model")
+    assert (trained(config_file, folder), batches) == (folder / "model", [])
+
+
+def test_a_config_without_stages_saves_the_model_untrained(config_file, tmp_path):
+    folder = trained(config_file, tmp_path, "compressor=null", "retriever=null", "joint=null")
+    assert load_model(str(folder)).training_record["data"] == []
+
+
 def test_a_run_and_a_model_from_before_a_setting_existed_still_open(config_file, unbroken, tmp_path, caplog):
     folder = shutil.copytree(unbroken.parent, tmp_path / "run")
     shutil.rmtree(folder / "model")
@@ -277,7 +288,7 @@ def test_a_run_that_diverges_saves_no_model(config_file, tmp_path):
     [
         ("epochs=3", "unknown key epochs"),
         ("model.beam=3", "unknown key model.beam"),
-        ("joint.arguments.learning_rat=1", "unknown key arguments.learning_rat"),
+        ("joint.arguments.learning_rat=1", "joint: arguments cannot set learning_rat"),
         ("arguments.lr_scheduler_type=steep", "training arguments cannot be used"),
         ("arguments.learning_rate=fast", "arguments.learning_rate is 'fast'"),
         ("arguments.max_steps=many", "arguments.max_steps is 'many'"),

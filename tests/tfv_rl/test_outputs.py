@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from fv_harness.tfv_rl.data_stages import Collect, Filter
+from fv_harness.tfv_rl import pipeline
+from fv_harness.training.stage import TrackedStage
 from tests.support.articles import articles, write_articles
 from tests.support.files import read_jsonl, write_jsonl
 
@@ -36,20 +37,19 @@ def test_a_run_that_stops_between_output_and_report_is_redone(fresh, monkeypatch
     def stop(*_):
         raise KeyboardInterrupt
 
-    if earlier_run:
-        assert fresh.train("--until", "filter") == 0
+    assert fresh.train("--until", "filter" if earlier_run else "collect") == 0
     with monkeypatch.context() as patch:
-        patch.setattr(Filter, "finish", stop)
+        patch.setattr(TrackedStage, "_finish", stop)
         assert fresh.train("filter.max_records=1", "--until", "filter") == 130
     assert fresh.train("--until", "filter") == 0
     assert len(read_jsonl(fresh.output / "records.jsonl")) == 12
 
 
 def test_a_source_that_changes_while_it_is_read_is_read_again(fresh, tmp_path, monkeypatch):
-    source, run = write_articles(tmp_path / "own.jsonl", articles()[:2]), Collect.run
+    source, run = write_articles(tmp_path / "own.jsonl", articles()[:2]), pipeline.collect
     arguments = f"collect.sources=[{source}]", "--until", "collect"
     with monkeypatch.context() as patch:
-        patch.setattr(Collect, "run", lambda stage: (run(stage), write_articles(source))[0])
+        patch.setattr(pipeline, "collect", lambda *given: (run(*given), write_articles(source))[0])
         assert fresh.train(*arguments) == 0
     assert fresh.train(*arguments) == 0
     assert fresh.report("collect")["articles"] == 12

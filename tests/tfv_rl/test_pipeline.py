@@ -10,7 +10,6 @@ from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.generation import Decoding, LocalGenerator
 from fv_harness.tfv_rl.pipeline import plan
-from fv_harness.tfv_rl.training import check_arguments
 from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.recipe import load_config
 from fv_harness.training.storage import resumable
@@ -198,6 +197,5 @@ def test_work_that_only_fails_stops_at_once_unless_some_of_it_is_already_done(tm
 @pytest.mark.parametrize("path", sorted((ROOT / "scripts/configs/tfv_rl").glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_shipped_config_loads_and_calls_no_endpoint(path):
     config = load_config(TfvRlConfig, path)
-    check_arguments(config)
-    assert config.method in [stage.name for stage in plan(config)]
+    assert config.method in [stage.name for stage in plan(config).stages]
     assert config.teacher.endpoint is config.sample.endpoint is None

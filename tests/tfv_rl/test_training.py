@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer, Trainer, TrainingArguments
 from trl import SFTTrainer
 
-from fv_harness.tfv_rl.training_stages import Sft
+from fv_harness.tfv_rl.pipeline import plan
 from tests.support.files import read_jsonl
 from tests.support.openai_server import Reply, openai_server
 from tests.support.processes import ROOT, run, two_processes
@@ -107,10 +107,10 @@ def test_one_process_refuses_several_gpus(copied, monkeypatch, capsys):
 
 
 def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finished_stage(trained, monkeypatch):
-    alone = Sft(trained.config()).checkpoints()
+    alone = plan(trained.config()).stages[3].checkpoints
     monkeypatch.setenv("WORLD_SIZE", "2")
-    stage = Sft(trained.config())
-    assert stage.checkpoints() != alone
+    stage = plan(trained.config()).stages[3]
+    assert stage.checkpoints != alone
     assert stage.fingerprint == trained.report("sft")["fingerprint"]
 
 
