@@ -14,7 +14,7 @@ from typing import Any
 from fv_harness.errors import FvError, first_line
 
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)*")
-_LIBRARIES = (Path(__file__).parent, *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+_LIBRARIES = (Path(__file__).parent, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")))
 
 
 def import_object(name: str) -> Any:
@@ -66,6 +66,6 @@ def describe_error(error: BaseException) -> str:
         places.append((error.filename, error.lineno))
         message = error.msg
     places = [(file, line) for file, line in places if not file.startswith("<frozen")]
-    own = [(file, line) for file, line in places if not any(map(Path(file).is_relative_to, _LIBRARIES))]
+    own = [(file, line) for file, line in places if set(Path(file).parents).isdisjoint(_LIBRARIES)]
     where = [f" ({Path(file).name}, line {line})" for file, line in (own or places)[-1:]]
     return "".join([type(error).__name__, f": {message}" if message else "", *where])
