@@ -1,48 +1,43 @@
-"""The answer that the prompt asks for: writing it for training, and reading it from a model."""
+"""The answer that the prompt asks for: writing it for training, and reading it from a model.
 
-import itertools
+A reply is read in four steps: drop the thinking (`parsing.replies`), normalise the rest (`parsing.lines`),
+find this claim's answer (`parsing.scope`), and take its last word on the verdict and the citations (here).
+Where a reading is in doubt there is none: a wrong verdict is worse than no answer.
+"""
+
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from fv_harness.claims import Prediction, SentenceRef, Verdict
+from fv_harness.parsing.citations import cited_by, page_verdicts
+from fv_harness.parsing.lines import Key, Line, read_lines
+from fv_harness.parsing.replies import ends_in_thinking, open_thinking, reply_text, without_thinking
+from fv_harness.parsing.scope import own_lines
+from fv_harness.parsing.verdicts import (
+    agree,
+    announced_verdict,
+    is_correction,
+    lone_verdict,
+    read_verdict,
+    verdict_named,
+    withdraws,
+)
 
-_SPELLINGS = {
-    Verdict.SUPPORTS: r"support(?:s|ed)?|true",
-    Verdict.REFUTES: r"refute[sd]?|false",
-    Verdict.NOT_ENOUGH_INFO: r"not[ _]enough[ _]info(?:rmation)?|nei",
-}
-_LABEL = "(?:" + "|".join(f"(?P<{verdict.name}>{spelling})" for verdict, spelling in _SPELLINGS.items()) + r")\b"
-_ANY_LABEL = re.compile(rf"\b{_LABEL}", re.IGNORECASE)
-_VERDICT = re.compile(
-    rf"[^\w?]*(?P<prose>the claim is |the evidence )?(?P<label>{_LABEL})[\]>)\"']*(?P<rest>.*)", re.IGNORECASE
-)
-# What may follow the label: nothing, a mark or a reason. "or", "/" and "?" leave it open.
-_SETTLED = re.compile(r"\s*(?:$|[^\w\s/?|-]|- |(?:the claim|by|because|since|as|to)\b)", re.IGNORECASE)
-_DENIAL = re.compile(r"\b(?:not|half)[ _-](?:supported|true)\b", re.IGNORECASE)
-_HEDGE = re.compile(r"\b(?:but|only|partly|partially|half)\b", re.IGNORECASE)
-_KEY = r"[\s#>-]*(?:(?:step\s*)?\d+[.):]\s*)?(?:answer\s*:\s*)?"
-_RUN_IN_KEY = re.compile(r"(?:(?<=[.\]\d])|(?<=: none)) (?=Sentences:|Verdict:)")
-_VERDICT_LINE = re.compile(rf"{_KEY}(?:final |overall )?verdict\s*(?::|$)(.*)", re.IGNORECASE)
-_CITING_LINE = re.compile(
-    rf"{_KEY}(?:relevant |cited |supporting )?(sentence|evidence)(?:s|\(s\))?"
-    r"(?: numbers| used| cited| relied (?:up)?on)?(?: \([^()]*\))?\s*:(.*)",
-    re.IGNORECASE,
-)
-_NUMBERS = re.compile(r"(?:[\s,;&#<>()\[\]]|and\b|sentences?\b|\d{1,4}(?!\d)(?:\s*[-\u2013]\s*\d{1,4}(?!\d))?)*", re.I)
-_REMARK = re.compile(r"\((?!sentence)[^()]*[a-z][^()]*\)", re.IGNORECASE)
-# A line under an empty "Sentences:", unless it is a numbered step.
-_LISTED = re.compile(r"[\s\u2022-]*((?:sentences? |\[)?\d+(?![\d.)]+\s).*)", re.IGNORECASE)
-_CLAIM_LINE = re.compile(r"\s*claim\s*:(.*)", re.IGNORECASE)
-_ASKING_LINE = re.compile(r"\s*(?:answer|said by)\s*:", re.IGNORECASE)
-_NEXT_PROBLEM = re.compile(
-    r"[\s#]*(?:(?:claim|question|example)(?: \d+)?\s*:|(?:evidence|answer)\s*:\s*$"
-    r"|check the claim against|now use|three examples)",
-    re.IGNORECASE,
-)
-_STEP = re.compile(r"\s*(?:step\s*)?\d+[.):]\s+(\S.*)", re.IGNORECASE)
-_STEP_LABEL = re.compile(rf"[\[(]{_LABEL}[\])]\.?$", re.IGNORECASE)
+__all__ = [
+    "Answer",
+    "Step",
+    "ends_in_thinking",
+    "format_answer",
+    "open_thinking",
+    "parse_answer",
+    "read_prediction",
+    "reply_text",
+]
+
+_STEP_LABEL = re.compile(r"[\[(]([\w ]{1,30})[\])]\.?$")
+_PLACEHOLDER = re.compile(r"[<\[]?(?:(?:your )?(?:verdict|label)(?: here)?|\.\.\.)[>\]]?", re.I)
 
 
 @dataclass(frozen=True)
@@ -74,98 +69,30 @@ def format_answer(answer: Answer) -> str:
     return "\n".join(lines)
 
 
-def parse_answer(text: str, claim: str | None = None) -> Answer:
-    """Reads a model's answer. Only a verdict line gives a verdict; of several, the last counts.
-
-    Thinking is passed over, and so is a further problem that a base model invents, whether
-    or not it has answered ours.
+def parse_answer(text: str, claim: str | None = None, *, two_way: bool = False) -> Answer:
+    """Reads a model's answer.
 
     Args:
-        claim: The claim that was asked, which tells a restated problem from an invented one.
+        claim: The claim that was asked, which tells a restated claim from an echoed or invented one.
+        two_way: The benchmark has two labels, so "not supported" is an answer. It is read as REFUTES.
     """
-    visible = text.rpartition("</think>")[2].partition("<think>")[0]
-    plain = _RUN_IN_KEY.sub("\n", re.sub(r"[*`]", "", visible))
-    lines = [line for line in plain.splitlines() if line.strip()]
-    steps: list[Step] = []
-    citations = _Citations()
-    verdict, answered = None, False
-    for index, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
-        if answered and _NEXT_PROBLEM.match(line):
-            break
-        if (match := _CLAIM_LINE.match(line)) and _ASKING_LINE.match(following):
-            if index > 0 if claim is None else _words(match[1]) != _words(claim):
-                break
-        elif match := _VERDICT_LINE.match(line):
-            value = match[1].strip() or following
-            # A line that names no label is an echo of the form, or was cut off: it withdraws nothing.
-            if _ANY_LABEL.search(value):
-                verdict, answered = _read_verdict(value), True
-        elif match := _CITING_LINE.match(line):
-            if not (answered and citations.numbers):
-                citations.add(
-                    match[1].lower(), _cited_on(match[2], itertools.islice(lines, index + 1, None)), len(steps)
-                )
-        elif not answered and (match := _STEP.match(line)):
-            steps.append(_read_step(match[1].strip()))
-    return Answer(tuple(steps), citations.numbers, verdict)
+    lines = _answer_lines(text, claim)
+    verdict, end = _last_word(lines, two_way)
+    numbers = tuple(cited for cited in _citations(lines, end) if isinstance(cited, int))
+    return Answer(_steps(lines[: end + 1]), numbers, verdict)
 
 
-class _Citations:
-    """Lines that each follow a step add up; a second line after the same step is the summary and replaces them."""
-
-    def __init__(self) -> None:
-        self._by_key: dict[str, tuple[int, tuple[int, ...]]] = {}
-
-    def add(self, key: str, numbers: tuple[int, ...], steps_before: int) -> None:
-        position, earlier = self._by_key.get(key, (-1, ()))
-        self._by_key[key] = steps_before, numbers if numbers and position == steps_before else earlier + numbers
-
-    @property
-    def numbers(self) -> tuple[int, ...]:
-        """An "Evidence:" line counts only where there is no "Sentences:" line."""
-        _, numbers = self._by_key.get("sentence") or self._by_key.get("evidence", (0, ()))
-        return tuple(dict.fromkeys(numbers))
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
-
-
-def _cited_on(value: str, following: Iterable[str]) -> tuple[int, ...]:
-    if value.strip():
-        return _read_numbers(value)
-    listed = itertools.takewhile(bool, map(_LISTED.match, following))
-    return tuple(number for match in listed if match for number in _read_numbers(match[1]))
-
-
-def _named(match: re.Match[str]) -> Verdict:
-    return next(verdict for verdict in Verdict if match[verdict.name])
-
-
-def _read_verdict(value: str) -> Verdict | None:
-    match = _VERDICT.match(value)
-    if not match or not _SETTLED.match(match["rest"]):
-        return None
-    verdict, rest = _named(match), match["rest"].lstrip(" ,;")
-    if verdict != Verdict.SUPPORTS:
-        rest = _DENIAL.sub("", rest)
-    elif _DENIAL.search(rest) or (not match["label"].isupper() and _HEDGE.search(rest)):
-        return None
-    # After a bare label, words such as "supports" belong to its reason. In a sentence they are rival verdicts.
-    others = _ANY_LABEL.finditer(rest)
-    rivals = {_named(other) for other in others if match["prose"] or other[0].isupper() or other.start() == 0}
-    return verdict if rivals <= {verdict} else None
-
-
-def _read_numbers(value: str) -> tuple[int, ...]:
-    listed = _NUMBERS.match(_REMARK.sub("", value))
-    spans = re.findall(r"(\d+)(?:\s*[-\u2013]\s*(\d+))?", listed[0] if listed else "")
-    return tuple(dict.fromkeys(n for first, last in spans for n in range(int(first), int(last or first) + 1)))
-
-
-def _read_step(text: str) -> Step:
-    match = _STEP_LABEL.search(text)
-    return Step(text[: match.start()].rstrip(), _named(match)) if match else Step(text)
+def read_prediction(
+    text: str, shown: Sequence[SentenceRef], claim: str | None = None, *, two_way: bool = False
+) -> Prediction:
+    """As `parse_answer`, with numbers pointing into `shown`. What was not shown can be neither cited nor judged."""
+    lines = _answer_lines(text, claim)
+    verdict, end = _last_word(lines, two_way)
+    citable: dict[int | SentenceRef, SentenceRef] = {key: ref for n, ref in enumerate(shown, 1) for key in (n, ref)}
+    evidence = tuple(dict.fromkeys(citable[cited] for cited in _citations(lines, end) if cited in citable))
+    judged = next((page_verdicts(line) for line in reversed(lines) if line.key == Key.PAGE_VERDICTS), {})
+    pages = {ref.page for ref in shown}
+    return Prediction(verdict, evidence, text.strip(), tuple(item for item in judged.items() if item[0] in pages))
 
 
 def prediction_to_json(prediction: Prediction) -> str:
@@ -173,11 +100,77 @@ def prediction_to_json(prediction: Prediction) -> str:
     return json.dumps(asdict(prediction), ensure_ascii=False)
 
 
-def read_prediction(text: str, shown: Sequence[SentenceRef], claim: str | None = None) -> Prediction:
-    """Reads a `Prediction` as JSON, or else an answer whose numbers point into `shown`."""
-    try:
-        return Prediction.from_fields(json.loads(text))
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-        answer = parse_answer(text, claim)
-    evidence = tuple(shown[number - 1] for number in answer.cited if 1 <= number <= len(shown))
-    return Prediction(answer.verdict, evidence, text.strip())
+def _answer_lines(text: str, claim: str | None) -> list[Line]:
+    return own_lines(read_lines(without_thinking(text)), claim)
+
+
+def _last_word(lines: list[Line], two_way: bool) -> tuple[Verdict | None, int]:
+    """The verdict that stands at the end, and the index of the line that last gave one."""
+    verdict, end, correcting = None, len(lines), False
+    said = [index for index, line in enumerate(lines) if line.key in (None, Key.VERDICT, Key.ANSWER)]
+    for index in said:
+        line = lines[index]
+        correcting |= is_correction(line.text)
+        if line.key == Key.VERDICT and not _is_blank(line.value, verdict):
+            verdict, end, correcting = read_verdict(line.value, two_way=two_way), index, False
+        elif found := announced_verdict(line.text, two_way=two_way):
+            verdict, end, correcting = found, index, False
+        elif index in (said[0], said[-1]) and (found := _alone(line, index, two_way)):
+            if verdict is None or correcting:
+                verdict, end, correcting = found, index, False
+            elif not agree(verdict, found, two_way=two_way):
+                verdict = None
+        elif withdraws(line.text, verdict, two_way=two_way):
+            verdict = None
+    return verdict, end
+
+
+def _is_blank(value: str, standing: Verdict | None) -> bool:
+    """Whether a verdict line only echoes the form, or was cut off as it repeated the standing verdict."""
+    return (standing or "").startswith(value) or bool(_PLACEHOLDER.fullmatch(value))
+
+
+def _alone(line: Line, index: int, two_way: bool) -> Verdict | None:
+    """A label with no key, unless it is a step's."""
+    of_step = line.number or (index and line.text.startswith(("[", "(")))
+    return None if of_step else lone_verdict(line.value if line.key else line.text, two_way=two_way)
+
+
+def _steps(lines: list[Line]) -> tuple[Step, ...]:
+    """The numbered lines. A list that starts again after a verdict replaces the draft."""
+    steps: list[Step] = []
+    drafted = False
+    for line in lines:
+        drafted |= line.key == Key.VERDICT
+        if line.number and line.key not in (Key.VERDICT, Key.SENTENCES):
+            if drafted and line.number == 1:
+                steps, drafted = [], False
+            text = re.sub(r"^\D*+\d++\W\s*+", "", line.written)
+            label = _STEP_LABEL.search(text)
+            verdict = label and verdict_named(label[1])
+            steps.append(Step(text[: label.start()].rstrip(), verdict) if label and verdict else Step(text))
+    return tuple(steps)
+
+
+def _citations(lines: list[Line], end: int) -> list[int | SentenceRef]:
+    """The last citing line, or the lines of one list's steps together. "Evidence:" stands in for "Sentences:"."""
+    # An answer that cites before its verdict, as the prompt asks, is complete there. What follows is a run-on.
+    first = next((line.key for line in lines[:end] if line.key in (Key.SENTENCES, Key.VERDICT)), None)
+    if first == Key.SENTENCES and not any(is_correction(line.text) for line in lines[end + 1 :]):
+        lines = lines[:end]
+    key = Key.SENTENCES if any(line.key == Key.SENTENCES for line in lines) else Key.EVIDENCE
+    cited: list[int | SentenceRef] = []
+    same_list = next_step = False
+    for index, line in enumerate(lines):
+        if line.key == key:
+            found = cited_by(line, (lines[below] for below in range(index + 1, len(lines))))
+            if same_list and next_step:
+                cited += found
+            elif found or key == Key.SENTENCES:
+                cited = found
+            same_list, next_step = True, False
+        elif line.key == Key.VERDICT or line.number == 1 or (not line.number and is_correction(line.text)):
+            same_list = False
+        elif line.number:
+            next_step = True
+    return list(dict.fromkeys(cited))
