@@ -5,12 +5,14 @@ too small a window loses evidence before it loses the instructions. The worked e
 one for each verdict, teach the answer's form to models that get no chat template.
 """
 
+import bisect
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from fv_harness.claims import Sentence, Verdict
 from fv_harness.errors import FvError
+from fv_harness.relevance import Relevance
 
 # With a chat template around them, these two fit a window of 2,048 tokens.
 PROMPT_BUDGET = 1600
@@ -31,6 +33,8 @@ _EXAMPLES = (
     ("Acorns grow on a tree.", "They grow on the oak, a tree.", Verdict.SUPPORTS, "2, 1"),
 )
 
+NO_EVIDENCE = "(none found)"
+
 _SHORTEST_LINE = 16
 _LONG_TITLE_WORDS = 8
 _TOKEN = re.compile(r"[A-Z]{1,2}(?![a-z])|[A-Za-z][a-z]{0,5}|\n|\S| (?=\d)")
@@ -38,11 +42,18 @@ _TOKEN = re.compile(r"[A-Z]{1,2}(?![a-z])|[A-Za-z][a-z]{0,5}|\n|\S| (?=\d)")
 
 @dataclass(frozen=True)
 class Prompt:
-    """A prompt, the sentences that its numbers 1, 2, ... stand for, and how many were cut or left out."""
+    """A prompt's text.
+
+    Attributes:
+        evidence: The whole sentences that its numbers 1, 2, ... stand for.
+        shortened: How many of those it shows only in part.
+        left_out: How many more it had no room for.
+    """
 
     text: str
     evidence: tuple[Sentence, ...]
     shortened: int
+    left_out: int
 
 
 def count_tokens(text: str) -> int:
@@ -61,32 +72,83 @@ def build_prompt(
 ) -> Prompt:
     """Writes the prompt for one claim within `budget` tokens, as `count_tokens` counts them.
 
-    The longest sentences are shortened first, so that every sentence can still be cited.
-    Only when that is not enough are the last ones left out.
-
     Args:
         evidence: `None` asks closed book.
         half_true: Says that the middle verdict covers half true, as PolitiFact needs.
         multiple_choice: Asks for a letter of `CHOICES` in place of steps.
     """
-    if not claim.strip():
-        raise FvError("The claim is empty. Give a sentence to check.")
-    statement = f"Claim: {_one_line(claim)}\n" + (f"Said by: {_one_line(speaker)}\n" if speaker else "")
+    statement = f"Claim: {one_line(claim)}\n" + (f"Said by: {one_line(speaker)}\n" if speaker else "")
     ask = _ask_for_letter if multiple_choice else _ask_for_steps
     question = ask(statement, evidence is not None, half_true)
-    room = budget - count_tokens(f"Evidence:\n(none found)\n\n{question}")
-    if room < (_SHORTEST_LINE + 1 if evidence else 0):
+
+    def write(shown: Sequence[Sentence]) -> str:
+        listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
+        return question if evidence is None else f"Evidence:\n{listing}\n\n{question}"
+
+    return fit_prompt(claim, evidence or (), write, budget)
+
+
+def fit_prompt(
+    claim: str, evidence: Sequence[Sentence], write: Callable[[Sequence[Sentence]], str], budget: int
+) -> Prompt:
+    """Has `write` make a prompt of as much of the evidence as fits, in its given order."""
+    if not claim.strip():
+        raise FvError("The claim is empty. Give a sentence to check.")
+    if count_tokens(text := write(evidence)) <= budget:
+        return Prompt(text, tuple(evidence), 0, 0)
+
+    def size(chosen: dict[int, Sentence]) -> int:
+        return count_tokens(write([chosen[index] for index in sorted(chosen)]))
+
+    if not (chosen := _choose(Relevance(claim, evidence), evidence, size, budget)):
         raise FvError(
             f"The claim {claim[:40]!r} and the instructions alone fill the prompt's budget of {budget} tokens. "
             "Shorten the claim or raise the budget."
         )
-    if evidence is None:
-        return Prompt(question, (), 0)
-    whole = _lines(evidence)
-    lines = _fit(whole, room)
-    shortened = len(whole) - sum(line == original for line, original in zip(lines, whole, strict=False))
-    listing = "\n".join(lines) or "(none found)"
-    return Prompt(f"Evidence:\n{listing}\n\n{question}", tuple(evidence[: len(lines)]), shortened)
+    kept = sorted(chosen)
+    return Prompt(
+        write([chosen[index] for index in kept]),
+        tuple(evidence[index] for index in kept),
+        shortened=sum(chosen[index] != evidence[index] for index in kept),
+        left_out=len(evidence) - len(kept),
+    )
+
+
+def _choose(
+    relevance: Relevance, evidence: Sequence[Sentence], size: Callable[[dict[int, Sentence]], int], budget: int
+) -> dict[int, Sentence]:
+    """What to show of each sentence, by its index: whole sentences, the most relevant first.
+
+    One that does not fit is cut to its most relevant passage. It leaves the rest what they need of half the room.
+    """
+    chosen: dict[int, Sentence] = {}
+    waiting = [(index, evidence[index]) for index in relevance.ranking()[:budget]]
+
+    def too_many(count: int) -> bool:
+        return size(chosen | dict(waiting[:count])) > budget
+
+    def passage(index: int, words: int) -> dict[int, Sentence]:
+        whole = evidence[index]
+        title, text = (relevance.passage(each, words) for each in (whole.title, whole.text))
+        return chosen | {index: replace(whole, title=title, text=text)}
+
+    while True:
+        count = _most(len(waiting), too_many)
+        chosen, waiting = chosen | dict(waiting[:count]), waiting[count:]
+        used = size(chosen)
+        if not waiting or budget - used < _SHORTEST_LINE:
+            return chosen
+        (index, _), *waiting = waiting
+        needed = size(passage(index, 1) | dict(waiting)) - size(passage(index, 1))
+        limit = max(budget - min(needed, (budget - used) // 2), used + _SHORTEST_LINE)
+        if not (words := _most(limit - used, lambda words: size(passage(index, words)) > limit)):  # noqa: B023
+            return chosen
+        chosen = passage(index, words)
+
+
+def _most(highest: int, too_much: Callable[[int], bool]) -> int:
+    """The greatest number up to `highest` that is not too much, or 0."""
+    return bisect.bisect_left(range(1, highest + 1), True, key=too_much)
 
 
 def _basis(has_evidence: bool) -> str:
@@ -127,37 +189,18 @@ def _ask_for_steps(statement: str, has_evidence: bool, half_true: bool) -> str:
     return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Text that can add no line to a prompt."""
     return " ".join(text.split())
 
 
-def _lines(evidence: Sequence[Sentence]) -> list[str]:
+def numbered_lines(evidence: Sequence[Sentence]) -> list[str]:
     """One line a sentence. A long title, such as a paper's, is not repeated on the next line."""
     lines, previous = [], ""
     for number, sentence in enumerate(evidence, 1):
-        title = _one_line(sentence.title)
+        title = one_line(sentence.title)
         repeated = title == previous and len(title.split()) > _LONG_TITLE_WORDS
         lead = f"{title}: " if title and not repeated else ""
-        lines.append(f"[{number}] {lead}{_one_line(sentence.text)}")
+        lines.append(f"[{number}] {lead}{one_line(sentence.text)}")
         previous = title
     return lines
-
-
-def _fit(lines: list[str], room: int) -> list[str]:
-    sizes = [count_tokens(line) for line in lines]
-
-    def cost(cap: int) -> int:
-        return sum(min(size, cap) + 1 for size in sizes)
-
-    del sizes[room:]
-    while cost(_SHORTEST_LINE) > room:
-        sizes.pop()
-    cap = min(max(sizes, default=0), room)
-    while cost(cap) > room:
-        cap -= 1
-    return [line if size <= cap else _cut(line, cap) for line, size in zip(lines, sizes, strict=False)]
-
-
-def _cut(line: str, cap: int) -> str:
-    ends = [match.end() for match, _ in zip(_TOKEN.finditer(line), range(cap), strict=False)]
-    return next(cut for end in reversed(ends) if count_tokens(cut := f"{line[:end]}...") <= cap)

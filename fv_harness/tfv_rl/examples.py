@@ -97,6 +97,6 @@ def build_example(
         *(record.id, record.split, record.claim, record.label, evidence, steps),
         prompt=prompt.text,
         completion=format_answer(answer),
-        shortened=prompt.shortened,
+        shortened=prompt.shortened + prompt.left_out,
         teacher=teacher,
     )
