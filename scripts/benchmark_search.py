@@ -21,6 +21,7 @@ from transformers import GenerationConfig
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, Prediction, Sentence
 from fv_harness.corpus.store import Corpus
+from fv_harness.cross_encoder import best_device
 from fv_harness.errors import FvError, exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.model.codec import SENTENCE_TOKENS
@@ -36,7 +37,7 @@ _BEAMS = 5
 _MOST_SENTENCES = 1_000_000
 
 
-class Rival:
+class DictTrieSearch:
     """Constrained generation as it is usually written: `prefix_allowed_tokens_fn` over nested dicts."""
 
     def __init__(self, retriever: GenerativeRetriever, corpus: Corpus) -> None:
@@ -139,11 +140,11 @@ def main() -> None:
     random.Random(0).shuffle(claims)
     # With BM25 candidates on, BM25's rank among the proposals would enter their scores.
     model = load_model(args.model, bm25_candidates=0)
-    retriever = model.to("cuda" if torch.cuda.is_available() else "cpu").retriever
+    retriever = model.to(best_device()).retriever
     if not isinstance(retriever, GenerativeRetriever):
         raise FvError(f"{args.model} has the dense retriever. Give a model with the generative one.")
     searches: dict[str, Search] = {
-        "generate, 5 beams": Rival(retriever, corpus),
+        "generate, 5 beams": DictTrieSearch(retriever, corpus),
         "propose, 5 beams": functools.partial(ours, retriever, corpus, _BEAMS, False),
     }
     for beams in args.scoring_beams:

@@ -10,14 +10,12 @@ import json
 import random
 import sys
 
-import torch
-from sentence_transformers import SentenceTransformer
-
 from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.cross_encoder import best_device
 from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.intention_shift import intention_shift
-from fv_harness.pretrained import loading
+from fv_harness.training.teachers.embedder import Embedder
 
 _NEVER_STOP = -99.0
 
@@ -33,14 +31,10 @@ def main() -> None:
     benchmark = BENCHMARKS[args.benchmark]
     claims = [claim.text for claim in benchmark.load_split(args.split).claims]
     random.Random(0).shuffle(claims)
-    model = load_model(args.model, stop_bias=_NEVER_STOP).to("cuda" if torch.cuda.is_available() else "cpu")
-    with loading(args.embedder):
-        embedder = SentenceTransformer(args.embedder)
+    model = load_model(args.model, stop_bias=_NEVER_STOP).to(best_device())
+    embedder = Embedder(args.embedder)
     rows = intention_shift(
-        model,
-        claims[: args.limit],
-        benchmark.corpus().path,
-        lambda texts: embedder.encode(texts, normalize_embeddings=True),
+        model, claims[: args.limit], benchmark.corpus().path, lambda texts: embedder.embed([texts])[0]
     )
     print("\n".join(map(json.dumps, rows)))
 

@@ -90,7 +90,7 @@ class JointConfig(StageConfig):
 
 @dataclass(frozen=True)
 class RankerConfig(StageConfig):
-    """The right next step of a chain, from its clues. A batch counts steps, not claims."""
+    """The right next step of a chain, from its features. A batch counts steps, not claims."""
 
 
 @dataclass(frozen=True)

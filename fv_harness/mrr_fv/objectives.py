@@ -189,7 +189,7 @@ class JointObjective:
 def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
     """Minus the log-probability of taking any right step."""
     assert model.ranker is not None
-    log_probs = model.ranker([step.clues for step in steps], [-math.inf if step.first else 0 for step in steps])
+    log_probs = model.ranker([step.features for step in steps], [-math.inf if step.first else 0 for step in steps])
     losses = [-row[step.right].logsumexp(0) for row, step in zip(log_probs, steps, strict=True)]
     return _weigh({"ranking": losses}, {"ranking": 1.0})
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from fv_harness.mrr_fv.data import Example
-from fv_harness.mrr_fv.model.clues import Array
+from fv_harness.mrr_fv.model.features import Array
 from fv_harness.mrr_fv.model.pools import Source, candidate_text
 from fv_harness.mrr_fv.model.settings import Settings
 
-_WRONG_TURN = 0.4
-_TEMPTING = 6
+_WRONG_TURN_PROBABILITY = 0.4
+_HARD_NEGATIVES = 6
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class RankingStep:
     """One hop of one chain.
 
     Attributes:
-        clues: [candidates, CLUES]
+        features: [candidates, features]
         right: The places of the right candidates, or -1 for the stop.
     """
 
-    clues: Array
+    features: Array
     right: list[int]
     first: bool
 
@@ -35,13 +35,13 @@ def ranking_steps(examples: Sequence[Example], settings: Settings, seed: int) ->
     Nor is the stop right in its place: a chain that goes on is what sends the retriever searching.
     """
     generator, steps = random.Random(seed), []
-    for example in tqdm(examples, desc="Reading clues", unit=" claims", delay=1):
+    for example in tqdm(examples, desc="Reading features", unit=" claims", delay=1):
         source = Source(example.claim, example.corpus, settings)
         pool = [candidate.text for candidate in source.candidates(source.ranked)]
         for chain, right in dict(_walks(example, pool, settings.max_hops, generator)).items():
-            candidates, clues = source.clues(sorted(chain))
+            candidates, features = source.features(sorted(chain))
             places = [n for n, candidate in enumerate(candidates) if candidate.text in right]
-            steps.append(RankingStep(clues, places or [-1], not chain))
+            steps.append(RankingStep(features, places or [-1], not chain))
     return steps
 
 
@@ -56,7 +56,7 @@ def _walks(
     gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
     for walk in ("ranked", "shuffled", "erring"):
         chain: list[str] = []
-        tempting = [text for text in pool[:_TEMPTING] if text not in gold] if walk == "erring" else []
+        negatives = [text for text in pool[:_HARD_NEGATIVES] if text not in gold] if walk == "erring" else []
         while len(chain) < hops:
             wanted = set(map(candidate_text, example.right_next([text for text in chain if text in gold])))
             right = [text for text in pool if text in wanted]
@@ -64,7 +64,7 @@ def _walks(
                 yield frozenset(chain), right
             if not right:
                 break
-            if tempting and set(chain) <= gold and generator.random() < _WRONG_TURN:
-                chain.append(generator.choice(tempting))
+            if negatives and set(chain) <= gold and generator.random() < _WRONG_TURN_PROBABILITY:
+                chain.append(generator.choice(negatives))
             else:
                 chain.append(right[0] if walk == "ranked" else generator.choice(right))

@@ -16,7 +16,7 @@ _MARKS, _HIDDEN = 4, 16
 _STEPS, _LEARNING_RATE, _MARGIN_SCALE = 200, 1e-2, 10.0
 
 
-def features(judgements: Sequence[Judgement]) -> list[float]:
+def mean_marks(judgements: Sequence[Judgement]) -> list[float]:
     """Each mark's mean over the judges that gave it, from 0 to 1.
 
     A mark that nobody gave takes the mean of the others, which leaves it out of that mean.

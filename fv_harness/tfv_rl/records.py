@@ -40,15 +40,15 @@ class TrainingRecord:
     split: Split = "train"
 
 
-def fingerprint_text(text: str) -> str:
-    """Lower-case letters and digits only: scrapes of one statement differ in quotes and spaces."""
+def letters_and_digits(text: str) -> str:
+    """In lower case, to compare on: scrapes of one statement differ in quotes and spaces."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def evaluation_statements(splits: Sequence[str]) -> dict[str, set[str]]:
-    """The statements of each of `politifact_fv`'s splits, as `fingerprint_text` writes them."""
+    """The statements of each of `politifact_fv`'s splits, as `letters_and_digits` writes them."""
     benchmark = BENCHMARKS["politifact"]
-    return {name: {fingerprint_text(claim.text) for claim in benchmark.load_split(name).claims} for name in splits}
+    return {name: {letters_and_digits(claim.text) for claim in benchmark.load_split(name).claims} for name in splits}
 
 
 def filter_articles(
@@ -68,7 +68,7 @@ def filter_articles(
 
     drop("repeated_article", _repeats(lambda article: article.url))
     for name, statements in excluded.items():
-        drop(f"in_politifact_fv_{name}", lambda article, known=statements: fingerprint_text(article.claim) in known)  # type: ignore[misc]
+        drop(f"in_politifact_fv_{name}", lambda article, known=statements: letters_and_digits(article.claim) in known)  # type: ignore[misc]
     drop("flip_rating", lambda article: article.rating in FLIPS)
     drop("rating_not_used", lambda article: article.rating not in verdicts)
     drop("short_claim", lambda article: len(article.claim.split()) < config.min_claim_words)
@@ -80,14 +80,14 @@ def filter_articles(
     drop("too_little_evidence", lambda article: len(article.evidence) < config.min_evidence)
     limit = config.max_thinking_words
     drop("long_thinking", lambda article: limit and len(" ".join(article.ruling).split()) > limit)
-    drop("repeated_claim", _repeats(lambda article: fingerprint_text(article.claim)))
+    drop("repeated_claim", _repeats(lambda article: letters_and_digits(article.claim)))
 
-    kept.sort(key=lambda article: _digest(f"{seed} {fingerprint_text(article.claim)}"))
+    kept.sort(key=lambda article: _digest(f"{seed} {letters_and_digits(article.claim)}"))
     wanted = kept[: config.held_out + config.max_records] if config.max_records else kept
     dropped["over_max_records"] = len(kept) - len(wanted)
     records = [
         TrainingRecord(
-            _digest(fingerprint_text(article.claim)),
+            _digest(letters_and_digits(article.claim)),
             article.claim,
             verdicts[article.rating],
             article.evidence,
@@ -107,7 +107,7 @@ def _repeats(key: Callable[[Article], str | None]) -> Callable[[Article], bool]:
 
     def repeated(article: Article) -> bool:
         # One page can check several claims.
-        identity = key(article), fingerprint_text(article.claim)
+        identity = key(article), letters_and_digits(article.claim)
         known = identity in seen
         seen.add(identity)
         return known and identity[0] is not None
@@ -134,18 +134,18 @@ def _sift(article: Article) -> tuple[Article, list[str]]:
 def _fault(sentence: str) -> str | None:
     if states_rating(sentence):
         return "states_rating"
-    return "boilerplate" if not fingerprint_text(sentence) or _BOILERPLATE.search(sentence) else None
+    return "boilerplate" if not letters_and_digits(sentence) or _BOILERPLATE.search(sentence) else None
 
 
 def _evidence_faults(article: Article) -> list[str | None]:
     """A ruling often repeats sentences of the article, which would hand the model its answer to copy."""
-    ruling = set() if article.explicit else set(map(fingerprint_text, article.ruling))
+    ruling = set() if article.explicit else set(map(letters_and_digits, article.ruling))
     distinctive = [sentence for sentence in ruling if len(sentence) >= _DISTINCTIVE_LETTERS]
 
     def repeats(letters: str) -> bool:
         return letters in ruling or any(sentence in letters for sentence in distinctive)
 
-    return [_fault(text) or ("in_ruling" if repeats(fingerprint_text(text)) else None) for text in article.evidence]
+    return [_fault(text) or ("in_ruling" if repeats(letters_and_digits(text)) else None) for text in article.evidence]
 
 
 def _thinking_faults(article: Article) -> list[str | None]:

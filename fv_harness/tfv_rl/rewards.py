@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.errors import FvError
-from fv_harness.tfv_rl.combiner import Combiner, features
+from fv_harness.tfv_rl.combiner import Combiner, mean_marks
 from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.training.failures import Failure
@@ -92,7 +92,7 @@ def judged_marks(judges: Sequence[Teacher], attempts: Sequence[Attempt]) -> list
     marks: list[list[float] | Failure] = []
     for replies in zip(*(judge.judge(attempts) for judge in judges), strict=True):
         failures = [reply for reply in replies if isinstance(reply, Failure)]
-        marks.append(failures[0] if failures else features([r for r in replies if isinstance(r, Judgement)]))
+        marks.append(failures[0] if failures else mean_marks([r for r in replies if isinstance(r, Judgement)]))
     return marks
 
 

@@ -10,7 +10,7 @@ from fv_harness.errors import FvError
 
 logger = logging.getLogger(__name__)
 
-_HOPELESS_START = 20
+_MOST_FAILURES_BEFORE_A_SUCCESS = 20
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,5 @@ class Tolerance:
     def check_start(self, results: Iterable[object]) -> None:
         """Stops work that has failed on all of its first items, however many are still to come."""
         tried = list(filter(self.could_fail, results))
-        if len(tried) >= _HOPELESS_START and all(isinstance(result, Failure) for result in tried):
+        if len(tried) >= _MOST_FAILURES_BEFORE_A_SUCCESS and all(isinstance(result, Failure) for result in tried):
             self.count(tried, len(tried))

@@ -1,4 +1,4 @@
-"""Clues, the ranker, and the stages that train a model with one."""
+"""Features, the ranker, and the stages that train a model with one."""
 
 import json
 import math
@@ -14,7 +14,7 @@ from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.data import Example
-from fv_harness.mrr_fv.model.clues import CLUES
+from fv_harness.mrr_fv.model.features import FEATURES
 from fv_harness.mrr_fv.model.pools import Source, candidate_text
 from fv_harness.mrr_fv.model.ranker import Ranker
 from fv_harness.mrr_fv.model.settings import Settings
@@ -26,7 +26,7 @@ from tests.support.processes import run, two_processes
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS
 
 WIDE = Settings(**RANKED, bm25_multi_hop=True)
-NEW_SHARE, PAGE_USED, NAMED_BY_CHAIN = 25, 31, 33
+NEW_SHARE, PAGE_USED, NAMED_BY_CHAIN = map(list(FEATURES).index, ("new_share", "page_used", "named_by_chain"))
 
 
 def example(corpus, text, refs):
@@ -34,10 +34,10 @@ def example(corpus, text, refs):
     return Example(text, frozenset([Verdict.SUPPORTS]), (gold,), corpus)
 
 
-def test_clues_tell_what_a_sentence_adds_to_the_chain(corpus):
+def test_features_tell_what_a_sentence_adds_to_the_chain(corpus):
     source = Source(TEXTS[0], corpus, WIDE)
-    candidates, clues = source.clues(["Ada Lenn: She was born in Tarvik."])
-    rows = {candidate.text: row for candidate, row in zip(candidates, clues, strict=True)}
+    candidates, features = source.features(["Ada Lenn: She was born in Tarvik."])
+    rows = {candidate.text: row for candidate, row in zip(candidates, features, strict=True)}
     assert "Ada Lenn: She was born in Tarvik." not in rows
     town, painter = rows["Tarvik: Tarvik is a town on the Osk river."], rows["Ada Lenn: Ada Lenn is a painter."]
     assert (town[NEW_SHARE] > 0, town[PAGE_USED], town[NAMED_BY_CHAIN] > 0) == (True, 0, True)
@@ -48,20 +48,20 @@ def test_clues_tell_what_a_sentence_adds_to_the_chain(corpus):
 @pytest.mark.parametrize(
     ("title", "text"), [("", "Ada Lenn paints."), ("(x)", "..."), ("The", "the"), ("東京", "東京")]
 )
-def test_clues_are_finite_without_words_or_titles(claim, title, text):
-    _, clues = Source(claim, [Sentence(SentenceRef("", 0), title, text)], WIDE).clues([])
-    assert clues.shape == (1, CLUES)
-    assert np.isfinite(clues).all()
+def test_features_are_finite_without_words_or_titles(claim, title, text):
+    _, features = Source(claim, [Sentence(SentenceRef("", 0), title, text)], WIDE).features([])
+    assert features.shape == (1, len(FEATURES))
+    assert np.isfinite(features).all()
 
 
 def test_a_chain_stops_first_only_without_candidates_and_padding_changes_nothing():
     torch.manual_seed(0)
-    ranker, clues = Ranker(), [torch.randn(count, CLUES).numpy() for count in (3, 0, 1)]
-    together = ranker(clues, [-math.inf, -math.inf, 0])
+    ranker, features = Ranker(), [torch.randn(count, len(FEATURES)).numpy() for count in (3, 0, 1)]
+    together = ranker(features, [-math.inf, -math.inf, 0])
     assert [row.exp().sum().item() for row in together] == pytest.approx([1, 1, 1])
     assert [row[-1].exp().item() for row in together[:2]] == [0, 1]
-    torch.testing.assert_close(ranker(clues[2:], [0])[0], together[2])
-    assert ranker(clues[1:2], [-math.inf])[0].tolist() == [0]
+    torch.testing.assert_close(ranker(features[2:], [0])[0], together[2])
+    assert ranker(features[1:2], [-math.inf])[0].tolist() == [0]
 
 
 def test_the_retriever_adds_what_bm25_cannot_find(parts, corpus):
@@ -86,14 +86,15 @@ def test_the_reasoner_does_not_train_on_proposals_for_claims_that_the_retriever_
 def test_given_sentences_with_different_titles_are_on_different_pages():
     texts = {"Ada Lenn": "She was born in Tarvik.", "Tarvik": "It is on the Osk."}
     given = [Sentence(SentenceRef("evidence", n), *each) for n, each in enumerate(texts.items())]
-    _, [town] = Source(TEXTS[0], given, WIDE).clues([candidate_text(given[0])])
+    _, [town] = Source(TEXTS[0], given, WIDE).features([candidate_text(given[0])])
     assert (town[PAGE_USED], town[NAMED_BY_CHAIN] > 0) == (0, True)
 
 
-def test_the_clues_are_those_that_stored_rankers_were_trained_on(corpus):
-    _, clues = Source(TEXTS[1], corpus, WIDE).clues(["Ada Lenn: She married Bo Rask."])
-    stored = json.loads(Path(__file__).with_name("clue_sums.json").read_text())
-    assert clues.sum(0).tolist() == pytest.approx(stored, abs=1e-3)
+def test_the_features_are_those_that_stored_rankers_were_trained_on(corpus):
+    _, features = Source(TEXTS[1], corpus, WIDE).features(["Ada Lenn: She married Bo Rask."])
+    stored = json.loads(Path(__file__).with_name("feature_sums.json").read_text())
+    assert list(FEATURES) == list(stored)
+    assert features.sum(0).tolist() == pytest.approx(list(stored.values()), abs=1e-3)
 
 
 def test_the_reasoner_reads_only_the_best_chains_and_all_are_cited_from(parts, corpus):
@@ -106,7 +107,7 @@ def test_the_reasoner_reads_only_the_best_chains_and_all_are_cited_from(parts, c
 def test_steps_lead_to_gold_and_then_stop(corpus):
     claim = example(corpus, CLAIMS[0][0], CLAIMS[0][2])
     steps = ranking_steps([claim], WIDE, 0)
-    candidates, _ = Source(claim.claim, corpus, WIDE).clues([])
+    candidates, _ = Source(claim.claim, corpus, WIDE).features([])
     assert {candidates[n].text for n in steps[0].right} == set(map(candidate_text, claim.gold[0]))
     assert [(step.first, step.right == [-1]) for step in steps[:3]] == [(True, False), (False, False), (False, True)]
 

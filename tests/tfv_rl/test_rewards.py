@@ -7,7 +7,7 @@ import pytest
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Verdict
-from fv_harness.tfv_rl.combiner import Combiner, features
+from fv_harness.tfv_rl.combiner import Combiner, mean_marks
 from fv_harness.tfv_rl.config import RewardsConfig
 from fv_harness.tfv_rl.examples import Example
 from fv_harness.tfv_rl.probes import count_wins, faithful, rivals
@@ -77,8 +77,8 @@ def test_the_structural_reward_matches_steps_in_order(steps, cosines, expected):
 
 
 def test_the_strong_to_weak_reward_starts_as_the_mean_of_the_marks_given():
-    assert Combiner().reward(features([Judgement(5, None, 2, None)])) == (1 + 0.25) / 2
-    two_judges = features([Judgement(5, None, 2, None), Judgement(3, 5, 2, None)])
+    assert Combiner().reward(mean_marks([Judgement(5, None, 2, None)])) == (1 + 0.25) / 2
+    two_judges = mean_marks([Judgement(5, None, 2, None), Judgement(3, 5, 2, None)])
     assert Combiner().reward(two_judges) == pytest.approx((0.75 + 1 + 0.25) / 3)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import idf, nfc
 from fv_harness.corpus.store import Corpus
-from fv_harness.mrr_fv.model.clues import CLUES, Array, ClueReader, ClueTable, rarity_among
+from fv_harness.mrr_fv.model.features import FEATURES, Array, FeatureReader, FeatureTable, rarity_among
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.search import rank_sentences, retrieve
 
@@ -52,7 +52,7 @@ class Source:
         # A few given sentences are all read, and not only those that BM25 and the search agree on.
         self.width = settings.beams + (0 if isinstance(space, Corpus) else settings.bm25_candidates)
         self._found = self.candidates(self.ranked)
-        self._table: ClueTable | None = None
+        self._table: FeatureTable | None = None
 
     def pool(self, query: str) -> Corpus | Sequence[Sentence]:
         """The sentences among which the retriever proposes."""
@@ -69,28 +69,28 @@ class Source:
         return [Candidate(text, tuple(group), self._ranks.get(text, unranked)) for text, group in groups.items()]
 
     def add(self, sentences: Iterable[Sentence]) -> None:
-        """Lets these sentences compete with BM25's in `clues`."""
+        """Lets these sentences compete with BM25's in `features`."""
         found = self.candidates([*(sentence for each in self._found for sentence in each.sentences), *sentences])
         if len(found) > len(self._found):
             self._table = None
         self._found = found
 
-    def clues(self, chain: Sequence[str]) -> tuple[list[Candidate], Array]:
-        """All that has been found and is not in the chain, and its clues [candidates, CLUES]."""
+    def features(self, chain: Sequence[str]) -> tuple[list[Candidate], Array]:
+        """All that has been found and is not in the chain, and its features [candidates, features]."""
         found = self._found
         if not found:
-            return [], np.zeros((0, CLUES), np.float32)
+            return [], np.zeros((0, len(FEATURES)), np.float32)
         if self._table is None:
             self._table = self._reader.table([each.sentences[0] for each in found], [each.rank for each in found])
         free = [n for n, each in enumerate(found) if each.text not in chain]
         return [found[n] for n in free], self._table.after([n for n in range(len(found)) if n not in free])[free]
 
     @functools.cached_property
-    def _reader(self) -> ClueReader:
+    def _reader(self) -> FeatureReader:
         space = self._space
         if not isinstance(space, Corpus):
-            return ClueReader(self.claim, rarity_among(space))
-        return ClueReader(self.claim, functools.cache(lambda term: space.idf(term) / idf(0, space.num_pages)))
+            return FeatureReader(self.claim, rarity_among(space))
+        return FeatureReader(self.claim, functools.cache(lambda term: space.idf(term) / idf(0, space.num_pages)))
 
     @functools.cached_property
     def _ranks(self) -> dict[str, int]:

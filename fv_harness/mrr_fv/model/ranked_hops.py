@@ -39,9 +39,9 @@ class RankedChainSearch(ChainSearch):
     def _rank(
         self, sources: Sequence[Source], chains: Sequence[Sequence[str]], queries: dict[Source, str]
     ) -> list[Choices]:
-        options = [source.clues(chain) for source, chain in zip(sources, chains, strict=True)]
+        options = [source.features(chain) for source, chain in zip(sources, chains, strict=True)]
         biases = [self.settings.stop_bias if chain else -math.inf for chain in chains]
-        log_probs = self.ranker([clues for _, clues in options], biases)
+        log_probs = self.ranker([features for _, features in options], biases)
         return [
             Choices(queries.get(source, source.claim), candidates, checked(scores).tolist())
             for source, (candidates, _), scores in zip(sources, options, log_probs, strict=True)

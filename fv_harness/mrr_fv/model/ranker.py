@@ -1,4 +1,4 @@
-"""The ranker: a small network that reads clues, and chooses a chain's next sentence or its end."""
+"""The ranker: a small network that reads features, and chooses a chain's next sentence or its end."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fv_harness.mrr_fv.model.clues import CLUES, Array
+from fv_harness.mrr_fv.model.features import FEATURES, Array
 
 _WIDTH = 64
 
@@ -16,17 +16,17 @@ class Ranker(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.read = nn.Sequential(nn.Linear(CLUES, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, _WIDTH), nn.GELU())
+        self.read = nn.Sequential(nn.Linear(len(FEATURES), _WIDTH), nn.GELU(), nn.Linear(_WIDTH, _WIDTH), nn.GELU())
         self.score = nn.Linear(_WIDTH, 1)
         self.stop = nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, 1))
 
-    def forward(self, clues: Sequence[Array], stop_biases: Sequence[float]) -> list[Tensor]:
-        """For each chain's clues [candidates, CLUES], the log-probability of each candidate and, last, of stopping.
+    def forward(self, features: Sequence[Array], stop_biases: Sequence[float]) -> list[Tensor]:
+        """For each chain's [candidates, features], the log-probability of each candidate and, last, of stopping.
 
         A chain without candidates stops, whatever its bias.
         """
-        like, counts = self.score.weight, [len(each) for each in clues]
-        states = self.read(nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, clues)), batch_first=True).to(like))
+        like, counts = self.score.weight, [len(each) for each in features]
+        states = self.read(nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, features)), batch_first=True).to(like))
         present = torch.arange(max(counts), device=like.device) < torch.tensor(counts, device=like.device)[:, None]
         scores = self.score(states)[..., 0].float().masked_fill(~present, -math.inf)
         shares = scores.where(present.any(1, keepdim=True), 0).softmax(1)

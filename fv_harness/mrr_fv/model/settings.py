@@ -72,7 +72,7 @@ class Settings:
         if self.ranked_by_clues and not self.bm25_candidates:
             self._refuse("bm25_candidates", "above 0 with candidate_score=clues, which ranks BM25's whole pool")
         if self.ranked_by_clues and not self.multi_hop:
-            self._refuse("multi_hop", "true with candidate_score=clues, whose clues read the chain")
+            self._refuse("multi_hop", "true with candidate_score=clues, whose features read the chain")
         if not self.generative_retriever and self.pool != "bm25":
             self._refuse("pool", "bm25 when generative_retriever is false")
 

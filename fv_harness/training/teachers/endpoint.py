@@ -18,7 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _LONGEST_WAIT = 120.0
-_PASSING_STATUSES = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409, 429)
 _SHORTEST_SECRET = 12
 
 
@@ -71,7 +71,7 @@ class Endpoint:
         """
         retrying = tenacity.Retrying(
             stop=tenacity.stop_after_attempt(self.config.attempts),
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_if_exception(_is_transient),
             wait=self._wait,
             reraise=True,
         )
@@ -132,7 +132,7 @@ class Endpoint:
         return min(seconds, _LONGEST_WAIT)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, openai.APIStatusError):
-        return error.status_code in _PASSING_STATUSES or error.status_code >= 500
+        return error.status_code in _TRANSIENT_STATUSES or error.status_code >= 500
     return isinstance(error, UnusableReplyError | _NoReplyError | openai.APIConnectionError)
