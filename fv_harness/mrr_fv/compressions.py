@@ -2,20 +2,21 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from fv_harness.errors import FvError
 from fv_harness.files import json_records, write_text
+from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.data import Example
 from fv_harness.mrr_fv.model.compressor import concatenate
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.training.failures import Failure
+from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.teachers.base import Compression, Teacher
+from fv_harness.training.teachers.loading import load_teacher
 
 logger = logging.getLogger(__name__)
 
@@ -39,22 +40,23 @@ def compression_items(examples: Sequence[Example], settings: Settings) -> list[C
     return [Compression(claim, chain[:length]) for claim, chain in chains for length in range(1, len(chain) + 1)]
 
 
-def ask_teacher(teacher: Teacher, items: Sequence[Compression], settings: Settings, count: int, folder: Path) -> None:
-    """Stores in `folder` the answers that it lacks, so a failure is asked again next time."""
-    failures: list[Failure] = []
-    for path, wanted in tqdm(_files(items, folder), desc="Asking the teacher", unit=" files", delay=1):
+def ask_teacher(config: TrainingConfig, items: Mapping[Path, Sequence[Compression]], count: int) -> None:
+    """Stores in each folder the answers that it lacks, so a failure is asked again next time."""
+    teacher, tolerance = load_teacher(config.teacher), Tolerance("The teacher", config.max_failures)
+    files = [file for folder, wanted in items.items() for file in _files(wanted, folder)]
+    results, failed, total = list[object](), dict[str, int](), sum(map(len, items.values()))
+    for path, wanted in tqdm(files, desc="Asking the teacher", unit=" files", delay=1):
         rows = _rows(path)
+        results += rows.values()
         if missing := [item for item in wanted if concatenate(item.claim, item.chain) not in rows]:
-            for answer in _ask(teacher, missing, count, max(1, settings.query_tokens // _TOKENS_A_WORD)):
-                if isinstance(answer, Failure):
-                    failures.append(answer)
-                else:
-                    rows[answer["text"]] = answer
+            answers = _ask(teacher, missing, count, max(1, config.model.query_tokens // _TOKENS_A_WORD))
+            rows |= {answer["text"]: answer for answer in answers if not isinstance(answer, Failure)}
             write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows.values()))
-    if failures and len(failures) == len(items):
-        raise FvError(f"The teacher {teacher.name} wrote no usable query ({failures[0].reason}). Check the teacher.")
-    if failures:
-        logger.warning("The teacher failed on %d of %d chains: %s", len(failures), len(items), failures[0].reason)
+            results += answers
+            failed = tolerance.count(results, total)
+            tolerance.check_start(results)
+    if failed:
+        logger.warning("The teacher failed on %d of %d chains, which are left out.", sum(failed.values()), total)
 
 
 def stored_queries(items: Sequence[Compression], folder: Path) -> list[ScoredQueries]:

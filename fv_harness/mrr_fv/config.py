@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from transformers import TrainingArguments
 
 from fv_harness.benchmarks import BENCHMARKS
@@ -113,6 +113,7 @@ class TrainingConfig:
     Attributes:
         data: By benchmark name.
         start_from: A saved MRR-FV model, in place of `base`.
+        max_failures: The share of the compressor's examples that the teacher may fail on.
         text_tokens: How many tokens after the title the likelihood covers; `None` for all.
         arguments: `TrainingArguments` for every stage.
         retriever: A warm-up on the likelihood alone, which costs a small part of a joint step.
@@ -125,6 +126,7 @@ class TrainingConfig:
     start_from: str | None = None
     model: Settings = field(default_factory=Settings)
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
+    max_failures: Annotated[float, Field(ge=0, le=1)] = 0.2
     freeze_embeddings: bool = False
     text_tokens: PositiveInt | None = 8
     arguments: dict[str, Any] = field(default_factory=dict)

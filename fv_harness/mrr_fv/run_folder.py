@@ -24,6 +24,7 @@ def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict
     """The run's record. Refuses a change to any of it, except to a stage that has saved nothing."""
     values, endpoint = asdict(config), config.teacher.endpoint
     folder = values.pop("output_dir")
+    del values["max_failures"]
     values["teacher"] = {key: values["teacher"][key] for key in _TEACHER_IDENTITY}
     values["teacher"]["endpoint"] = endpoint and endpoint.model
     stages = {name: values.pop(name) for name in STAGES}

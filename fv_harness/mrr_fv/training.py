@@ -173,10 +173,10 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
     # A failure that is asked again may be answered, and every process and every resumption must see the same data.
     with args.main_process_first(local=False):
         if args.process_index == 0 and not last_checkpoint(folder):
-            teacher = load_teacher(config.teacher)
-            for path, wanted in items.items():
-                ask_teacher(teacher, wanted, config.model, stage.queries, path)
+            ask_teacher(config, items, stage.queries)
     taught, checked = (stored_queries(wanted, path) for path, wanted in items.items())
+    if not taught:
+        raise FvError("The teacher wrote no usable query. Check the teacher.")
     return MrrFvTrainer(model, args, CompressorObjective(stage), taught, checked)
 
 

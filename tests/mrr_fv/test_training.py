@@ -17,7 +17,7 @@ from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import plan
 from fv_harness.training.recipe import load_config
-from tests.support.openai_server import Reply, material, openai_server
+from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts
 
@@ -313,6 +313,23 @@ def test_a_teacher_is_not_asked_again_once_training_has_begun(config_file, tmp_p
         trained(config_file, tmp_path, endpoint, "joint=null", "retriever=null")
     assert len(server.requests) == asked
     assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 6
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [(OUT_OF_QUOTA, "out of quota"), (Reply("Busy.", status=429), "failed on 5 of 7 items")]
+)
+def test_a_teacher_that_stops_answering_stops_the_run_and_its_answers_are_kept(config_file, tmp_path, fault, message):
+    # Seven requests for queries are answered, and two for their scores.
+    with openai_server(answer=lambda request: teach(request) if len(server.requests) <= 9 else fault) as server:
+        endpoint = f"{{base_url: '{server.base_url}', model: big, attempts: 1, concurrency: 1}}"
+        changes = f"teacher={{endpoint: {endpoint}, cache: {tmp_path / 'cache'}}}", "joint=null", "retriever=null"
+        with pytest.raises(FvError, match=message):
+            trained(config_file, tmp_path, *changes)
+        assert not list(tmp_path.rglob("*.safetensors"))
+        server.answer, server.requests = teach, []
+        trained(config_file, tmp_path, *changes)
+    assert len(server.requests) == 5
+    assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 7
 
 
 def test_fsdp_and_several_gpus_in_one_process_are_refused(config_file, tmp_path, monkeypatch):

@@ -31,6 +31,9 @@ class Reply:
         return json.dumps({"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}).encode()
 
 
+OUT_OF_QUOTA = Reply(status=429, raw=b'{"error": {"message": "No credit is left.", "code": "insufficient_quota"}}')
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass

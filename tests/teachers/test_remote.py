@@ -21,7 +21,7 @@ from fv_harness.training.teachers.base import (
 )
 from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
 from fv_harness.training.teachers.loading import load_teacher
-from tests.support.openai_server import Reply, material, obliging, openai_server
+from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, obliging, openai_server
 
 KEY = "sk-a-made-up-key-0123456789"
 THINKING = Thinking("Oaks bear cones.", ("Oaks bear acorns.", "Pines bear cones."), ("They bear acorns.",))
@@ -96,6 +96,15 @@ def test_a_spent_budget_stops_the_run_and_keeps_finished_work(teacher):
             teacher(server, max_requests=4).judge(ATTEMPTS)
         assert len(server.requests) == 4
         assert teacher(server, max_requests=2).judge(ATTEMPTS) == [JUDGEMENT] * 6
+
+
+@pytest.mark.parametrize("fault", [OUT_OF_QUOTA, Reply("No credit is left.", status=402)])
+def test_a_spent_quota_stops_the_run_without_a_retry_and_keeps_finished_work(teacher, fault):
+    with openai_server(Reply(MARKS), fault) as server:
+        with pytest.raises(FvError, match=r"out of quota .*No credit is left"):
+            teacher(server, concurrency=1).judge(ATTEMPTS[:2])
+        assert len(server.requests) == 2
+        assert (teacher(server).judge(ATTEMPTS[:2]), len(server.requests)) == ([JUDGEMENT] * 2, 3)
 
 
 def test_the_wait_doubles_unless_the_server_names_one(teacher, monkeypatch):

@@ -15,7 +15,7 @@ from fv_harness.training.recipe import load_config
 from fv_harness.training.storage import resumable
 from scripts import check_tfv_rl_rewards
 from tests.support.files import read_jsonl, write_jsonl
-from tests.support.openai_server import Reply, material, obliging, openai_server
+from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, obliging, openai_server
 from tests.support.processes import ROOT
 
 PLAIN = "variant=plain", "rewards.semantic=false", "rewards.structural=false", "rewards.strong_to_weak=false"
@@ -123,6 +123,17 @@ def test_a_served_teacher_is_asked_again_only_for_what_failed_and_its_key_reache
     training = (fresh.output / "variants/sft/model/training.json").read_text()
     assert json.loads(training)["teacher"] == "big"
     assert server.base_url not in training
+
+
+def test_a_teacher_that_is_out_of_quota_stops_the_run_whatever_share_may_fail(fresh, data_dir, capsys):
+    with openai_server(
+        answer=lambda request: obliging(request) if len(server.requests) < 24 else OUT_OF_QUOTA
+    ) as server:
+        arguments = f"teacher.endpoint={endpoint(server)}", "max_failures=1", "--until", "decompose"
+        assert fresh.train(*arguments) == 1
+        assert "out of quota" in capsys.readouterr().err.splitlines()[-1]
+        server.answer = obliging
+        assert (fresh.train(*arguments), len(server.requests)) == (0, 25)
 
 
 def test_an_inconsistent_decomposition_is_dropped_and_counted(fresh, data_dir):

@@ -87,6 +87,11 @@ class Endpoint:
             ) from None
         except openai.APIStatusError as error:
             said = " ".join(self._hide_key(error.response.text).split())[:200]
+            if _is_out_of_quota(error):
+                raise FvError(
+                    f"The account at {self.config.base_url} is out of quota ({said}). "
+                    "Add credit and run again; finished work is kept."
+                ) from None
             if error.status_code in (401, 403, 404):
                 raise FvError(
                     f"{self.config.base_url} answered {error.status_code} ({said}). "
@@ -132,7 +137,12 @@ class Endpoint:
         return min(seconds, _LONGEST_WAIT)
 
 
+def _is_out_of_quota(error: openai.APIStatusError) -> bool:
+    """OpenAI sends this with the status of a rate limit, but no wait cures it."""
+    return error.status_code == 402 or "insufficient_quota" in (error.code, error.type)
+
+
 def _is_transient(error: BaseException) -> bool:
     if isinstance(error, openai.APIStatusError):
-        return error.status_code in _TRANSIENT_STATUSES or error.status_code >= 500
+        return (error.status_code in _TRANSIENT_STATUSES or error.status_code >= 500) and not _is_out_of_quota(error)
     return isinstance(error, UnusableReplyError | _NoReplyError | openai.APIConnectionError)
