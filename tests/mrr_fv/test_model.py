@@ -279,3 +279,17 @@ def test_a_trained_head_whose_labels_have_no_names_is_refused(parts, tmp_path):
     config.write_text(config.read_text().replace("entailment", "LABEL_1"))
     with pytest.raises(FvError, match="Name them in id2label"):
         assemble(dataclasses.replace(parts, reasoner=str(config.parent)), Settings())
+
+
+def test_the_search_leaves_cudnns_attention_out(parts, corpus, monkeypatch):
+    allowed, attend = set(), torch.nn.functional.scaled_dot_product_attention
+
+    def watched(*arguments):
+        allowed.add(torch.backends.cuda.cudnn_sdp_enabled())
+        return attend(*arguments)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    model = tiny_mrr_fv(parts, stop_bias=-99.0)
+    model.chain_search.search([Source(TEXTS[0], corpus, model.settings)])
+    assert allowed == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()
