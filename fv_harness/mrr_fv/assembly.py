@@ -21,6 +21,7 @@ from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.nli import verdict_columns
 from fv_harness.pretrained import loading
+from fv_harness.retrieval.search import RETRIEVAL_VERSION
 
 logger = logging.getLogger(__name__)
 
@@ -96,4 +97,11 @@ def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFv
         loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
     except OSError as error:
         raise FvError(f"Cannot load the model {model}: {first_line(error)}") from None
+    # The first release recorded no version, and had 1.
+    trained_with = loaded.training_record.get("retrieval_version", 1) if loaded.training_record else RETRIEVAL_VERSION
+    if trained_with != RETRIEVAL_VERSION:
+        logger.warning(
+            "%s was trained on the candidates of retrieval version %s, and gets those of version %s.",
+            *(model, trained_with, RETRIEVAL_VERSION),
+        )
     return loaded

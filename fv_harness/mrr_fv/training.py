@@ -36,6 +36,7 @@ from fv_harness.mrr_fv.objectives import (
 from fv_harness.mrr_fv.ranking import ranking_steps
 from fv_harness.mrr_fv.run_folder import check_run_folder, lock_run_folder
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer
+from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.record import training_record
 from fv_harness.training.run import PATIENCE, Run
 from fv_harness.training.stage import Stage
@@ -117,6 +118,7 @@ def _record_stage(model: MrrFvModel, config: TrainingConfig, data: Data, name: s
     for entry in record["data"][-len(data.records) :]:
         entry["records"] = counts[entry["name"]]
     model.training_record = training_record("mrr_fv", config, record["base_models"], record["data"], record["teacher"])
+    model.training_record["retrieval_version"] = RETRIEVAL_VERSION
 
 
 def _claims(stage: StageConfig, data: Data) -> list[Example]:

@@ -16,6 +16,7 @@ from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import plan
+from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.recipe import load_config
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
@@ -129,6 +130,14 @@ def test_the_record_names_the_data_and_the_teacher_but_no_path_or_address(unbrok
     assert "scripted" in record["teacher"]
     for private in (str(tmp_path_factory.getbasetemp()), "127.0.0.1"):
         assert private not in text + (unbroken / "config.json").read_text()
+
+
+def test_a_model_knows_the_retrieval_version_that_it_was_trained_with(unbroken, monkeypatch, caplog):
+    assert load_model(str(unbroken)).training_record["retrieval_version"] == RETRIEVAL_VERSION
+    assert "retrieval version" not in caplog.text
+    monkeypatch.setattr("fv_harness.mrr_fv.assembly.RETRIEVAL_VERSION", 99)
+    load_model(str(unbroken))
+    assert f"retrieval version {RETRIEVAL_VERSION}, and gets those of version 99" in caplog.text
 
 
 def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(config_file, unbroken, tmp_path, monkeypatch):
