@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -37,10 +37,12 @@ from fv_harness.mrr_fv.ranking import ranking_steps
 from fv_harness.mrr_fv.run_folder import check_run_folder, lock_run_folder
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
+from fv_harness.training.checks import check_disk, check_teacher
 from fv_harness.training.record import training_record
 from fv_harness.training.run import PATIENCE, Run
 from fv_harness.training.stage import Stage
 from fv_harness.training.storage import atomic_folder
+from fv_harness.training.teachers.base import Compression
 from fv_harness.training.teachers.loading import load_teacher
 from fv_harness.training.trainers import last_checkpoint, resume, training_arguments
 
@@ -66,7 +68,21 @@ def plan(config: TrainingConfig) -> Run:
     work, stages = partial(_run_stage, config, data), list[Stage]()
     for n, name in enumerate(names or [_ASSEMBLE]):
         stages.append(Stage(name, work, stages[-1:], models[n], distributed=True, superseded_by=models[n + 1 :]))
-    return Run(folder, stages, models[-1])
+    return Run(folder, stages, models[-1], partial(_check_needs, config, data))
+
+
+def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
+    yield f"Data: {len(data.train):,} claims of {', '.join(config.data)}, and {len(data.held_out):,} held out"
+    model = _first_model(config, data)
+    if config.reasoner:
+        model.reasoner.encoder.freeze_layers(config.reasoner.frozen_layers)
+    parts = [config.start_from] if config.start_from else dict.fromkeys(config.base.used(config.model).values())
+    yield f"Model: {', '.join(parts)}, {model.num_parameters():,} weights"
+    if "compressor" in due:
+        trial = Compression("Oaks bear cones.", ("Oaks bear acorns.",))
+        yield check_teacher(config.teacher, lambda teacher: teacher.score_queries([trial], [["oak cones"]]))
+    # A model for each stage, and two checkpoints, in which Adam's state is at most twice the weights.
+    yield check_disk(config.output_dir, model.get_memory_footprint() * (len(due) + 2 * 3))
 
 
 def _run_stage(config: TrainingConfig, data: Data, stage: Stage) -> None:
@@ -74,8 +90,6 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage) -> None:
     if args.should_save:
         lock_run_folder(config, data, args.world_size)
     model = load_model(str(stage.inputs[0].output)) if stage.inputs else _first_model(config, data)
-    for example in (*data.train, *data.held_out):
-        model.reasoner.encoder.check_claim(example.claim)
     if stage.name != _ASSEMBLE:
         trainer = _trainer(model, config, config.stages[stage.name], data, args)
         resume(trainer)
@@ -103,6 +117,8 @@ def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
     else:
         model = assemble(config.base, config.model)
         earlier = {"base_models": config.base.used(config.model).values()}
+    for example in (*data.train, *data.held_out):
+        model.reasoner.encoder.check_claim(example.claim)
     entries = earlier.get("data", []) + ([dict(record) for record in data.records] if config.stages else [])
     teacher = load_teacher(config.teacher).name if "compressor" in config.stages else earlier.get("teacher")
     model.training_record = training_record("mrr_fv", config, earlier["base_models"], entries, teacher)

@@ -7,6 +7,7 @@ import logging
 import re
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import urldefrag, urljoin, urlsplit
 
 import requests
@@ -87,6 +88,15 @@ def crawl(config: CrawlConfig) -> dict[str, Article | Failure]:
     with requests.Session() as session:
         site = Site(config, session)
         return {url: _article(site, url) for url in tqdm(_addresses(site, config), "Collecting", unit=" articles")}
+
+
+def check_site(config: CrawlConfig) -> None:
+    """Reads the newest fact-check, as a crawl would, to see that the site allows it and has the markup that we know."""
+    with requests.Session() as session:
+        site = Site(config, session)
+        url = next(_addresses(site, replace(config, start=datetime.date.min, end=datetime.date.max)))
+        if isinstance(article := _article(site, url), Failure):
+            raise FvError(f"Cannot read {url} ({article.reason}). Save pages and name them instead.")
 
 
 def _addresses(site: Site, config: CrawlConfig) -> Iterator[str]:

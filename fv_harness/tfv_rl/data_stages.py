@@ -36,7 +36,13 @@ def collect(config: TfvRlConfig, stage: Stage) -> Report:
 
 def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
     """Keeps the articles that can be learned from."""
-    articles = read_rows(RunFolder(config).articles, Article)
+    records, report = select_records(config, read_rows(RunFolder(config).articles, Article))
+    write_rows(stage.output, records)
+    return report
+
+
+def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[TrainingRecord], Report]:
+    """The records that pass the filters, and the counts."""
     excluded = evaluation_statements(config.filter.exclude_splits)
     records, dropped, removed = filter_articles(articles, config.filter, excluded, config.seed)
     if len(records) <= config.filter.held_out:
@@ -44,9 +50,8 @@ def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
             f"Of {len(articles)} articles none is left to train on "
             f"({_counted(dropped | {'held_out': len(records)})}). Add articles or ease the settings under filter."
         )
-    write_rows(stage.output, records)
     splits, labels = Counter(record.split for record in records), Counter(record.label for record in records)
-    return {
+    return records, {
         "articles": len(articles),
         "dropped": dropped,
         "removed_sentences": removed,

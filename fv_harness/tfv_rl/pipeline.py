@@ -11,6 +11,7 @@ from fv_harness.tfv_rl.answer_stages import assess, assess_settings, sample_answ
 from fv_harness.tfv_rl.backbone import verifier_class
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import collect, decompose_records, decompose_settings, filter_records
+from fv_harness.tfv_rl.dry_run import check_needs
 from fv_harness.tfv_rl.export import describe_training, export_model
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.readers import source_files, source_path
@@ -74,7 +75,7 @@ def plan(config: TfvRlConfig) -> Run:
     if config.assess:
         stages.append(stage("assess", assess, [examples, sft, last], files.held_out, lambda: assess_settings(config)))
     _check_sources(config, stages)
-    return Run(files.root, stages, files.model)
+    return Run(files.root, stages, files.model, partial(check_needs, config))
 
 
 def _check_sources(config: TfvRlConfig, stages: Sequence[TrackedStage]) -> None:

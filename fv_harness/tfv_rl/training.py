@@ -1,6 +1,7 @@
 """SFT, DPO and GRPO with TRL. TRL is given no length limit: rows that are too long are counted out here."""
 
 import shutil
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
-from fv_harness.tfv_rl.config import TfvRlConfig, TrainConfig
+from fv_harness.tfv_rl.config import LoraSettings, TfvRlConfig, TrainConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Pair
 from fv_harness.tfv_rl.scoring import load_rewarder
@@ -38,7 +39,7 @@ def check_trl_arguments(config: TfvRlConfig) -> None:
 
 def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Trains a new adapter on the human answers, with the loss on the answer alone."""
-    files, args = RunFolder(config), _arguments(config, stage, max_length=None)
+    files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
     if args.process_index == 0:
         files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
     examples = files.read_examples("train")
@@ -47,14 +48,7 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
     rows = [{"prompt": example.prompt, "completion": example.completion} for example in examples]
     lengths = [_length(tokenizer, example.prompt + example.completion) for example in examples]
     dataset = _fitting("sft", rows, lengths, config.sft, model)
-    lora = config.lora
-    peft_config = LoraConfig(
-        task_type="CAUSAL_LM",
-        r=lora.rank,
-        lora_alpha=lora.alpha,
-        lora_dropout=lora.dropout,
-        target_modules=lora.targets if lora.targets == "all-linear" else _targets(lora.targets, model),
-    )
+    peft_config = lora_config(config.lora, model)
     set_seed(config.seed)
     trainer = SFTTrainer(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
     return _train(trainer, stage, len(rows), len(dataset))
@@ -62,7 +56,7 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
 
 def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Goes on training the SFT adapter; a frozen copy of it is the reference."""
-    files, args = RunFolder(config), _arguments(config, stage, max_length=None, beta=config.dpo.beta)
+    files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
     pairs = read_rows(files.pairs, Pair)
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
@@ -78,17 +72,7 @@ def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     files, sample, answer_tokens = RunFolder(config), config.sample, config.prompt.answer_tokens
     examples = files.read_examples("train")
     rewards, asked = TrlRewards(load_rewarder(config, examples)), examples[: sample.max_claims]
-    args = _arguments(
-        config,
-        stage,
-        beta=config.grpo.beta,
-        per_device_train_batch_size=sample.count,
-        gradient_accumulation_steps=config.grpo.batch_size,
-        num_generations=sample.count,
-        temperature=sample.temperature,
-        top_p=sample.top_p,
-        max_completion_length=answer_tokens,
-    )
+    args = trl_arguments(config, stage.name, stage.checkpoints)
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
     rows = [{"prompt": example.prompt, "example_id": example.id} for example in asked]
@@ -115,6 +99,17 @@ def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}
 
 
+def lora_config(lora: LoraSettings, model: Any) -> Any:
+    """PEFT's settings for a new adapter on `model`."""
+    return LoraConfig(
+        task_type="CAUSAL_LM",
+        r=lora.rank,
+        lora_alpha=lora.alpha,
+        lora_dropout=lora.dropout,
+        target_modules=lora.targets if lora.targets == "all-linear" else _targets(lora.targets, model),
+    )
+
+
 def _targets(targets: str | tuple[str, ...], model: Any) -> list[str]:
     """PEFT passes over a misspelt name if another one matches."""
     listed = [targets] if isinstance(targets, str) else list(targets)
@@ -128,11 +123,12 @@ def _targets(targets: str | tuple[str, ...], model: Any) -> list[str]:
     return listed
 
 
-def _arguments(config: TfvRlConfig, stage: TrackedStage, **particular: Any) -> Any:
-    section: TrainConfig = getattr(config, stage.name)
-    on_gpu = torch.cuda.is_available()
+def trl_arguments(config: TfvRlConfig, name: str, checkpoints: Path) -> Any:
+    """TRL's config for the stage `name`."""
+    section: TrainConfig = getattr(config, name)
+    on_gpu, sample = torch.cuda.is_available(), config.sample
     arguments = {
-        "output_dir": str(stage.checkpoints),
+        "output_dir": str(checkpoints),
         "num_train_epochs": section.epochs,
         "per_device_train_batch_size": section.batch_size,
         "learning_rate": section.learning_rate,
@@ -144,7 +140,20 @@ def _arguments(config: TfvRlConfig, stage: TrackedStage, **particular: Any) -> A
         "activation_checkpointing": on_gpu,
         "logging_steps": 5,
     }
-    return training_arguments(_TRL_CONFIGS[stage.name], stage.name, arguments | particular | section.arguments)
+    particular: dict[str, dict[str, Any]] = {
+        "sft": {"max_length": None},
+        "dpo": {"max_length": None, "beta": config.dpo.beta},
+        "grpo": {
+            "beta": config.grpo.beta,
+            "per_device_train_batch_size": sample.count,
+            "gradient_accumulation_steps": config.grpo.batch_size,
+            "num_generations": sample.count,
+            "temperature": sample.temperature,
+            "top_p": sample.top_p,
+            "max_completion_length": config.prompt.answer_tokens,
+        },
+    }
+    return training_arguments(_TRL_CONFIGS[name], name, arguments | particular[name] | section.arguments)
 
 
 def _length(tokenizer: Any, text: str) -> int:

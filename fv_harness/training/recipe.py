@@ -1,4 +1,4 @@
-"""Reads a YAML config into a dataclass, refusing keys and values that it does not have."""
+"""Recipes: YAML files that become a method's config, which refuses keys and values that it does not have."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from fv_harness.files import read_text
 
 T = TypeVar("T")
 
+_SHIPPED = Path(__file__).with_name("recipes")
+
 
 class _Loader(yaml.SafeLoader):
     """Also reads `1e-2`, `1.0e3` and `-.5` as numbers, as YAML 1.2 does. PyYAML takes them for text."""
@@ -23,8 +25,28 @@ _Loader.add_implicit_resolver(
 )
 
 
-def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
-    """Builds `kind`, which may nest dataclasses, from a file and `section.key=value` overrides."""
+def shipped_recipes() -> dict[str, Path]:
+    """The package's recipes, by names such as `mrr_fv/fever`."""
+    return {f"{path.parent.name}/{path.stem}": path for path in sorted(_SHIPPED.glob("*/*.yaml"))}
+
+
+def summary(recipe: Path) -> str:
+    """The comment that a shipped recipe opens with."""
+    return read_text(recipe).partition("\n")[0].removeprefix("# ")
+
+
+def find_recipe(name: str) -> Path:
+    """The user's file, or else the shipped recipe, of this name."""
+    path, shipped = Path(name).expanduser(), shipped_recipes()
+    if path.exists() and not path.is_dir():
+        return path
+    if name not in shipped:
+        raise FvError(f"There is no recipe {name}. Name a YAML file, or one of: {', '.join(shipped)}.")
+    return shipped[name]
+
+
+def read_recipe(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
+    """The file's values, changed by `section.key=value` overrides."""
     values = _parse(read_text(path), str(path))
     if not isinstance(values, dict):
         raise FvError(f"{path} must hold `key: value` lines.")
@@ -37,8 +59,13 @@ def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
         if not equals or not isinstance(section, dict):
             raise FvError(f"The override {override!r} names no setting. Write section.key=value.")
         section[key] = _parse(value, override)
+    return values
+
+
+def load_config(kind: type[T], path: Path, overrides: Sequence[str] = ()) -> T:
+    """Builds `kind`, which may nest dataclasses, from a recipe."""
     try:
-        return TypeAdapter(kind).validate_python(values, extra="forbid")
+        return TypeAdapter(kind).validate_python(read_recipe(path, overrides), extra="forbid")
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))

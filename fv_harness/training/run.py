@@ -4,7 +4,7 @@ import datetime
 import gc
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,11 +25,29 @@ PATIENCE = datetime.timedelta(days=14)
 
 @dataclass(frozen=True)
 class Run:
-    """The stages that a recipe calls for, the folder that they write in, and the model that they lead to."""
+    """The stages that a recipe calls for, the folder that they write in, and the model that they lead to.
+
+    Attributes:
+        check_needs: Checks the data, models, teacher and disk for the stages named, and gives a line for each.
+    """
 
     folder: Path
     stages: Sequence[Stage]
     model: Path
+    check_needs: Callable[[Collection[str]], Iterator[str]]
+
+    def rehearse(self, only: Sequence[str] = (), until: str | None = None) -> Iterator[str]:
+        """The lines of a dry run, which raises what `execute` would, as far as that can be told without training."""
+        wanted, due = self._select(only, until), list[str]()
+        for stage in wanted:
+            stage.check()
+            if any(maker.name in due for maker in stage.inputs) or stage.is_due(retry=stage.name in only):
+                due.append(stage.name)
+        if due:
+            yield from self.check_needs(due)
+        yield "Stages:"
+        for stage in wanted:
+            yield f"  {stage.name:12}{'to do' if stage.name in due else 'done':7}{stage.output}"
 
     def execute(self, only: Sequence[str] = (), until: str | None = None) -> Path | None:
         """Runs every stage, `only` those named, or all up to `until`.
@@ -39,7 +57,7 @@ class Run:
         Returns:
             In the first process, the model's folder, if its stage was among them.
         """
-        wanted = self.select(only, until)
+        wanted = self._select(only, until)
         several = int(os.environ.get("WORLD_SIZE", "1")) > 1
         first = not several or PartialState(cpu=not torch.cuda.is_available(), timeout=PATIENCE).is_main_process
         with self._locked() if first else nullcontext():
@@ -62,7 +80,7 @@ class Run:
             torch.distributed.destroy_process_group()
         return self.model if first and any(stage.output == self.model for stage in wanted) else None
 
-    def select(self, only: Sequence[str], until: str | None) -> list[Stage]:
+    def _select(self, only: Sequence[str], until: str | None) -> list[Stage]:
         """The stages that `--stage` or `--until` leaves."""
         names = [stage.name for stage in self.stages]
         if unknown := [name for name in (*only, until) if name and name not in names]:

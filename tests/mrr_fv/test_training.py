@@ -11,13 +11,15 @@ import yaml
 from safetensors.torch import load_file
 from transformers import TrainingArguments
 
+from fv_harness.cli import main
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
-from fv_harness.mrr_fv.config import TrainingConfig
+from fv_harness.mrr_fv.config import STAGES, TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import plan
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.recipe import load_config
+from tests.support.files import fv, fv_error
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts
@@ -339,6 +341,25 @@ def test_a_teacher_that_stops_answering_stops_the_run_and_its_answers_are_kept(c
         trained(config_file, tmp_path, *changes)
     assert len(server.requests) == 5
     assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 7
+
+
+def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(config_file, tmp_path, capsys, monkeypatch):
+    command = "train", config_file, "--dry-run", f"output_dir={tmp_path / 'run'}"
+    lines = fv(capsys, *command).splitlines()
+    assert lines[0] == "Data: 5 claims of fever, and 0 held out"
+    assert [line.split()[0] for line in lines[1:]] == ["Model:", "Teacher:", "Disk:", "Stages:", *STAGES[:3]]
+    assert not (tmp_path / "run").exists()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=1000))
+    assert main(list(map(str, command))) == 1
+    assert "Make room" in capsys.readouterr().err
+
+
+def test_the_command_runs_stages_apart_and_prints_the_models_folder(config_file, unbroken, tmp_path, capsys):
+    command = "train", config_file, f"output_dir={tmp_path}"
+    assert "Run the stage compressor first" in fv_error(capsys, *command, "--stage", "retriever")
+    assert str(tmp_path) not in fv(capsys, *command, "--until", "retriever")
+    assert fv(capsys, *command).splitlines()[-1] == str(tmp_path / "model")
+    assert same(weights(tmp_path / "model"), weights(unbroken))
 
 
 def test_fsdp_and_several_gpus_in_one_process_are_refused(config_file, tmp_path, monkeypatch):

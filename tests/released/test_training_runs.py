@@ -111,13 +111,13 @@ def test_an_mrr_fv_run_goes_on_from_its_checkpoint_but_not_with_other_settings(t
 
 @pytest.mark.parametrize("lost", ["mrr_fv/compressor/queries", "cache/teacher"])
 def test_mrr_fvs_queries_come_from_its_folder_or_the_teachers_cache(train, parts, trainer, lost):
-    # The cache alone remembers the one question that got no usable reply.
+    # The cache alone remembers the one question of three that got no usable reply.
     failures = {name: text for name, text in FILES.items() if name.startswith("cache/") and "failure" in text}
     for folder in ("mrr_fv/compressor/model", "mrr_fv/retriever", lost):
         shutil.rmtree(folder)
     for name, text in failures.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    assert train("mrr_fv") == 130
+    assert train("mrr_fv", "max_failures=0.5") == 130
     assert failures
     assert as_stored("mrr_fv/compressor/queries/0.jsonl")

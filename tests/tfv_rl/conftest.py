@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from fv_harness.cli import main
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.training.recipe import load_config
-from scripts.train_tfv_rl import main
 from tests.support.articles import write_articles
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli
 from tests.support.tiny_qwen import save_fluent_qwen
@@ -24,7 +24,7 @@ class Run:
         return load_config(TfvRlConfig, self.file, self.arguments(*overrides)[1:])
 
     def train(self, *more):
-        return main(self.arguments(*more))
+        return main(["train", *self.arguments(*more)])
 
     def report(self, stage, variant="dpo"):
         own = self.output / "variants" / variant / "reports" / f"{stage}.json"

@@ -126,3 +126,13 @@ def test_the_stage_joins_the_crawl_to_the_files(site, fresh):
     wanted = f"collect.crawl={{site: '{site.url}', start: 2024-04-01, end: 2024-05-31, delay: 0}}"
     assert fresh.train(wanted, "--stage", "collect") == 0
     assert len(read_jsonl(fresh.output / "articles.jsonl")) == 12 + 2
+
+
+def test_a_dry_run_reads_one_article_to_try_the_markup(site, fresh, capsys):
+    wanted = f"collect.crawl={{site: '{site.url}', start: 2024-03-01, end: 2024-03-31, delay: 0}}"
+    good, site.pages[JUNE] = site.pages[JUNE], "<html>A new design</html>"
+    assert fresh.train(wanted, "--stage", "collect", "--dry-run") == 1
+    assert "markup that we know" in capsys.readouterr().err
+    site.pages[JUNE] = good
+    assert fresh.train(wanted, "--stage", "collect", "--dry-run") == 0
+    assert site.asked == ["/robots.txt", "/factchecks/list/?page=1", JUNE] * 2

@@ -101,6 +101,48 @@ def test_a_mistake_gets_one_line(copied, capsys, arguments, message):
     assert message in capsys.readouterr().err.splitlines()[-1]
 
 
+def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(fresh, capsys):
+    assert fresh.train("--dry-run", "method=grpo") == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "Data: 12 records from 12 articles, 3 held out"
+    assert [line.partition(":")[0] for line in lines[1:6]] == ["Model", "Embedder", "Teacher", "Disk", "Stages"]
+    stages = ["collect", "filter", "decompose", "sft", "grpo", "export"]
+    assert [line.split()[:3] for line in lines[6:]] == [[name, "to", "do"] for name in stages]
+    assert not fresh.output.exists()
+
+
+def test_a_dry_run_tells_which_stages_a_change_would_run_again(copied, capsys):
+    assert copied.train("pairs.max_per_claim=2", "--dry-run") == 0
+    due = [line.split()[0] for line in capsys.readouterr().out.splitlines() if " to do " in line]
+    assert due == ["pairs", "dpo", "export"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("collect.sources=[no/such/folder]", "does not exist"),
+        ("filter.min_claim_words=99", "short_claim: 12"),
+        ("model=./no/such/folder", "Cannot load the model"),
+        ("lora.targets=[v_prj]", "names no layer"),
+        ("dpo.arguments.lr_scheduler_type=steep", "dpo: the training arguments cannot be used"),
+        ("rewards.embedder=./no/such/folder", "Cannot load the model"),
+        ("teacher.nli=./no/such/folder", "Cannot load the model"),
+    ],
+)
+def test_a_dry_run_meets_what_a_late_stage_would(fresh, capsys, change, message):
+    assert fresh.train(change, "--dry-run") == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_a_dry_run_asks_the_server_each_time(fresh, capsys):
+    with openai_server() as server:
+        arguments = f"teacher.endpoint={endpoint(server)}", "--dry-run"
+        assert (fresh.train(*arguments), len(server.requests)) == (0, 1)
+        server.script.append(Reply("No JSON."))
+        assert fresh.train(*arguments) == 1
+    assert "failed on a trial question" in capsys.readouterr().err
+
+
 def test_two_runs_cannot_share_a_folder(copied, capsys):
     with FileLock(copied.output / ".lock"):
         assert copied.train() == 1

@@ -10,7 +10,7 @@ from trl import SFTTrainer
 from fv_harness.tfv_rl.pipeline import plan
 from tests.support.files import read_jsonl
 from tests.support.openai_server import Reply, openai_server
-from tests.support.processes import ROOT, run, two_processes
+from tests.support.processes import run, two_processes
 
 
 def weights(adapter):
@@ -116,7 +116,7 @@ def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finishe
 
 def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
     halves = "sft.batch_size=1", "dpo.batch_size=1"
-    output = run(*two_processes(), ROOT / "scripts/train_tfv_rl.py", *copied.arguments(*halves))
+    output = run(*two_processes(), "-m", "fv_harness", "train", *copied.arguments(*halves))
     assert output.stdout.count(str(copied.model)) == 1
     for stage in ("sft", "dpo"):
         report = copied.report(stage)

@@ -1,0 +1,33 @@
+# The full-size FEVER run, for GPUs. It has not been run.
+# The paper names BART and sweeps the hops and the query's length. Every other value is ours.
+output_dir: runs/mrr_fv/fever
+data:
+  fever: {held_out: 1000}
+base:
+  compressor: facebook/bart-large
+  retriever: facebook/bart-large
+  reasoner: cross-encoder/nli-deberta-v3-large
+model:
+  max_hops: 3
+  query_tokens: 64
+  latent_threshold: 0.5
+  beams: 10
+  bm25_candidates: 10
+  chains: 5
+# The paper's teacher is GPT-4. For such a one: teacher: {endpoint: {base_url: ..., model: ...}}
+arguments:
+  bf16: true
+  warmup_steps: 200
+  weight_decay: 0.01
+  logging_steps: 50
+  save_steps: 1000
+  eval_strategy: steps
+  eval_steps: 1000
+compressor:
+  limit: 20000
+  arguments: {num_train_epochs: 2, per_device_train_batch_size: 16, learning_rate: 3.0e-5}
+retriever:
+  arguments: {num_train_epochs: 3, per_device_train_batch_size: 64, learning_rate: 3.0e-5}
+joint:
+  negatives: 7
+  arguments: {num_train_epochs: 2, per_device_train_batch_size: 4, gradient_accumulation_steps: 4, learning_rate: 1.0e-5}
