@@ -1,4 +1,4 @@
-"""The settings of a run. Defaults are the paper's where it gives them; docs/tfv-rl.md says which."""
+"""The settings of a run. Defaults are the paper's where it gives them; the recipes say which."""
 
 import datetime
 from dataclasses import dataclass, field
