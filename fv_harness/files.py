@@ -1,7 +1,9 @@
 """Where files live, and reading and writing them safely."""
 
+import codecs
 import functools
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -60,18 +62,28 @@ def write_text(path: Path, text: str) -> None:
 def read_text(path: Path) -> str:
     """Reads UTF-8, with or without a byte order mark."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise FvError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
+        _refuse_utf16(path, error.object)
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FvError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    _refuse_utf16(path, text[:2].encode())
+    return text
+
+
+def _refuse_utf16(path: Path, start: bytes) -> None:
+    """Without its byte order mark, English in UTF-16 is valid UTF-8 in which every other character is zero."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in start[:2]:
+        raise FvError(f"{path} looks like UTF-16, which Windows calls Unicode. Save the file as UTF-8.") from None
 
 
 def text_lines(path: Path, longest: int = -1) -> Iterator[str]:
     """Streams the lines of `read_text`; one of over `longest` characters comes in pieces."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
+            _refuse_utf16(path, raw.peek(2))
             yield from iter(lambda: file.readline(longest), "")
     except (OSError, UnicodeDecodeError):
         read_text(path)  # Raises the error that names the cause.

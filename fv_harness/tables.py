@@ -2,13 +2,18 @@
 
 import csv
 import itertools
+import json
+import logging
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_lines, json_records, text_lines
+
+logger = logging.getLogger(__name__)
 
 # A JSON array is read whole; the other forms are streamed.
 LARGEST_JSON_ARRAY = 500_000_000
@@ -17,46 +22,210 @@ _JSON = (".jsonl", ".ndjson", ".json")
 _DELIMITED = (".csv", ".tsv", ".txt")
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_LINES = 30
+_MOST_LISTED = 30
 
 # Each field, with the names that it goes by in order of preference. The first field must be there.
 Columns = Mapping[str, Sequence[str]]
+# The user's choice of a column for some of the fields; `None` is none.
+ColumnMap = Mapping[str, str | None]
 
 
 class _QuotingError(FvError):
     """The file is not quoted as CSV is."""
 
 
-def read_table(path: Path, columns: Columns) -> Iterator[Record]:
-    """The file's records, each with those of `columns` that it has a value for."""
-    suffix = path.suffix.lower()
-    if suffix not in _JSON + _DELIMITED:
-        raise FvError(f"{path} is not a .jsonl, .json, .csv or .tsv file. Save it as one of those.")
-    for record in _json(path) if suffix in _JSON else _delimited(path, columns):
-        if record.fields:
-            yield _select(record, columns)
+class _Header(NamedTuple):
+    lines_above: int
+    delimiter: str
+    cells: list[str]
+    fields_named: int
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+def fold_name(name: str) -> str:
+    """A column's name without regard to case or punctuation."""
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_") or name
 
 
-def _select(record: Record, columns: Columns) -> Record:
-    spellings: dict[str, list[str]] = {}
-    for name in record.fields:
-        spellings.setdefault(_fold(name), []).append(name)
-    fields = {}
-    for position, (column, aliases) in enumerate(columns.items()):
-        names = next((spellings[alias] for alias in aliases if alias in spellings), [])
-        if len(names) > 1:
-            raise FvError(f"{record.place}: {' and '.join(names)} name the same field. Keep one.")
-        if not names and not position:
-            raise FvError(f"{record.place}: the field '{column}' is missing (found: {', '.join(record.fields)}).")
-        value = record.fields[names[0]] if names else None
-        value = value.strip() if isinstance(value, str) else value
-        # pandas writes a missing value as NaN, which differs from itself.
-        if value not in (None, "", [], "[]") and value == value:
-            fields[column] = value
-    return Record(record.place, fields)
+def listed(names: Iterable[str]) -> str:
+    """The start of a list of columns or labels, on one line."""
+    shown = [" ".join(name.split())[:60] for name in names if name]
+    return ", ".join([*shown[:_MOST_LISTED], "..."] if len(shown) > _MOST_LISTED else shown) or "none"
+
+
+def option_advice(option: str, value: ColumnMap) -> str:
+    """How to pass `columns` or `labels`, to `fv` and to lm-eval."""
+    text = json.dumps(value, ensure_ascii=False)
+    return f'--{option} {shlex.quote(text)} (for lm_eval, "fv_{option}": {text} in --metadata)'
+
+
+class Table:
+    """Iterates over a file's records, each with those fields of `columns` that it has a value for.
+
+    Attributes:
+        chosen: The user's choice of columns.
+        filled: The columns of the records read so far that hold any value.
+    """
+
+    def __init__(self, path: Path, columns: Columns, chosen: ColumnMap | None = None) -> None:
+        if path.suffix.lower() not in _JSON + _DELIMITED:
+            raise FvError(f"{path} is not a .jsonl, .json, .csv or .tsv file. Save it as one of those.")
+        self._path, self._required, self.chosen = path, next(iter(columns)), dict(chosen or {})
+        if unknown := [field for field in self.chosen if field not in columns]:
+            raise FvError(
+                f"--columns (fv_columns) has no field '{unknown[0]}'. "
+                f"Give the field and then its column; the fields are {listed(columns)}."
+            )
+        if not self.chosen.get(self._required, True):
+            raise FvError(f"--columns (fv_columns) must name a column for '{self._required}'.")
+        self._names = dict(columns) | {field: [fold_name(name)] if name else [] for field, name in self.chosen.items()}
+        self.filled: dict[str, None] = {}
+
+    @property
+    def unread(self) -> list[str]:
+        """Those of `filled` that no field goes by."""
+        return [name for name in self.filled if not any(fold_name(name) in each for each in self._names.values())]
+
+    def advice(self, field: str, column: str | None = "COLUMN") -> str:
+        """The option that reads `field` from `column`, and keeps the choices made so far."""
+        return option_advice("columns", self.chosen | {field: column})
+
+    def has_header(self) -> bool:
+        """Whether a .txt file is a table, and not prose under a heading such as "Abstract"."""
+        lines = self._first_lines()
+        if not (header := self._find_header(lines)):
+            return False
+        if len(header.cells) == 1:
+            return not header.lines_above and header.cells[0].islower()
+        below = [_cells(line, header.delimiter) for line in lines[header.lines_above + 1 :] if line.strip()]
+        return header.fields_named > 1 or all(len(cells) == len(header.cells) for cells in below)
+
+    def __iter__(self) -> Iterator[Record]:
+        unmatched, found = {field: name for field, name in self.chosen.items() if name}, {}
+        for place, row in _json(self._path) if self._path.suffix.lower() in _JSON else self._delimited():
+            if not row:
+                continue
+            found |= row
+            self.filled |= {name: None for name, value in row.items() if _is_filled(value)}
+            fields = self._select(place, row)
+            if self._required not in fields:
+                name = self.chosen.get(self._required, self._required)
+                raise FvError(f"{place}: the field '{name}' is missing {self._remedy(self._required, row)}")
+            unmatched = {field: name for field, name in unmatched.items() if field not in fields}
+            yield Record(place, {field: value for field, value in fields.items() if _is_filled(value)})
+        if found and unmatched:
+            field, name = next(iter(unmatched.items()))
+            raise FvError(f"{self._path} has no column '{name}' {self._remedy(field, found)}")
+
+    def _remedy(self, field: str, row: Mapping[str, Any]) -> str:
+        nested = (f"{name}.{key}" for name, value in row.items() for key in _keys(value))
+        return f"(found: {listed([*row, *nested])}). Name the column for the {field} with {self.advice(field)}."
+
+    def _select(self, place: str, row: dict[str, Any]) -> dict[str, Any]:
+        spellings: dict[str, list[str]] = {}
+        for name in row:
+            spellings.setdefault(fold_name(name), []).append(name)
+        fields = {}
+        for field, aliases in self._names.items():
+            chosen = self.chosen.get(field)
+            names = next((spellings[alias] for alias in aliases if alias in spellings), [])
+            values = (_nested(row, chosen) if chosen else []) or [row[name] for name in names]
+            if len(values) > 1:
+                raise FvError(f"{place}: {' and '.join(names)} name the same field. Keep one.")
+            if values:
+                fields[field] = values[0].strip() if isinstance(values[0], str) else values[0]
+        return fields
+
+    def _first_lines(self) -> list[str]:
+        csv.field_size_limit(2**31 - 1)
+        return list(itertools.islice(text_lines(self._path), _HEADER_WITHIN_LINES))
+
+    def _find_header(self, lines: list[str]) -> _Header | None:
+        """Of the lines that name the required column, the one that names most: a title such as "Claims" names fewer.
+
+        A row of data may hold the word "claim" too, so a header must show two of the four signs below.
+        """
+        names, found = self._names[self._required], []
+        for number, line in enumerate(lines):
+            delimiter = max(_DELIMITERS, key=line.count)
+            cells = _cells(line, delimiter)
+            folded = [fold_name(cell) for cell in cells]
+            if not (name := next((name for name in names if name in folded), None)):
+                continue
+            rows, column = [_cells(each, delimiter) for each in lines], folded.index(name)
+            named = sum(not set(folded).isdisjoint(aliases) for aliases in self._names.values())
+            signs = (
+                named > 1,
+                not any(map(_is_data, cells)),
+                all(len(row) < len(cells) for row in rows[:number]),
+                any(_is_prose(row[column]) for row in rows[number + 1 :] if len(row) > column),
+            )
+            if sum(signs) >= 2:
+                rank = (-named, names.index(name), sum(map(bool, cells)) == 1)
+                found.append((rank, _Header(number, delimiter, cells, named)))
+        return min(found)[1] if found else None
+
+    def _delimited(self) -> Iterator[Record]:
+        path, lines = self._path, self._first_lines()
+        if not (start := self._find_header(lines)):
+            split = [_cells(line, max(_DELIMITERS, key=line.count)) for line in lines if line.strip()]
+            likeliest = max(split, key=lambda cells: (not any(map(_is_data, cells)), len(cells)), default=[])
+            name = self.chosen.get(self._required, self._required)
+            remedy = self._remedy(self._required, dict.fromkeys(likeliest))
+            raise FvError(f"{path} has no header row with a column called '{name}' {remedy}")
+        if any(len(_cells(line, start.delimiter)) >= len(start.cells) for line in lines[: start.lines_above]):
+            logger.warning("%s: line %d is read as the header, and all above as a title.", path, start.lines_above + 1)
+        rows = _rows(path, start, csv.QUOTE_MINIMAL if _is_quoted(path, start) else csv.QUOTE_NONE)
+        place, header, _ = next(rows)
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            raise FvError(f"{place}: two columns are called '{repeated[0]}'. Rename or remove one.")
+        joined = []
+        for place, cells, source in rows:
+            if any(cells[len(header) :]):
+                raise FvError(
+                    f"{place}: more cells than the header has. Put text that holds {start.delimiter!r} in quotes."
+                )
+            if start.delimiter == "\t" and len(source) > 1:
+                joined.append(place)
+            if any(cells) and list(map(str.lower, cells)) != list(map(str.lower, header)):
+                yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))
+        if joined:
+            logger.warning(
+                "%s: quotation marks join several lines into one row (such rows: %d). "
+                "If each line is a row, save the file as CSV or JSON Lines.",
+                joined[0],
+                len(joined),
+            )
+
+
+def _is_filled(value: object) -> bool:
+    # pandas writes a missing value as NaN, which differs from itself.
+    return value not in (None, "", [], "[]") and value == value
+
+
+def _is_prose(cell: str) -> bool:
+    return len(cell.split(maxsplit=3)) > (1 if cell.endswith((".", "!", "?")) else 3)
+
+
+def _is_data(cell: str) -> bool:
+    return cell.isdigit() or _is_prose(cell)
+
+
+def _keys(value: object) -> Iterable[str]:
+    first = value[0] if isinstance(value, list) and value else value
+    return first if isinstance(first, dict) else ()
+
+
+def _nested(value: object, name: str) -> list[Any]:
+    """The value at a name such as "meta.id", or nothing. A name that leads through a list gathers from its items."""
+    if isinstance(value, list):
+        found = [each for item in value for each in _nested(item, name)]
+        return [[part for each in found for part in (each if isinstance(each, list) else [each])]] if found else []
+    if not isinstance(value, dict):
+        return []
+    if name in value:
+        return [value[name]]
+    outer, _, inner = name.partition(".")
+    return _nested(value.get(outer), inner)
 
 
 def _json(path: Path) -> Iterable[Record]:
@@ -68,52 +237,41 @@ def _json(path: Path) -> Iterable[Record]:
     return json_records(path)
 
 
-def _find_header(path: Path, columns: Columns) -> tuple[int, str]:
-    """How many lines come before the header, and the delimiter. A title such as "Claims" names fewer columns."""
-    names, found = next(iter(columns.values())), []
-    for number, line in enumerate(itertools.islice(text_lines(path), _HEADER_WITHIN_LINES)):
-        delimiter = max(_DELIMITERS, key=line.count)
-        cells = {_fold(cell) for cell in line.split(delimiter)} - {""}
-        if ranks := [rank for rank, name in enumerate(names) if name in cells]:
-            known = sum(not cells.isdisjoint(aliases) for aliases in columns.values())
-            found.append((-known, ranks[0], len(cells) == 1, number, delimiter))
-    if not found:
-        raise FvError(f"{path} has no header row with a column called '{names[0]}'. Add one.")
-    return min(found)[-2:]
+def _cells(line: str, delimiter: str) -> list[str]:
+    """One line's cells, up to the last that holds anything."""
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return cells[: max((number for number, cell in enumerate(cells, 1) if cell), default=0)]
 
 
-def _rows(path: Path, skipped: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str]]]:
-    csv.field_size_limit(2**31 - 1)
-    lines = itertools.islice(text_lines(path), skipped, None)
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+def _rows(path: Path, header: _Header, quoting: Any) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each row from the header on: its place, its cells, and the lines that it was read from."""
+    lines, copies = itertools.tee(itertools.islice(text_lines(path), header.lines_above, None))
+    reader = csv.reader(lines, delimiter=header.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     while True:
-        place = f"{path}, line {skipped + reader.line_num + 1}"
+        before = reader.line_num
+        place = f"{path}, line {header.lines_above + before + 1}"
         try:
-            yield place, [cell.strip() for cell in next(reader)]
+            cells = [cell.strip() for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
             raise _QuotingError(f"{place}: a quotation mark is out of place ({error}). Mend that line.") from None
+        yield place, cells, list(itertools.islice(copies, reader.line_num - before))
 
 
-def _quoting(path: Path, skipped: int, delimiter: str) -> Any:
-    """Spreadsheets quote the cells of a TSV, and other programs leave quotation marks as text."""
+def _is_quoted(path: Path, header: _Header) -> bool:
+    """Spreadsheets quote the cells of a TSV, and other programs leave quotation marks as text.
+
+    They are text if they do not pair up, or if a pair joins cells or lines that are whole rows as they stand.
+    """
+    if header.delimiter != "\t":
+        return True
+    rows = _rows(path, header, csv.QUOTE_MINIMAL)
     try:
-        for _ in _rows(path, skipped, delimiter, csv.QUOTE_MINIMAL) if delimiter == "\t" else ():
-            pass
+        tabs = len(next(rows)[1]) - 1
+        return not any(
+            tabs and (len(source) > 1 or len(cells) <= tabs) and all(line.count("\t") == tabs for line in source)
+            for _, cells, source in rows
+        )
     except _QuotingError:
-        return csv.QUOTE_NONE
-    return csv.QUOTE_MINIMAL
-
-
-def _delimited(path: Path, columns: Columns) -> Iterator[Record]:
-    skipped, delimiter = _find_header(path, columns)
-    rows = _rows(path, skipped, delimiter, _quoting(path, skipped, delimiter))
-    place, header = next(rows)
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise FvError(f"{place}: two columns are called '{repeated[0]}'. Rename or remove one.")
-    for place, cells in rows:
-        if any(cells[len(header) :]):
-            raise FvError(f"{place}: more cells than the header has. Put text that holds {delimiter!r} in quotes.")
-        if any(cells) and list(map(str.lower, cells)) != list(map(str.lower, header)):
-            yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))
+        return False

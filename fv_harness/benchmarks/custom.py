@@ -1,47 +1,50 @@
 """The user's own claims, with their own evidence or corpus."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fever import Fever
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
 from fv_harness.claims import Claim, Verdict
-from fv_harness.corpus.documents import read_sentences
+from fv_harness.corpus.documents import read_name, read_sentences
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import Record, sha256, with_location
 from fv_harness.scoring.metrics import Metric, label_metrics
-from fv_harness.tables import read_table
+from fv_harness.tables import ColumnMap, Table, fold_name, listed, option_advice
+
+logger = logging.getLogger(__name__)
 
 LARGEST_FILE = 500_000_000
+_MOST_UNCLEAR = 12
 
 _COLUMNS = {
     "claim": ("claim", "claims", "claim_text", "statement"),
     "id": ("id", "uid", "claim_id"),
-    "label": ("label", "labels", "gold_label", "verdict"),
-    "evidence": ("evidence", "evidences"),
+    "label": ("label", "labels", "gold_label", "verdict", "claim_label"),
+    "evidence": ("evidence", "evidences", "evidence_sentence", "evidence_sentences", "evidence_text", "gold_evidence"),
     "group": ("group",),
 }
-# These say only that the claim is not supported: it may be false, or unproven.
-_NOT_SUPPORTED = ("NOT SUPPORTED", "UNSUPPORTED", "NOT ENTAILMENT", "NON ENTAILMENT", "NO", "N", "0", "0.0")
-_SPELLINGS = {
-    Verdict.SUPPORTS: (
-        "SUPPORTS",
-        "SUPPORT",
-        "SUPPORTED",
-        "TRUE",
-        "T",
-        "ENTAILMENT",
-        "ENTAILS",
-        "YES",
-        "Y",
-        "1",
-        "1.0",
+# Names that are only pointed out: a column called context may be the evidence, or where the claim was made.
+_LOOKS_LIKE = {
+    "evidence": re.compile(
+        r"(?!.*(^|_)(id|label|url|title|type)s?$)(.*_)?"
+        r"(evid|evidence|doc|document|context|passage|premise|article|abstract|paragraph|sentence|snippet|reference"
+        r"|question|text|source)s?\d*(_.*)?"
     ),
+    "label": re.compile(r"(.*_)?(label|verdict|rating|ruling|veracity|class|entailment|gold|truth|target)s?(_.*)?"),
+}
+# These say only that the claim is not supported: it may be false, or unproven.
+_NOT_SUPPORTED = ("NOT SUPPORTED", "UNSUPPORTED", "NOT ENTAILMENT", "NON ENTAILMENT", "NO", "N", "0")
+_SPELLINGS = {
+    Verdict.SUPPORTS: ("SUPPORTS", "SUPPORT", "SUPPORTED", "TRUE", "T", "ENTAILMENT", "ENTAILS", "YES", "Y", "1"),
     Verdict.REFUTES: (
         *("REFUTES", "REFUTE", "REFUTED", "FALSE", "F"),
         *("CONTRADICTION", "CONTRADICT", "CONTRADICTS", "CONTRADICTED"),
@@ -53,11 +56,19 @@ _SPELLINGS = {
     ),
 }
 _VERDICTS = {spelling: verdict for verdict, spellings in _SPELLINGS.items() for spelling in spellings}
+_MEANINGS = "SUPPORTS, REFUTES, NOT ENOUGH INFO, NOT SUPPORTED, or null to leave those claims out"
 
 
 def _spelling(label: object) -> str:
     # Folding drops a minus sign, and -1 is not 1.
-    return str(label) if str(label).startswith("-") else fold_label(label)
+    text = re.sub(r"^(-?\d+)\.0$", r"\1", str(label).strip())
+    return text if text.startswith("-") else fold_label(text) or text
+
+
+class _ClaimsFile(NamedTuple):
+    path: Path
+    records: list[Record]
+    provenance: dict[str, Any]
 
 
 class Custom(Benchmark):
@@ -81,35 +92,36 @@ class Custom(Benchmark):
     parse_prediction = Fever.parse_prediction
 
     def __init__(
-        self, verdicts: Iterable[Verdict] = Verdict, path: Path | None = None, corpus: Corpus | None = None
+        self, verdicts: Iterable[Verdict] = Verdict, file: _ClaimsFile | None = None, corpus: Corpus | None = None
     ) -> None:
         super().__init__(corpus)
-        self.records: list[Record] = []
-        self.reading: dict[str, Any] = {}
-        self._verdicts, self._path = [verdict for verdict in Verdict if verdict in set(verdicts)], path
+        self._verdicts, self._file = [verdict for verdict in Verdict if verdict in set(verdicts)], file
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"labels": [verdict.value for verdict in self._verdicts]} | self.reading
+        reading = self._file.provenance if self._file else {}
+        return super().describe() | {"labels": [verdict.value for verdict in self._verdicts]} | reading
 
     def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
         return label_metrics(self.labels, [self.labels[verdict] for verdict in self._verdicts or Verdict])
 
     def load_split(self, name: str | None = None) -> Split:
-        assert self._path
-        source = Source(self._path.name, sha256(self._path), "own")
-        return Split(self._path.name, self.read_claims(self._path), self._path, source)
+        assert self._file
+        path = self._file.path
+        return Split(path.name, self.read_claims(path), path, Source(path.name, sha256(path), "own"))
 
-    def claim_records(self, path: Path, split: str) -> Iterator[Record]:
-        return iter(self.records)
+    def claim_records(self, path: Path, split: str) -> list[Record]:
+        assert self._file and path == self._file.path
+        return self._file.records
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
-        claim_id, text = read_id(fields["id"]), read_claim_text(fields.get("claim", ""))
-        label = _VERDICTS[_spelling(fields["label"])] if "label" in fields else None
+        claim_id, text = read_id(fields["id"]), read_claim_text(fields["claim"])
+        label = _VERDICTS[fields["label"]] if "label" in fields else None
         pages = (str(claim_id),) if "evidence" in fields else ()
-        return Claim(claim_id, text, label, pages=pages, group=str(fields["group"]) if "group" in fields else None)
+        group = read_name(fields["group"]) if "group" in fields else None
+        return Claim(claim_id, text, label, pages=pages, group=group)
 
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:
-        records = {str(record.fields["id"]): record for record in self.claim_records(split.path, split.name)}
+        records = {str(read_id(record.fields["id"])): record for record in self.claim_records(split.path, split.name)}
 
         def read(claim_id: str) -> Page | None:
             if claim_id not in records:
@@ -142,45 +154,95 @@ def open_claims(
     path: Path,
     corpus: Corpus | None = None,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnMap | None = None,
     labels: Mapping[str, str | None] | None = None,
     labelled: bool = True,
 ) -> Custom:
-    """The benchmark that a claims file makes, scored as its labels call for."""
+    """The benchmark that a claims file makes, scored as its labels call for.
+
+    Args:
+        columns: The column that holds each field, where its name does not say.
+        labels: What the file's own labels mean; `None` leaves those claims out.
+        labelled: If false, the file's labels are ignored, unless `labels` is given.
+    """
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise FvError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it into several files.")
-    places: dict[str | None, str] = {}
-    known = _COLUMNS | {field: (name.lower(),) for field, name in (columns or {}).items()}
-    meanings = {_spelling(label): meaning for label, meaning in (labels or {}).items()}
-    records, left_out = [], 0
-    for number, (place, fields) in enumerate(read_table(path, known), 1):
-        if "label" in fields and _spelling(fields["label"]) in meanings:
-            fields["label"] = meanings[_spelling(fields["label"])]
-            if fields["label"] is None:
-                left_out += 1
-                continue
-        if not labelled and not labels:
-            fields.pop("label", None)
-        records.append(Record(place, {"id": number} | fields))
-        spelling = _spelling(fields["label"]) if "label" in fields else None
-        if spelling is not None and spelling not in _VERDICTS:
-            raise FvError(f"{place}: unknown label {fields['label']!r}. Use SUPPORTS, REFUTES or NOT ENOUGH INFO.")
-        if "claim" not in fields:
-            raise FvError(f"{place}: the claim is empty. Fill it in, or remove the row.")
-        places.setdefault(spelling, place)
-    if None in places and len(places) > 1:
-        raise FvError(f"{places[None]}: the label is missing. Label every claim, or none.")
-    spellings = [spelling for spelling in places if spelling]
-    verdicts = {_VERDICTS[spelling] for spelling in spellings}
-    vague = [spelling for spelling in spellings if spelling in _NOT_SUPPORTED]
-    plain = [spelling for spelling in spellings if _VERDICTS[spelling] == Verdict.REFUTES and spelling not in vague]
-    if vague and plain:
+    labelled = labelled or bool(labels)
+    table = Table(path, _COLUMNS, {**(columns or {}), **({} if labelled else {"label": None})})
+    rows = [Record(place, {"id": number} | fields) for number, (place, fields) in enumerate(table, 1)]
+    records = _apply_labels(rows, labels or {})
+    if empty := next((place for place, fields in records if "claim" not in fields), None):
+        raise FvError(f"{empty}: the claim is empty. Fill it in, or remove the row.")
+    if left_out := len(rows) - len(records):
+        if not records:
+            raise FvError(f"--labels (fv_labels) leaves out every claim of {path}. Give some label a verdict.")
+        logger.warning("%s: left out %d of %d claims, whose labels are mapped to null.", path.name, left_out, len(rows))
+    for field, pattern in _LOOKS_LIKE.items():
+        alike = [name for name in table.unread if pattern.fullmatch(fold_name(name))]
+        if alike and field not in table.chosen and not any(field in row.fields for row in rows):
+            logger.warning(
+                "%s has no %s column (found: %s). If '%s' holds the %s, pass %s.",
+                *(path.name, field, listed(table.filled), alike[0], field, table.advice(field, alike[0])),
+            )
+    reading = {"columns": dict(columns or {}), "label_map": dict(labels or {}), "left_out": left_out}
+    file = _ClaimsFile(path, records, {key: value for key, value in reading.items() if value})
+    kind, verdicts = _scoring(records, labels or {})
+    return kind(verdicts, file, corpus)
+
+
+def _meanings(labels: Mapping[str, str | None]) -> dict[str, str | None]:
+    """The known spelling that each of a file's labels stands for. A missing label is "", and stays so."""
+    given: dict[str, str | None] = {}
+    for label, value in labels.items():
+        meaning = None if value is None else _spelling(value)
+        if meaning is not None and meaning not in _VERDICTS:
+            raise FvError(f"--labels (fv_labels) maps {label!r} to {value!r}. Use {_MEANINGS}.")
+        if given.setdefault(_spelling(label), meaning) != meaning:
+            raise FvError(f"--labels (fv_labels) gives the label {label!r} two meanings. Keep one.")
+    # In a file that numbers its classes in its own way, 1 need not mean true.
+    numbered = any(label.lstrip("-").isdigit() for label in given)
+    return {each: each for each in ("", *_VERDICTS) if not (numbered and each.isdigit())} | given
+
+
+def _apply_labels(rows: list[Record], labels: Mapping[str, str | None]) -> list[Record]:
+    """The rows that `labels` keeps, each with its label in a known spelling."""
+    meanings, spellings = _meanings(labels), [_spelling(fields.get("label", "")) for _, fields in rows]
+    counts = Counter(spellings)
+    found = {spelling: row.fields.get("label", "") for spelling, row in zip(spellings, rows, strict=True)}
+    listing = listed(f"{found[spelling]} ({count:,})" for spelling, count in counts.items() if spelling)
+    if unknown := [spelling for spelling in counts if spelling not in meanings]:
+        numbered = any(spelling.lstrip("-").isdigit() for spelling in unknown)
+        mapped = set(map(_spelling, labels))
+        unclear = [each for each in counts if each in unknown or (numbered and each.isdigit() and each not in mapped)]
+        template = dict(labels) | {str(found[each])[:60]: "VERDICT" for each in unclear[:_MOST_UNCLEAR]}
         raise FvError(
-            f"{places[vague[0]]}: beside the label {plain[0]}, {vague[0]} could mean REFUTES or NOT ENOUGH INFO. "
-            "Write one of those two."
+            f"{rows[spellings.index(unknown[0])].place}: unknown label {found[unknown[0]]!r} (found: {listing}). "
+            f"Pass {option_advice('labels', template)}, where VERDICT is {_MEANINGS}."
         )
-    kind = SupportedOrNot if vague and Verdict.NOT_ENOUGH_INFO not in verdicts else Custom
-    benchmark = kind(verdicts, path, corpus)
-    reading = {"columns": columns, "label_map": labels, "left_out": left_out}
-    benchmark.records, benchmark.reading = records, {key: value for key, value in reading.items() if value}
-    return benchmark
+    if unused := [str(label) for label in labels if _spelling(label) not in counts]:
+        logger.warning("--labels (fv_labels) maps %s, which no claim has (found: %s).", listed(unused), listing)
+    return [
+        Record(place, fields | ({"label": meanings[spelling]} if meanings[spelling] else {}))
+        for (place, fields), spelling in zip(rows, spellings, strict=True)
+        if meanings[spelling] is not None
+    ]
+
+
+def _scoring(records: list[Record], labels: Mapping[str, str | None]) -> tuple[type[Custom], set[Verdict]]:
+    """Whether the labels are two-way, and the verdicts that occur."""
+    places = {fields.get("label"): place for place, fields in reversed(records)}
+    if (unlabelled := places.pop(None, None)) and places:
+        advice = option_advice("labels", {**labels, "": None})
+        raise FvError(f"{unlabelled}: the label is missing. Label every claim, or leave such claims out with {advice}.")
+    vague = [spelling for spelling in places if spelling in _NOT_SUPPORTED]
+    plain = {_VERDICTS[spelling] for spelling in places if spelling not in vague}
+    # Beside the third label, a file's own "no" can only be REFUTES. One that the user mapped means what it says.
+    mapped = any(_spelling(meaning) in vague for meaning in labels.values())
+    if vague and (Verdict.REFUTES in plain or (mapped and Verdict.NOT_ENOUGH_INFO in plain)):
+        raise FvError(
+            f"{places[vague[0]]}: beside {' and '.join(sorted(plain - {Verdict.SUPPORTS}))}, {vague[0]} could mean "
+            "REFUTES or NOT ENOUGH INFO. With --labels (for lm_eval, fv_labels), map it to one of those, "
+            "or map all but SUPPORTS to NOT SUPPORTED."
+        )
+    kind = SupportedOrNot if vague and Verdict.NOT_ENOUGH_INFO not in plain else Custom
+    return kind, {_VERDICTS[spelling] for spelling in places}

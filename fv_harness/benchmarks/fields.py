@@ -37,7 +37,7 @@ def read_id(value: object) -> str | int:
         return int(value)
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         raise FvError(f"the id {value!r} is neither text nor a whole number.")
-    return value
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def read_claim_text(value: object) -> str:

@@ -3,15 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fv_harness.corpus.documents import LONGEST_DOCUMENT, read_sentences, split_sentences
+from fv_harness.corpus.documents import LONGEST_DOCUMENT, documents_hash, read_sentences
+from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
+from fv_harness.files import sha256
 from tests.support.files import fv, fv_error, write_jsonl
 
 SENTENCES = ["Dr. Ames lives in St. Ives.", "She was born in 1984."]
 
 
-def indexed(capsys, documents):
-    fv(capsys, "index", documents, "--out", documents.parent / "corpus")
+def indexed(capsys, documents, *flags):
+    fv(capsys, "index", documents, "--out", documents.parent / "corpus", *flags)
     return {
         page.id: (page.title, [text for _, text in page.lines]) for page in Corpus(documents.parent / "corpus").pages()
     }
@@ -25,6 +27,8 @@ def indexed(capsys, documents):
         "Dr. Ames lives\nin St. Ives.\n\n" + SENTENCES[1],
         str(SENTENCES),
         str(np.array(SENTENCES)),
+        [{"text": text, "label": "SUPPORTS"} for text in SENTENCES],
+        str(np.array([{"evidence": text, "votes": ["SUPPORTS"]} for text in SENTENCES])),
         f'["{SENTENCES[0]}", "{SENTENCES[1]}"]',
     ],
 )
@@ -34,7 +38,8 @@ def test_text_and_lists_give_the_same_sentences(value):
 
 @given(
     st.lists(
-        st.sampled_from([*SENTENCES, "...", "(a)", "1.", '"Hi!"', "∯ȸ♨", "\n", "x" * 900, "word " * 300]), max_size=12
+        st.sampled_from([*SENTENCES, "...", "(a)", "1.", '"Hi!"', "∯ȸ♨", "\n", "\n- ", "\n# ", "!)" * 20, "a.[1]"]),
+        max_size=12,
     )
 )
 def test_splitting_loses_no_text(parts):
@@ -46,8 +51,37 @@ def test_a_long_paragraph_is_cut_only_between_sentences():
     assert split_sentences(" ".join(SENTENCES * 150)) == SENTENCES * 150
 
 
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Owls hunt by ear, as shown by Lee et al.[101, 102, 103, 104, 105, 106, 107, 108, 109, 110] and others."],
+        ["Sales rose in the '90s.", "The mill moved to Tarvik.", "It closed in 2004.", "Its owners' house stands."],
+        ["Gov. Ames praised Roe v. Wade.[1]", "She won.[2][3]"],
+        ["Owls hunt" + "!" * 200_000, "They eat mice."],
+    ],
+)
+def test_citations_apostrophes_and_runs_of_marks_do_not_mislead(sentences):
+    assert split_sentences(" ".join(sentences)) == sentences
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ["## Owls", "Owls eat:", "- mice", "- voles that live in\n  Norway", "That is all."],
+        ["**Owls**", "1. They hunt", "2) They hoot", "| a | b |", "| c | d |"],
+        ["Overview", "The owl was first described in a book by\nLinnaeus, who was at that time aged\n51."],
+    ],
+)
+def test_headings_and_items_stand_apart_and_wrapped_lines_are_joined(blocks):
+    assert split_sentences("\n".join(blocks)) == [" ".join(block.split()) for block in blocks]
+
+
+def test_a_record_written_in_a_cell_is_text():
+    assert read_sentences("{'name': 'Owl Inn', 'stars': 4}") == ((0, "{'name': 'Owl Inn', 'stars': 4}"),)
+
+
 def test_a_table_names_its_pages_by_id_or_title_or_number(tmp_path, capsys):
-    rows = [{"id": 7, "title": "A", "text": SENTENCES}, *[{"title": "B", "text": "One."}] * 2, {"text": "Two."}]
+    rows = [{"id": 7.0, "title": "A", "text": SENTENCES}, *[{"title": "B", "text": "One."}] * 2, {"text": "Two."}]
     assert indexed(capsys, write_jsonl(tmp_path / "a.jsonl", rows)) == {
         "7": ("A", SENTENCES),
         "B": ("B", ["One."]),
@@ -62,6 +96,42 @@ def test_a_folder_gives_a_page_for_each_text_file(tmp_path, capsys, caplog):
         (tmp_path / "notes" / name).write_text(" ".join(SENTENCES))
     assert indexed(capsys, tmp_path / "notes") == {"old/Dr_Ames.TXT": ("Dr Ames", SENTENCES)}
     assert "Left out 1 files" in caplog.text
+
+
+def test_linked_folders_are_read_once_and_loops_are_named(tmp_path, capsys, caplog):
+    for name in ("notes/own", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "a.txt").write_text("One.")
+    links = {"notes/far": "elsewhere", "notes/again": "notes/own", "notes/up": ".", "elsewhere/back": "notes"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    assert indexed(capsys, tmp_path / "notes").keys() == {"own/a.txt", "far/a.txt"}
+    assert "Left out 3 files or folders" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "pages"),
+    [
+        ("Owl.md", "text\n\nOne.", {"Owl.md": ("Owl", ["text", "One."])}),
+        ("Owl.txt", "Abstract\n\nOwls hunt.", {"Owl.txt": ("Owl", ["Abstract", "Owls hunt."])}),
+        ("table.txt", "Title\tText\nOwl\tOne.", {"Owl": ("Owl", ["One."])}),
+    ],
+)
+def test_a_text_file_is_one_page_unless_it_is_a_table(tmp_path, capsys, name, content, pages):
+    (tmp_path / name).write_text(content)
+    assert indexed(capsys, tmp_path / name) == pages
+
+
+def test_the_chosen_columns_are_part_of_the_documents_identity(tmp_path, capsys):
+    path = write_jsonl(tmp_path / "a.jsonl", [{"meta": {"name": "Owl"}, "doc": "One.", "text": "Two."}])
+    assert indexed(capsys, path, "--columns", "text=doc,title=meta.name") == {"Owl": ("Owl", ["One."])}
+    assert "other documents" in fv_error(capsys, "index", path, "--out", tmp_path / "corpus")
+    assert documents_hash(path) == sha256(path)
+
+
+def test_a_utf16_file_in_a_folder_is_named(tmp_path, capsys):
+    (tmp_path / "a.txt").write_text("One.", encoding="utf-16")
+    assert "a.txt looks like UTF-16" in fv_error(capsys, "index", tmp_path, "--out", tmp_path / "corpus")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS, benchmark_of
+from fv_harness.benchmarks.custom import open_claims
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.corpus.documents import index_documents
 from fv_harness.errors import FvError
@@ -114,3 +115,27 @@ def test_a_prepared_corpus_stands_in_for_the_download_of_its_own_benchmark_alone
     assert task.config.metadata["provenance"] == expected.config.metadata["provenance"]
     with pytest.raises(FvError, match="corpus of your own documents"):
         load_task("fever_fv_open", fv_corpus=corpus)
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "claims", "supported", "two_way"),
+    [
+        ("climate_fever/climate-fever.jsonl", {"fv_labels": {"DISPUTED": None}}, 1381, 654, False),
+        (
+            "wice/test.jsonl",
+            {"fv_columns": {"id": "meta.id"}, "fv_labels": {"partially_supported": "NOT SUPPORTED"}},
+            358,
+            111,
+            True,
+        ),
+        ("fever_symmetric/fever_symmetric_generated.jsonl", {}, 717, 379, False),
+    ],
+)
+def test_public_claim_sets_run_with_options_alone(real_data, file, options, claims, supported, two_way):
+    results = evaluate("fv_custom", lambda _: answer(S, 1), {"fv_claims": str(real_data / file), **options}, limit=5)
+    provenance = results["configs"]["fv_custom"]["metadata"]["provenance"]
+    assert (provenance["setting"], provenance["split_claims"]) == ("given", claims)
+    assert benchmark_of(provenance).two_way == two_way
+    assert all(sample["doc"]["evidence"] for sample in results["samples"]["fv_custom"])
+    read = open_claims(real_data / file, columns=provenance.get("columns"), labels=provenance.get("label_map"))
+    assert sum(claim.label == S for claim in read.load_split().claims) == supported
