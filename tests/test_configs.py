@@ -68,4 +68,4 @@ def test_fv_train_names_a_mistake(capsys, arguments, cause):
 
 def test_without_the_extra_fv_train_says_what_to_install(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "trl", None)
-    assert 'pip install "fv_harness[train]"' in fv_error(capsys, "train", "tfv_rl/two_cores")
+    assert 'pip install ".[train]"' in fv_error(capsys, "train", "tfv_rl/two_cores")

@@ -47,7 +47,7 @@ def _run(args: argparse.Namespace) -> None:
         return
     path = find_recipe(args.recipe)
     if missing := [module for module in _NEEDED if not find_spec(module)]:
-        raise FvError(f'Training needs {missing[0]}. Install the train extra: pip install "fv_harness[train]"')
+        raise FvError(f'Training needs {missing[0]}. Install fv_harness with its train extra: pip install ".[train]"')
     logging.getLogger("fv_harness").setLevel(logging.INFO)
     run = _plan(path, args.overrides)
     if args.dry_run:

@@ -38,7 +38,7 @@ def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict
     now["stages"] = [
         [name, stages[name] | {"arguments": arguments | stages[name]["arguments"]}] for name in config.stages
     ]
-    now, path = json.loads(json.dumps(now)), folder / "run.json"
+    now, path = dict(json.loads(json.dumps(now))), folder / "run.json"
     begun = [name for name in stages if any(folder.glob(f"{name}/*"))]
     if begun or (folder / "model").exists():
         before = json.loads(read_text(path)) if path.exists() else {}

@@ -16,7 +16,7 @@ _TYPES: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true 
 
 def check_arguments(section: str, arguments: dict[str, Any], kind: Any, reserved: Collection[str]) -> None:
     """Refuses a misspelt argument of the dataclass `kind`, and gives each its type, as `kind` checks none."""
-    types = {each.name: each.type for each in fields(kind) if each.init and each.name not in reserved}
+    types: dict[str, Any] = {each.name: each.type for each in fields(kind) if each.init and each.name not in reserved}
     for key, value in arguments.items():
         if key not in types:
             raise FvError(
