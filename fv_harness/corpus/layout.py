@@ -11,7 +11,6 @@ A change to any of these, to the keys or to the analyzer raises `FORMAT_VERSION`
 """
 
 import hashlib
-import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -74,8 +73,3 @@ def english_analyzer() -> tantivy.TextAnalyzer:
 def search_terms(analyzer: tantivy.TextAnalyzer, text: str) -> list[str]:
     """The terms that `english_analyzer` finds in any text."""
     return analyzer.analyze(nfc(text.encode(errors="replace").decode()))
-
-
-def idf(holding: int, total: int) -> float:
-    """BM25's weight for a term that `holding` of `total` documents hold."""
-    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))

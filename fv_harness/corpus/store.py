@@ -14,8 +14,9 @@ import tantivy
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence, SentenceRef
-from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, idf, key, nfc, search_terms
+from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, search_terms
 from fv_harness.errors import FvError, first_line
+from fv_harness.relevance import idf
 
 _MOST_TIES = 1000
 

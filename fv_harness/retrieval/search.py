@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import english_analyzer, idf, search_terms
+from fv_harness.corpus.layout import english_analyzer, search_terms
 from fv_harness.corpus.store import Corpus
+from fv_harness.relevance import idf
 from fv_harness.retrieval.pages import Candidate, PageSearch
 
 # Raised, with the tasks' versions, by any change that can change a ranking.

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import WORD, english_analyzer, idf, page_name, search_terms
+from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
+from fv_harness.relevance import idf
 
 Array = NDArray[Any]
 

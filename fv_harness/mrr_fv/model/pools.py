@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fv_harness.claims import Sentence
-from fv_harness.corpus.layout import idf, nfc
+from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.mrr_fv.model.features import FEATURES, Array, FeatureReader, FeatureTable, rarity_among
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.relevance import idf
 from fv_harness.retrieval.search import rank_sentences, retrieve
 
 
