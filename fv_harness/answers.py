@@ -5,10 +5,9 @@ find this claim's answer (`parsing.scope`), and take its last word on the verdic
 Where a reading is in doubt there is none: a wrong verdict is worse than no answer.
 """
 
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from fv_harness.claims import Prediction, SentenceRef, Verdict
 from fv_harness.parsing.citations import cited_by, page_verdicts
@@ -93,11 +92,6 @@ def read_prediction(
     judged = next((page_verdicts(line) for line in reversed(lines) if line.key == Key.PAGE_VERDICTS), {})
     pages = {ref.page for ref in shown}
     return Prediction(verdict, evidence, text.strip(), tuple(item for item in judged.items() if item[0] in pages))
-
-
-def prediction_to_json(prediction: Prediction) -> str:
-    """The answer of a backend that chooses its own evidence."""
-    return json.dumps(asdict(prediction), ensure_ascii=False)
 
 
 def _answer_lines(text: str, claim: str | None) -> list[Line]:

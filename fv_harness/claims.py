@@ -17,6 +17,11 @@ class Verdict(StrEnum):
     NOT_ENOUGH_INFO = "NOT ENOUGH INFO"
 
 
+# A label for each verdict: its own name, and the labels of data that asks only whether a claim is supported.
+THREE_LABELS = {verdict: verdict.value for verdict in Verdict}
+TWO_LABELS = dict.fromkeys(Verdict, "NOT SUPPORTED") | {Verdict.SUPPORTS: "SUPPORTED"}
+
+
 class SentenceRef(NamedTuple):
     """A sentence's address: the page id exactly as the benchmark spells it, and the line."""
 

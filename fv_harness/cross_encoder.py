@@ -1,12 +1,14 @@
 """A Hub classifier of text pairs, run in batches of similar length."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import cached_file
 
 from fv_harness.errors import FvError
-from fv_harness.pretrained import loading
+from fv_harness.pretrained import loading, public_name
 
 # On a CPU, larger batches are slower for each token.
 _BATCH_TOKENS = {"cpu": 768}
@@ -24,6 +26,7 @@ class CrossEncoder:
     """A sequence classifier with its tokenizer. No code from the model's repository is run.
 
     Attributes:
+        description: Its name, with the start of its Hub commit if it has one.
         window: The most tokens that it reads of a pair.
     """
 
@@ -41,6 +44,8 @@ class CrossEncoder:
             model, report = AutoModelForSequenceClassification.from_pretrained(
                 name, revision=revision, config=self.config, dtype=dtype, output_loading_info=True
             )
+            folder = Path(cached_file(name, "config.json", revision=revision)).parent
+        self.description = public_name(name) + f"@{folder.name[:7]}" * (not Path(name).is_dir())
         if report["missing_keys"]:
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Name a trained classifier.")
         self.name, self.model = name, model.to(device or best_device()).eval()

@@ -50,8 +50,8 @@ class NliClassifier(CrossEncoder):
         if not verdicts or len(verdicts) != self.config.num_labels:
             raise FvError(
                 f"{name} is not an NLI model whose labels can be told: its {self.config.num_labels} outputs are "
-                f"called {', '.join(labels[:5])}. If it is one, name them in order, as in "
-                "labels=unsupported/supported or labels=entailment/neutral/contradiction."
+                f"called {', '.join(labels[:5])}. If it is one, name them in order to load_verifier or in "
+                "--model_args, as in labels=unsupported/supported or labels=entailment/neutral/contradiction."
             )
         self._verdicts = verdicts
 

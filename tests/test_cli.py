@@ -39,11 +39,11 @@ def test_mrr_fv_verifies_a_claim_in_the_users_documents(tmp_path, capsys, mrr_fv
 def test_a_language_model_is_shown_what_the_corpus_holds(tmp_path, capsys, monkeypatch):
     prompts = []
 
-    def reply(_model, batch, _tokens):
+    def reply(_model, _tokenizer, batch, _tokens):
         prompts.extend(batch)
         return ["1. They do.\nSentences: 1\nVerdict: SUPPORTS"]
 
-    monkeypatch.setattr("fv_harness.tfv_rl.model.verifier.Verifies._answer", reply)
+    monkeypatch.setattr("fv_harness.tfv_rl.model.verifier._answer", reply)
     fv(capsys, "index", write_jsonl(tmp_path / "documents.jsonl", DOCUMENTS), "--out", tmp_path / "corpus")
     text = fv(
         capsys, "verify", "Owls hunt.", "--model", save_tiny_qwen(tmp_path / "m"), "--corpus", tmp_path / "corpus"

@@ -42,6 +42,7 @@ class Benchmark(ABC):
         retriever: The default for `fv_retriever`.
         has_documents: Whether given evidence is the claim's own documents, rather than a
             gold set among distractors.
+        judges_pages: Whether each page's own verdict is scored.
         half_true: Whether the middle verdict also covers half true.
     """
 
@@ -58,6 +59,7 @@ class Benchmark(ABC):
     corpus_file: ClassVar[OfficialFile | None] = None
     retriever: ClassVar[str] = "bm25"
     has_documents: ClassVar[bool] = False
+    judges_pages: ClassVar[bool] = False
     half_true: ClassVar[bool] = False
 
     def __init__(self, corpus: Corpus | None = None) -> None:

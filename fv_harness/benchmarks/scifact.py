@@ -56,6 +56,7 @@ class SciFact(Benchmark):
     splits: ClassVar = dict.fromkeys(("train", "dev", "test"), _ARCHIVE)
     corpus_file = _ARCHIVE
     has_documents = True
+    judges_pages = True
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         return _member_records(path, f"claims_{split}.jsonl") if path.suffix == ".gz" else json_records(path)

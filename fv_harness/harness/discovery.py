@@ -46,8 +46,9 @@ def _add_tasks(module: ModuleType) -> None:
 def _add_backend(_module: ModuleType) -> None:
     from lm_eval.api.registry import model_registry
 
-    if "mrr_fv" not in model_registry:
-        model_registry.register("mrr_fv", target="fv_harness.harness.mrr_fv_backend:MrrFvBackend")
+    for name, backend in {"fv": "VerifierBackend", "mrr_fv": "MrrFvBackend"}.items():
+        if name not in model_registry:
+            model_registry.register(name, target=f"fv_harness.harness.backend:{backend}")
 
 
 _PATCHES = {"lm_eval.tasks": _add_tasks, "lm_eval.models": _add_backend}

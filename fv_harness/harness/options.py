@@ -14,7 +14,7 @@ _PREFIX = "fv_"
 class Options(BaseModel):
     """Each field is an option without its prefix; `None` leaves the choice to the task."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     split: str | None = None
     sentences: Annotated[int, Field(ge=1, le=100)] = 10
@@ -23,6 +23,9 @@ class Options(BaseModel):
     budget: Annotated[int, Field(ge=SMALLEST_BUDGET)] | None = None
     claims: str | None = None
     corpus: str | None = None
+    prompt: str | None = None
+    columns: dict[str, str] | None = None
+    labels: dict[str, str | None] | None = None
 
 
 def read_options(metadata: Mapping[str, Any]) -> Options:

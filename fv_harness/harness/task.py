@@ -1,11 +1,8 @@
 """The class behind every YAML in `tasks/`."""
 
 import logging
-import math
-import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from types import TracebackType
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -13,22 +10,33 @@ from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
-from fv_harness.answers import read_prediction
+from fv_harness.answers import reply_text
 from fv_harness.benchmarks.downloads import origin_notes
-from fv_harness.claims import Prediction, Sentence, SentenceRef
+from fv_harness.claims import as_labelled
 from fv_harness.errors import FvError
+from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
-from fv_harness.harness.request import VerificationRequest
-from fv_harness.harness.task_data import LOG_FORMAT, Setting, TaskData, choose_benchmark
+from fv_harness.harness.prompt_form import PromptForm
+from fv_harness.harness.run_log import LOG_FORMAT, NO_STOP, Doc, add_prediction
+from fv_harness.harness.task_data import Setting, TaskData, choose_benchmark
+from fv_harness.harness.verifier_form import VerifierForm, VerifierRank
 from fv_harness.harness.window import fitting_budget
-from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET, Prompt, build_prompt
-from fv_harness.verify_io import sentence_fields
+from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET
+from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
 logger = logging.getLogger(__name__)
+end_mistakes_in_one_line()
 
 _SEEN_BY_MODELS = ("id", "claim", "speaker", "evidence")
-
-Doc = dict[str, Any]
+# lm-eval would record these keys of a YAML, and this class would not follow them.
+_NOT_FOLLOWED = {
+    "doc_to_text": "Put the prompt in a template, and name that as fv_prompt under metadata",
+    "use_prompt": "Put the prompt in a template, and name that as fv_prompt under metadata",
+    "doc_to_target": "Map the labels of your own file with fv_labels",
+    "custom_dataset": "Run fv_custom with fv_claims",
+    "process_results": "Remove it: the scores are the benchmark's official ones",
+}
+_ANSWER_LENGTH_NAMES = ("max_completion_tokens", "max_tokens", "max_new_tokens")
 
 
 class _Docs(Sequence[Doc]):
@@ -52,7 +60,7 @@ class _Docs(Sequence[Doc]):
 
 
 class VerificationTask(ConfigurableTask):
-    """One benchmark in one setting.
+    """One benchmark in one setting, put to a language model or to a verifier.
 
     Its YAML gives the benchmark as `dataset_path`, HoVer's subset as `dataset_name`, and the
     setting in `dataset_kwargs`.
@@ -60,75 +68,49 @@ class VerificationTask(ConfigurableTask):
 
     def __init__(self, config: dict[str, Any]) -> None:
         config = {key: value for key, value in config.items() if key != "class"}
+        for key in _NOT_FOLLOWED.keys() & config.keys():
+            raise FvError(f"{config['task']} sets {key}, which fv_harness's tasks do not follow. {_NOT_FOLLOWED[key]}.")
         self._options = read_options(config["metadata"])
         asked = Setting(config["dataset_kwargs"]["setting"])
         self._multiple_choice = config["output_type"] == "multiple_choice"
         benchmark = choose_benchmark(config["dataset_path"], asked, self._options)
         self._data = TaskData(benchmark, config.get("dataset_name"), asked, self._options)
-        self._setting = self._data.setting
         self._claims = {claim.id: claim for claim in self._data.claims}
-        self._opening = ""
-        self._budget = self._options.budget or PROMPT_BUDGET
-        cites = self._setting.scores_evidence(generates=not self._multiple_choice)
+        self._form: PromptForm | VerifierForm = PromptForm(
+            config["task"], self._data, self._options, multiple_choice=self._multiple_choice
+        )
+        cites = self._data.setting.scores_evidence(generates=not self._multiple_choice)
         labelled = all(claim.label for claim in self._data.claims)
         self._metrics = benchmark.metrics(evidence=cites) if labelled else {}
         if self._multiple_choice:
             config |= {"doc_to_choice": list(CHOICES), "gen_prefix": CHOICE_CUE}
         else:
-            # No stop string: it would also end a thinking model's reasoning.
-            decoding = {"until": [], "do_sample": False, "max_gen_toks": ANSWER_TOKENS}
+            length = config["metadata"].get("max_gen_toks") or ANSWER_TOKENS
+            decoding = {"until": [NO_STOP], "do_sample": False, "max_gen_toks": length}
             config["generation_kwargs"] = decoding | config.get("generation_kwargs", {})
         super().__init__(config=config | {"metric_list": [], "test_split": self._data.split.name})
         self._describe()
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance: dict[str, Any] = self._data.provenance | {"format": LOG_FORMAT, "budget": self._budget}
+        provenance = self._form.provenance | {"format": LOG_FORMAT}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
         notes = [provenance["split"], *origin_notes({file["standing"] for file in provenance["files"]})]
-        if self._setting != self.config.dataset_kwargs["setting"]:
-            notes.append(self._setting.value)
+        if self._data.setting != self.config.dataset_kwargs["setting"]:
+            notes.append(self._data.setting.value)
         usual = Options().model_dump() | {"retriever": self._data.benchmark.retriever, "budget": PROMPT_BUDGET}
         notes += [
             f"{key}={provenance[key]}"
-            for key in ("sentences", "distractors", "retriever", "budget")
+            for key in ("sentences", "distractors", "retriever", "budget", "prompt")
             if provenance.get(key, usual[key]) != usual[key]
         ]
+        if provenance.get("left_out"):
+            notes.append(f"{provenance['left_out']:,} claims left out")
         self.config.task_alias = f"{self.config.task} ({', '.join(notes)})"
 
     def download(self, *_: Any, **__: Any) -> None:
-        self.dataset = {self.config.test_split: _Docs(len(self._data.claims), self._make_doc)}
-
-    def _make_doc(self, index: int) -> Doc:
-        claim = self._data.claims[index]
-        evidence = self._data.evidence(claim)
-        prompt = self._prompt(claim.text, claim.speaker, evidence)
-        gold = {
-            "label": claim.label and claim.label.value,
-            "evidence": claim.evidence,
-            "hops": claim.hops,
-            "sentences": [sentence_fields(sentence) for sentence in self._data.look_up(*claim.evidence)],
-        }
-        return {
-            "id": claim.id,
-            "position": self._data.positions[claim.id],
-            "claim": claim.text,
-            "speaker": claim.speaker,
-            "evidence": None if evidence is None else [sentence_fields(sentence) for sentence in prompt.evidence],
-            "shortened": prompt.shortened,
-            "prompt": prompt.text,
-            "gold": gold if claim.label else None,
-        }
-
-    def _prompt(self, claim: str, speaker: str | None, evidence: list[Sentence] | None) -> Prompt:
-        return build_prompt(
-            claim,
-            evidence,
-            speaker=speaker,
-            half_true=self._data.benchmark.half_true,
-            multiple_choice=self._multiple_choice,
-            budget=self._budget,
-        )
+        claims = self._data.claims
+        self.dataset = {self.config.test_split: _Docs(len(claims), lambda index: self._form.document(claims[index]))}
 
     def fewshot_docs(self) -> None:
         return None
@@ -143,84 +125,87 @@ class VerificationTask(ConfigurableTask):
         self, *, rank: int = 0, limit: int | None = None, world_size: int = 1, samples: list[int] | None = None
     ) -> Iterator[tuple[int, Doc]]:
         """As lm-eval's, but it makes only this process's documents, and keeps `samples` in their order."""
-        docs = self.eval_docs
+        docs, task = self.eval_docs, self.config.task
         if samples and not all(0 <= index < len(docs) for index in samples):
-            raise FvError(f"{self.config.task} has documents 0 to {len(docs) - 1}. Correct --samples.")
-        chosen = list(enumerate(samples or range(len(docs))[: int(limit) if limit else None]))[rank::world_size]
-        for doc_id, index in tqdm(chosen, desc=f"Evidence for {self.config.task}", delay=2):
+            raise FvError(f"{task} has documents 0 to {len(docs) - 1}. Correct --samples.")
+        if repeated := [index for index, count in Counter(samples or ()).items() if count > 1]:
+            raise FvError(f"--samples repeats {repeated[0]} for {task}, which would count twice. Name each index once.")
+        chosen = list(enumerate(samples or range(len(docs))[: int(limit) if limit else None]))
+        if len(chosen) < world_size:
+            raise FvError(
+                f"{task} has fewer claims to run ({len(chosen)}) than there are processes ({world_size}). "
+                "Start fewer processes, or raise --limit."
+            )
+        for doc_id, index in tqdm(chosen[rank::world_size], desc=f"Evidence for {task}", delay=2):
             yield doc_id, docs[index]
 
     def build_all_requests(self, **kwargs: Any) -> None:
-        # lm-eval would let our default max_gen_toks win over the user's other name for it.
-        for name in ("max_completion_tokens", "max_tokens", "max_new_tokens"):
-            if name in (decoding := self.config.generation_kwargs or {}):
-                decoding["max_gen_toks"] = decoding.pop(name)
-        self._fit_window()
+        if isinstance(rank := kwargs.get("rank"), VerifierRank):
+            self._prepare_for_verifier(rank, kwargs.get("system_instruction"))
+        elif isinstance(self._form, PromptForm):
+            self._prepare_for_model(self._form)
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
-        docs = self.doc_iterator(
-            **{key: kwargs[key] for key in ("rank", "limit", "world_size", "samples") if key in kwargs}
-        )
-        if shortened := sum(bool(doc["shortened"]) for _, doc in docs):
-            logger.warning(
-                "%s: evidence was shortened in %d prompts to fit %d tokens. fv_budget raises that.",
-                self.config.task,
-                shortened,
-                self._budget,
-            )
+        selection = {key: kwargs[key] for key in ("rank", "limit", "world_size", "samples") if key in kwargs}
+        docs = [doc for _, doc in self.doc_iterator(**selection)]
+        if isinstance(self._form, PromptForm):
+            self._form.warn_of_cuts(docs)
+        if self._data.corpus:
+            warn_of_empty_searches(sum(doc["evidence"] == [] for doc in docs), len(docs))
+        self._describe()
 
-    def _fit_window(self) -> None:
+    def _prepare_for_verifier(self, rank: VerifierRank, system_instruction: str | None) -> None:
+        if self._multiple_choice:
+            raise FvError(f"A verifier gives no log-likelihoods. Use {self.config.task} without _mc.")
+        usual = {"until": [NO_STOP], "do_sample": False, "max_gen_toks": ANSWER_TOKENS}
+        if system_instruction or self.config.generation_kwargs not in (usual, {}):
+            logger.warning("--gen_kwargs and --system_instruction have no effect on a verifier.")
+        self.config.generation_kwargs = {}
+        self._form = VerifierForm(self.config.task, self._data, self._options, rank)
+        self.download()
+
+    def _prepare_for_model(self, form: PromptForm) -> None:
         """Lowers the budget to fit the model's window, now that `--gen_kwargs` is known."""
-        answer = 1 if self._multiple_choice else self.config.generation_kwargs["max_gen_toks"]
+        decoding = self.config.generation_kwargs or {}
+        # lm-eval would let our default max_gen_toks win over the user's other name for it.
+        for name in filter(decoding.__contains__, _ANSWER_LENGTH_NAMES):
+            decoding["max_gen_toks"] = decoding.pop(name)
+        answer = 1 if self._multiple_choice else decoding["max_gen_toks"]
         budget = fitting_budget(self.config.task, self.config.metadata, self._options.budget, answer)
-        if budget != self._budget:
-            self._budget = budget
+        if budget != form.budget:
+            form.budget = budget
             self.download()
-            self._describe()
 
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
-        # Some chat templates open the thinking themselves. With think_end_token, lm-eval removes its end as well.
-        if (
-            isinstance(ctx, str)
-            and ctx.rstrip().endswith("<think>")
-            and not self.config.metadata.get("think_end_token")
-        ):
-            self._opening = "<think>"
         seen = {key: doc[key] for key in _SEEN_BY_MODELS}
-        request = super().construct_requests(seen, ctx, **kwargs)
-        if self._multiple_choice:
-            return request
-        return VerificationRequest(
-            request.request_type,
-            seen,
-            request.arguments,
-            request.idx,
-            request.metadata,
-            claim=doc["claim"],
-            evidence=None if doc["evidence"] is None else _shown(doc),
-            corpus=self._data.corpus.path if self._data.corpus else None,
-            two_way=self._data.benchmark.two_way,
-        )
+        if isinstance(self._form, VerifierForm):
+            return self._form.request(seen, kwargs["metadata"])
+        # With think_end_token, lm-eval removes the thinking and its end from the reply.
+        if isinstance(ctx, str) and not self.config.metadata.get("think_end_token"):
+            self._form.note_context(ctx)
+        return super().construct_requests(seen, ctx, **kwargs)
+
+    def apply_filters(self) -> Any:
+        """lm-eval calls this once all of a process's answers are in, and before it scores or logs them."""
+        if isinstance(self._form, VerifierForm):
+            if not self._form.predicts_evidence([request.resps[0] for request in self.instances]):
+                kept = self._data.benchmark.metrics(evidence=False)
+                self._metrics = {key: metric for key, metric in self._metrics.items() if key in kept}
+                self._describe()
+        elif not self._multiple_choice:
+            for request in self.instances:
+                request.resps = [reply_text(reply) for reply in request.resps]
+            replies = [request.resps[0] for request in self.instances]
+            self._form.warn_of_cut_off_thinking(replies, self.config.generation_kwargs["max_gen_toks"])
+        return super().apply_filters()
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
-        shown = tuple(sentence.ref for sentence in _shown(doc))
-        if self._multiple_choice:
-            prediction = self._choice(results, shown)
-        else:
-            prediction = read_prediction(self._opening + (results[0] or ""), shown, doc["claim"])
+        prediction = as_labelled(self._form.read(doc, results), self._data.benchmark.labels)
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
-        doc["prediction"] = asdict(prediction)
-        doc["cited"] = [sentence_fields(sentence) for sentence in self._data.look_up(prediction.evidence)]
+        add_prediction(doc, prediction, self._data.read_page)
         claim = self._claims[doc["id"]]
         tallies = {key: metric.tally(claim, prediction) for key, metric in self._metrics.items()}
         return {key: tally[0] if self._metrics[key].is_mean else list(tally) for key, tally in tallies.items()}
-
-    def _choice(self, results: Sequence[tuple[float, bool]], shown: tuple[SentenceRef, ...]) -> Prediction:
-        scores = [float(score) for score, _ in results]
-        undecided = any(map(math.isnan, scores)) or min(scores) == max(scores)
-        verdict = None if undecided else list(CHOICES.values())[scores.index(max(scores))]
-        ranking = () if self._setting == Setting.GIVEN else shown
-        return Prediction(verdict, self._data.benchmark.evidence_from_ranking(ranking))
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""
@@ -232,19 +217,3 @@ class VerificationTask(ConfigurableTask):
 
     def higher_is_better(self) -> dict[str, bool]:
         return {key: key != "unanswered" for key in self._metrics}
-
-
-def _shown(doc: Doc) -> tuple[Sentence, ...]:
-    return tuple(Sentence(SentenceRef(s["page"], s["line"]), s["title"], s["text"]) for s in doc["evidence"] or ())
-
-
-def _one_line_errors(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-    if isinstance(error, FvError):
-        print(f"fv_harness: {error}", file=sys.stderr)
-    else:
-        sys.__excepthook__(kind, error, traceback)
-
-
-# Under the lm_eval command, a user's mistake gets its message without a traceback.
-if "lm_eval._cli" in sys.modules and sys.excepthook is sys.__excepthook__:
-    sys.excepthook = _one_line_errors

@@ -1,29 +1,25 @@
 """What one task puts to a model: its claims, and the evidence for each. Knows nothing of requests."""
 
 import hashlib
-import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved, resolve
+from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors, gold_set
 from fv_harness.claims import Claim, Sentence, SentenceRef
-from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
-from fv_harness.retrieval.retriever import Retriever, parse_retriever_name
+from fv_harness.harness.run_log import Doc, PageReader, claim_document
+from fv_harness.retrieval.retriever import Retriever, check_retriever_name, open_retriever
 
 logger = logging.getLogger(__name__)
-
-# The form of `provenance` and of the documents that `--log_samples` stores.
-LOG_FORMAT = 1
 
 
 class Setting(StrEnum):
@@ -45,10 +41,10 @@ def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark
         if not options.claims:
             raise FvError("""fv_custom needs your claims. Add --metadata '{"fv_claims": "claims.csv"}'.""")
         corpus = open_corpus(options.corpus) if options.corpus and setting != Setting.CLOSED else None
-        return open_claims(Path(options.claims).expanduser(), corpus)
+        return open_claims(Path(options.claims).expanduser(), corpus, columns=options.columns, labels=options.labels)
     benchmark = BENCHMARKS[name]
-    if options.claims:
-        logger.warning("fv_claims applies to the fv_custom tasks alone. %s runs on its own claims.", benchmark.title)
+    for key in sorted(options.model_fields_set & {"claims", "columns", "labels"}):
+        logger.warning("fv_%s applies to the fv_custom tasks alone. %s runs on its own claims.", key, benchmark.title)
     if not options.corpus or not benchmark.corpus_file or setting == Setting.CLOSED:
         return benchmark
     corpus = open_corpus(options.corpus)
@@ -65,7 +61,7 @@ class TaskData:
 
     Attributes:
         corpus: The corpus in the open settings, and otherwise `None`.
-        provenance: What the results rest on, as plain data that is stored with them.
+        read_page: Looks up the pages that evidence is in.
     """
 
     def __init__(self, benchmark: Benchmark, subset: str | None, setting: Setting, options: Options) -> None:
@@ -77,19 +73,21 @@ class TaskData:
                 "NOT ENOUGH INFO away. Leave the option out."
             )
         if options.retriever:
-            parse_retriever_name(options.retriever)
+            check_retriever_name(options.retriever)
         self.split = benchmark.load_split(_split_name(benchmark, setting, options))
         if setting == Setting.GIVEN and isinstance(benchmark, Custom):
             self.setting = setting = _own_setting(self.split, options)
-        self.positions = {claim.id: position for position, claim in enumerate(self.split.claims)}
+        self._positions = {claim.id: position for position, claim in enumerate(self.split.claims)}
         claims = benchmark.subsets(self.split.claims)[subset] if subset else self.split.claims
         if not claims:
             raise FvError(f"{self.split.path} holds no claims for {subset}. Leave that task out.")
         self.claims = sorted(claims, key=lambda claim: hashlib.sha256(str(claim.id).encode()).digest())
         self.corpus: Corpus | None = None
-        self._read: Callable[[str], Page | None] = lambda _: None
+        self._retriever: Retriever | None = None
+        self._found: dict[str | int, list[Sentence] | None] = {}
+        self.read_page: PageReader = lambda _: None
         self._choose: Callable[[Claim], list[Sentence] | None] = lambda _: None
-        self.provenance: dict[str, Any] = {
+        self._provenance: dict[str, Any] = {
             **benchmark.describe(),
             "subset": subset,
             "setting": setting.value,
@@ -101,20 +99,20 @@ class TaskData:
             self._prepare_evidence(options)
             if benchmark.corpus_file or self.corpus:
                 sources.append(benchmark.corpus_source())
-        self.provenance["files"] = [source.as_json() for source in dict.fromkeys(sources)]
+        self._provenance["files"] = [source.as_json() for source in dict.fromkeys(sources)]
         self._warn_of_surprises(options)
 
     def _warn_of_surprises(self, options: Options) -> None:
-        name = self.provenance["subset"] or self.benchmark.title
+        name = self._provenance["subset"] or self.benchmark.title
         for key in sorted(
-            options.model_fields_set & {"sentences", "distractors", "retriever"} - self.provenance.keys()
+            options.model_fields_set & {"sentences", "distractors", "retriever"} - self._provenance.keys()
         ):
             logger.warning("fv_%s has no effect on %s in the %s setting.", key, name, self.setting)
         if self.setting != Setting.TEST and not any(claim.label for claim in self.claims):
             logger.warning(
                 "%s has no column called label, so there will be predictions and no scores.", self.split.name
             )
-        if self.provenance.get("distractors") and any(not claim.evidence for claim in self.claims):
+        if self._provenance.get("distractors") and any(not claim.evidence for claim in self.claims):
             longer = sum(min(map(len, claim.evidence), default=0) > options.sentences for claim in self.claims)
             if longer > len(self.claims) / 100:
                 logger.warning(
@@ -128,37 +126,57 @@ class TaskData:
         benchmark, count = self.benchmark, options.sentences
         if self.setting != Setting.GIVEN:
             self.corpus = benchmark.corpus()
-            self._read = self.corpus.page
-            retriever = Retriever(self.corpus, options.retriever or benchmark.retriever)
-            self._choose = lambda claim: retriever(claim.text, count)
-            self.provenance |= {"retriever": retriever.name, "sentences": count}
+            self.read_page = self.corpus.page
+            self._retriever = retriever = open_retriever(
+                options.retriever or benchmark.retriever, self.corpus, self.claims
+            )
+            self._choose = lambda claim: retriever.find(claim, count)
+            self._provenance |= {"retriever": retriever.name, "sentences": count}
         else:
-            self._read = read = benchmark.document_reader(self.split)
+            self.read_page = read = benchmark.document_reader(self.split)
             if benchmark.has_documents:
                 self._choose = lambda claim: documents(claim, read)
             elif options.distractors:
-                bm25 = Retriever(benchmark.corpus(), "bm25")
+                bm25 = open_retriever("bm25", benchmark.corpus())
                 self._choose = lambda claim: gold_among_distractors(claim, bm25, count)
-                self.provenance |= {"distractors": True, "sentences": count}
+                self._provenance |= {"distractors": True, "sentences": count}
             else:
                 self._choose = lambda claim: gold_set(claim, read)
-                self.provenance["distractors"] = False
-        self.provenance["unresolved_claims"] = unresolved = count_unresolved(self.claims, self._read)
+                self._provenance["distractors"] = False
+        self._provenance["unresolved_claims"] = unresolved = count_unresolved(self.claims, self.read_page)
         if unresolved:
             logger.warning(
                 "%s: %d of %d claims have no whole gold set in the text. They are kept and scored.",
-                self.provenance["subset"] or benchmark.title,
+                self._provenance["subset"] or benchmark.title,
                 unresolved,
                 len(self.claims),
             )
 
-    def evidence(self, claim: Claim) -> list[Sentence] | None:
-        """The sentences to show; `None` when closed book."""
-        return self._choose(claim)
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What the results rest on, as plain data that is stored with them."""
+        return self._provenance | (self._retriever.provenance if self._retriever else {})
 
-    def look_up(self, *refs: tuple[SentenceRef, ...]) -> list[Sentence]:
-        """The text of those sentences that exist, for the log."""
-        return resolve(itertools.chain(*refs), self._read)
+    def evidence(self, claim: Claim) -> list[Sentence] | None:
+        """The sentences to show, found once; `None` when closed book."""
+        if claim.id not in self._found:
+            self._found[claim.id] = self._choose(claim)
+        return self._found[claim.id]
+
+    def document(self, claim: Claim, shown: Sequence[Sentence] | None) -> Doc:
+        """What the run stores about the claim."""
+        return claim_document(claim, self._positions[claim.id], shown, self.read_page)
+
+    def evidence_from_ranking(self, shown: Sequence[Sentence], pages: Collection[str] = ()) -> tuple[SentenceRef, ...]:
+        """The predicted evidence of a system that cites nothing: the retriever's ranking, where there is one.
+
+        Args:
+            pages: Those that the system judged apart, whose sentences then take the place of the benchmark's choice.
+        """
+        ranking = tuple(sentence.ref for sentence in shown) if self.corpus else ()
+        if pages and self.benchmark.judges_pages:
+            return tuple(ref for ref in ranking if ref.page in pages)
+        return self.benchmark.evidence_from_ranking(ranking)
 
 
 def _own_setting(split: Split, options: Options) -> Setting:

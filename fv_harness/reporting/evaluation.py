@@ -11,6 +11,7 @@ from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.downloads import Source, origin_notes
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
+from fv_harness.harness.run_log import NO_STOP
 from fv_harness.harness.task_data import Setting
 from fv_harness.scoring.metrics import Metric, score
 
@@ -164,7 +165,8 @@ class Evaluation:
         """The tasks' metrics; none without gold labels."""
         if not all(case.claim.label for case in self.cases):
             return {}
-        return self.benchmark.metrics(evidence=Setting(self.setting).scores_evidence(generates=self.generates))
+        cites = self.task.provenance.get("cites", Setting(self.setting).scores_evidence(generates=self.generates))
+        return self.benchmark.metrics(evidence=cites)
 
     def scores(self, cases: Sequence[Case]) -> dict[str, float]:
         """Every metric, on some of the cases."""
@@ -183,7 +185,9 @@ class Evaluation:
         provenance = self.task.provenance
         keys = [key for key in ("retriever", "sentences", "distractors", "budget") if key in provenance]
         options = [f"fv_{key}={_public_option(provenance[key])}" for key in keys]
-        return options + [f"{key}={value}" for key, value in (self.task.decoding or {}).items() if value != []]
+        return options + [
+            f"{key}={value}" for key, value in (self.task.decoding or {}).items() if value not in ([], [NO_STOP])
+        ]
 
     def caveats(self, parts: Sequence[Part] | None = None) -> list[str]:
         """Why figures on `parts`, by default all, do not compare with published ones."""

@@ -15,13 +15,14 @@ from tqdm import tqdm
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_lines, read_text, with_location
+from fv_harness.harness.run_log import OWN_RETRIEVAL
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.reporting.evaluation import Case, Model, TaskLog
 
 # Every format that a release has written stays in this list.
-_READABLE_FORMATS = (1,)
+_READABLE_FORMATS = (1, 2)
 _STAMPED = re.compile(r".*_(\d{4}-\d\d-\d\dT[\d.-]+)\.json")
-_NAME_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
+_NAME_ARGUMENTS = ("name", "verifier", "peft", "delta", "pretrained", "model", "path", "engine")
 _WITHOUT_EFFECT = ("batch_size", "max_batch_size", "device", "trust_remote_code", "cache_dir", "num_concurrent")
 _SHOWN_TEXT = ("dtype", "revision", "subfolder")
 _SHOWN_CHOICES = {field.name: get_args(field.type) for field in dataclasses.fields(Settings)}
@@ -137,11 +138,11 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
         lines = tqdm(file, desc=f"Reading {task.name}", unit=" claims", delay=2, leave=False)
         for record in json_lines(lines, str(task.samples_file)):
             with with_location(record) as fields:
-                case = _case(fields, task.provenance["setting"])
+                case = _case(fields, task.provenance)
             yield case
 
 
-def _case(sample: dict[str, Any], setting: str) -> Case:
+def _case(sample: dict[str, Any], provenance: Mapping[str, Any]) -> Case:
     doc = sample["doc"]
     gold, prediction = doc["gold"] or {}, Prediction.from_fields(doc["prediction"])
     claim = Claim(
@@ -152,9 +153,10 @@ def _case(sample: dict[str, Any], setting: str) -> Case:
         hops=gold.get("hops"),
         speaker=doc["speaker"],
     )
-    searched = setting in ("open", "test") and sample["filtered_resps"] == [
-        json.dumps(doc["prediction"], ensure_ascii=False)
-    ]
+    searched = provenance.get("retriever") == OWN_RETRIEVAL
+    if provenance["format"] == 1 and "retriever" in provenance:
+        # Format 1 named the task's retriever even so. Only a model that searched for itself answered in JSON.
+        searched = sample["filtered_resps"] == [json.dumps(doc["prediction"], ensure_ascii=False)]
     shown = [] if searched else doc["evidence"] or []
     kept = (gold["sentences"] if claim.evidence else shown) + doc["cited"]
     return Case(
@@ -163,7 +165,7 @@ def _case(sample: dict[str, Any], setting: str) -> Case:
         int(doc["position"]),
         None if searched else tuple(map(_ref, shown)),
         tuple(Sentence(_ref(each), each["title"], each["text"]) for each in kept),
-        bool(doc["shortened"]),
+        bool(doc["shortened"] or doc.get("left_out")),
     )
 
 

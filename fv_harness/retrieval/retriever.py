@@ -111,9 +111,6 @@ def check_retriever_name(name: str) -> None:
     _parse(name)
 
 
-parse_retriever_name = check_retriever_name
-
-
 def open_retriever(name: str, corpus: Corpus, claims: Sequence[Claim] = ()) -> "Retriever":
     """The retriever of this name. A run file is read for `claims`, and checked against them."""
     return Retriever(corpus, name, claims)

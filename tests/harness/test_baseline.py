@@ -10,7 +10,6 @@ from transformers import AutoModelForSequenceClassification
 from fv_harness.errors import FvError
 from tests.support.files import read_jsonl
 from tests.support.processes import ROOT, run
-from tests.support.scripted import evaluate
 from tests.support.tiny_mrr_fv import save_tiny_parts
 
 SCRIPT = ROOT / "scripts" / "evaluate_baseline.py"
@@ -28,7 +27,7 @@ def classifier(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def baseline():
-    return runpy.run_path(str(SCRIPT))["NliBaseline"]
+    return runpy.run_path(str(SCRIPT))["BaselineBackend"]
 
 
 def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(classifier, tmp_path):
@@ -40,11 +39,6 @@ def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(class
         assert doc["prediction"]["evidence"] == [[each["page"], each["line"]] for each in doc["evidence"][:2]]
 
 
-def test_it_refuses_given_evidence_which_has_no_ranking(baseline, classifier):
-    with pytest.raises(FvError, match="needs a retriever's ranking"):
-        evaluate("fv_sample", baseline(classifier), limit=4)
-
-
 def test_it_names_a_dtype_that_it_does_not_know(baseline):
-    with pytest.raises(FvError, match=r"dtype is bf16\. It must be one of float32, bfloat16\."):
+    with pytest.raises(FvError, match=r"dtype is bf16\. It must be one of auto, float32"):
         baseline("any", dtype="bf16")

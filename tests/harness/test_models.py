@@ -1,10 +1,15 @@
 """Our tasks on lm-eval's own backends: servers, and chat and thinking models."""
 
+import json
+
 import pytest
+from lm_eval.models.anthropic_llms import AnthropicChat
 from lm_eval.models.huggingface import HFLM
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
 
 from fv_harness.claims import Verdict
+from fv_harness.harness.run_log import NO_STOP
+from fv_harness.reporting.runs import read_runs
 from tests.support.openai_server import Reply, openai_server
 from tests.support.scripted import answer, evaluate, scores
 from tests.support.tiny_qwen import save_tiny_qwen
@@ -22,7 +27,7 @@ def test_a_thinking_model_behind_a_server_is_not_stopped_at_a_blank_line(real_da
         )
         results = evaluate("fever_fv,hover_4hop", model, limit=6, apply_chat_template=backend is LocalChatCompletion)
     assert len(server.requests) == 12
-    assert not any(request["stop"] for request in server.requests)
+    assert [request["stop"] for request in server.requests] == [[NO_STOP]] * 12
     for task, samples in results["samples"].items():
         refuted = sum(sample["doc"]["gold"]["label"] == Verdict.REFUTES for sample in samples)
         assert (scores(results, task)["acc"], scores(results, task)["unanswered"]) == (refuted / 6, 0)
@@ -43,3 +48,31 @@ def test_the_three_choices_share_one_forward_pass(tmp_path, chat):
     context, choice = results["samples"]["fv_sample_mc"][0]["arguments"][0]
     assert (context.endswith("Answer:"), "<|im_start|>assistant" in context, choice) == (True, chat, " A")
     assert (len(passes), scores(results, "fv_sample_mc")["unanswered"]) == (4, 0)
+
+
+CHUNKS = [
+    {"type": "thinking", "thinking": [{"type": "text", "text": "Verdict: SUPPORTS"}]},
+    {"type": "text", "text": "Sentences: 1\nVerdict: REFUTES"},
+]
+
+
+@pytest.mark.parametrize("content", [CHUNKS, "1. No \ud83e.\nSentences: 1\nVerdict: REFUTES"])
+def test_a_reply_in_chunks_or_with_half_a_character_is_scored_and_logged(content, tmp_path):
+    body = json.dumps({"choices": [{"index": 0, "message": {"role": "assistant", "content": content}}]}).encode()
+    with openai_server(answer=lambda _: Reply(raw=body)) as server:
+        model = LocalChatCompletion(base_url=f"{server.base_url}/chat/completions", model="m")
+        evaluate("fv_sample", model, output=tmp_path, limit=3, apply_chat_template=True)
+    cases = read_runs([tmp_path])[0].evaluations[0].cases
+    assert [(case.prediction.verdict, case.prediction.evidence) for case in cases] == [
+        (Verdict.REFUTES, case.shown[:1]) for case in cases
+    ]
+    assert len(cases) == 3
+
+
+def test_anthropics_api_gets_a_stop_list_that_it_accepts(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
+    body = json.dumps({"content": [{"type": "text", "text": "Verdict: REFUTES"}]}).encode()
+    with openai_server(answer=lambda _: Reply(raw=body)) as server:
+        model = AnthropicChat(base_url=f"{server.base_url}/messages", model="m")
+        assert scores(evaluate("fv_sample", model, limit=1, apply_chat_template=True), "fv_sample")["unanswered"] == 0
+    assert [request["stop_sequences"] for request in server.requests] == [[NO_STOP]]

@@ -4,7 +4,7 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
-from fv_harness.harness.mrr_fv_backend import MrrFvBackend
+from fv_harness.harness.backend import MrrFvBackend
 from fv_harness.mrr_fv.assembly import load_model
 from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
 from tests.support.processes import run, two_processes
@@ -61,6 +61,8 @@ def test_on_open_tasks_it_retrieves_for_itself_whatever_the_gold_is(saved, backe
     def open_run():
         return predictions(evaluate("fever_fv_open", backend, {"fv_sentences": 1})["samples"]["fever_fv_open"])
 
+    provenance = evaluate("fever_fv_open", backend, limit=1)["configs"]["fever_fv_open"]["metadata"]["provenance"]
+    assert (provenance["retriever"], "sentences" in provenance, "budget" in provenance) == ("own", False, False)
     first, model, corpus = open_run(), load_model(saved), BENCHMARKS["fever"].corpus().path
     assert first == {text: expected(model, text, corpus=corpus) for text, _, _ in CLAIMS}
     assert min(len(evidence) for _, evidence in first.values()) > 1
@@ -93,7 +95,7 @@ def test_each_benchmark_of_one_run_is_searched_in_its_own_corpus(backend, real_d
 
 
 def test_two_processes_under_the_real_command_answer_as_one_does(saved, fever, tmp_path):
-    arguments = ["--model", "mrr_fv", "--model_args", f"pretrained={saved},beams=2", "--tasks", "fever_fv_open"]
+    arguments = ["--model", "fv", "--model_args", f"pretrained={saved},beams=2", "--tasks", "fever_fv_open"]
     run(*two_processes(), "-m", "lm_eval", *arguments, "--log_samples", "--output_path", tmp_path / "run")
     [samples], [results] = (list((tmp_path / "run").rglob(f"{name}_*")) for name in ("samples", "results"))
     alone = evaluate("fever_fv_open", MrrFvBackend(saved, beams=2))

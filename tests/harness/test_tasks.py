@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
+from fv_harness.files import sha256
+from fv_harness.harness.task import VerificationTask
 from fv_harness.prompting import count_tokens
 from tests.support.files import fever_claim, write_fever, write_jsonl
 from tests.support.scripted import Scripted, answer, evaluate, load_task, manager, oracle, scores
@@ -215,3 +218,81 @@ def test_the_request_cache_cannot_bring_back_other_prompts(tmp_path, monkeypatch
         model = Scripted(constant(S))
         evaluate("fv_sample", model, {"fv_sentences": count}, cache_requests=True, limit=1)
         assert f"[{count}]" in model.requests[0].args[0]
+
+
+def test_the_answers_length_in_model_args_is_used_unless_gen_kwargs_gives_one():
+    model = Scripted(constant(S))
+    evaluate("fv_sample", model, {"max_gen_toks": 70}, limit=1)
+    evaluate("fv_sample", model, {"max_gen_toks": 70}, gen_kwargs={"max_gen_toks": 50}, limit=1)
+    assert [request.args[1]["max_gen_toks"] for request in model.requests] == [70, 50]
+
+
+def test_a_repeated_sample_and_too_few_claims_for_the_processes_are_refused():
+    with pytest.raises(FvError, match="--samples repeats 4"):
+        evaluate("fv_sample", constant(S), samples={"fv_sample": [4, 1, 4]})
+    with pytest.raises(FvError, match=r"fewer claims to run \(1\) than there are processes \(2\)"):
+        load_task("fv_sample").build_all_requests(limit=1, rank=0, world_size=2)
+
+
+def test_answers_that_end_inside_their_thinking_get_one_warning(caplog):
+    evaluate("fv_sample", constant(S), limit=4)
+    assert "thinking" not in caplog.text
+    evaluate("fv_sample", lambda _: "[THINK]Let me see", limit=4)
+    assert caplog.text.count("4 of 4 answers end inside their thinking at 384 tokens") == 1
+
+
+@pytest.mark.parametrize(("task", "unanswered"), [("hover_2hop_closed", 0), ("fever_fv_closed", 1)])
+def test_not_supported_is_an_answer_where_there_are_two_labels(real_data, task, unanswered):
+    assert scores(evaluate(task, lambda _: "Verdict: not supported", limit=2), task)["unanswered"] == unanswered
+
+
+@pytest.mark.parametrize(
+    ("shares", "three", "two"),
+    [((0.4, 0.35, 0.25), S, R), ((0.6, 0.1, 0.3), S, S), ((0.4, 0.4, 0.2), None, R), ((0.5, 0.25, 0.25), S, None)],
+)
+def test_the_letters_probabilities_follow_the_benchmarks_labels(real_data, shares, three, two):
+    model = Scripted(None)
+    model.loglikelihood = lambda requests: [(math.log(shares[request.idx] / 7), False) for request in requests]
+    samples = evaluate("fever_fv_closed_mc,hover_2hop_closed_mc", model, limit=1)["samples"]
+    predictions = [samples[task][0]["doc"]["prediction"] for task in ("fever_fv_closed_mc", "hover_2hop_closed_mc")]
+    assert [each["verdict"] for each in predictions] == [three, two]
+    assert dict(predictions[0]["probabilities"]) == pytest.approx(dict(zip(Verdict, shares, strict=True)))
+
+
+def test_the_users_template_is_the_prompt_and_its_hash_is_in_the_run(tmp_path):
+    (path := tmp_path / "mine.jinja").write_text("{{ evidence }}\nIs it so that {{ claim }}")
+    model = Scripted(constant(S))
+    results = evaluate("fv_sample_open", model, {"fv_prompt": str(path), "fv_sentences": 1}, limit=1)
+    (doc,) = (sample["doc"] for sample in results["samples"]["fv_sample_open"])
+    (shown,) = doc["evidence"]
+    assert model.requests[0].args[0] == f"[1] {shown['title']}: {shown['text']}\nIs it so that {doc['claim']}"
+    assert doc["cited"] == doc["evidence"]
+    assert results["configs"]["fv_sample_open"]["metadata"]["provenance"]["prompt_sha256"] == sha256(path)
+    assert "prompt=mine.jinja" in results["results"]["fv_sample_open"]["alias"]
+
+
+def test_a_yamls_own_prompt_is_refused_since_it_would_be_ignored():
+    with pytest.raises(FvError, match=r"sets doc_to_text.*fv_prompt"):
+        VerificationTask({"task": "mine", "doc_to_text": "{{claim}}"})
+
+
+def test_a_run_file_gives_the_evidence_by_claim_id(tmp_path):
+    claims = BENCHMARKS["sample"].load_split().claims
+    (path := tmp_path / "mine.run").write_text("".join(f"{claim.id} Q0 Mars 1 9.5 mine\n" for claim in claims))
+    results = evaluate("fv_sample_open_mc", constant(S), {"fv_retriever": f"trec:{path}"}, limit=3)
+    docs = [sample["doc"] for sample in results["samples"]["fv_sample_open_mc"]]
+    assert {each["page"] for doc in docs for each in doc["cited"]} == {"Mars"}
+    provenance = results["configs"]["fv_sample_open_mc"]["metadata"]["provenance"]
+    assert (provenance["retriever"], provenance["retriever_sha256"]) == ("trec:mine.run", sha256(path))
+
+
+def test_claims_that_search_cannot_read_and_evidence_that_does_not_fit_are_counted(data_dir, tmp_path, caplog):
+    write_fever(data_dir, [fever_claim(1, "猫头鹰在夜间捕猎。"), fever_claim(2, "Owls hunt.")], PAGES)
+    evaluate("fever_fv_open", constant(S))
+    assert "found nothing for 1 of 2 claims" in caplog.text
+    assert "for English" in caplog.text
+    sentences = [f"Item {n} of the ledger records a payment for timber and nails." for n in range(200)]
+    claims = write_jsonl(tmp_path / "claims.jsonl", [{"claim": "Owls hunt.", "evidence": [*sentences, "Owls hunt."]}])
+    (sample,) = evaluate("fv_custom", constant(S), {"fv_claims": str(claims)})["samples"]["fv_custom"]
+    assert sample["doc"]["evidence"][-1]["text"] == "Owls hunt."
+    assert f"and {201 - len(sample['doc']['evidence'])} left out" in caplog.text

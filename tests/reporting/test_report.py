@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from fv_harness.answers import prediction_to_json
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Prediction, Verdict
+from fv_harness.claims import Verdict
 from fv_harness.reporting.entries import line_up
 from fv_harness.reporting.outcomes import Outcome
 from fv_harness.reporting.runs import read_runs
@@ -12,7 +11,7 @@ from fv_harness.reporting.tables import Section, Table
 from fv_harness.reporting.text_formats import to_latex
 from tests.support.files import fever_claim, fv, fv_error, write_fever
 from tests.support.runs import edit_results, fallible, log_run, own_claims_run
-from tests.support.scripted import answer, evaluate, oracle, scores
+from tests.support.scripted import answer, evaluate, oracle, scores, verifying
 
 S, R, N = Verdict
 SAMPLE = BENCHMARKS["sample"].load_split().claims
@@ -74,7 +73,9 @@ def test_each_error_gets_its_own_cause(data_dir, tmp_path):
     claims += [fever_claim(n, "Owls hunt.", "SUPPORTS", [(page, 0)]) for n, page in {7: "Owl", 8: "Moth"}.items()]
     write_fever(data_dir, claims, {"Owl": "0\tOwls hunt .", "Moth": "0\tIt flies ."})
     reader = log_run(tmp_path / "reader", "fever_fv_open", lambda request: replies[request.doc["id"]])
-    searcher = log_run(tmp_path / "searcher", "fever_fv_open", lambda _: prediction_to_json(Prediction(S)))
+    searcher = log_run(
+        tmp_path / "searcher", "fever_fv_open", verifying(lambda *_: {"verdict": S, "evidence": []}, searches=True)
+    )
     ((ours, theirs),) = line_up(read_runs([reader, searcher]))
     assert list(ours.outcomes.values()) == [
         *(Outcome.CORRECT, Outcome.WRONG_VERDICT, Outcome.NOT_CITED),

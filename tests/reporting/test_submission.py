@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from fv_harness.answers import prediction_to_json
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Prediction, Verdict
+from fv_harness.claims import Verdict
 from fv_harness.files import json_records
 from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_fever, write_jsonl
 from tests.support.runs import fallible, log_run
@@ -59,7 +58,7 @@ def test_a_blind_split_gives_a_complete_file(real_data, tmp_path, capsys, name, 
 def test_fevers_blind_file_has_a_line_even_where_nothing_was_found_or_answered(data_dir, tmp_path, capsys):
     write_fever(data_dir, [fever_claim(1, "Owls.")], {"Owl_-LRB-bird-RRB-": "0\tOwls hunt ."})
     write_jsonl(data_dir / "fever/shared_task_test.jsonl", [{"id": 9, "claim": "Zzz."}, {"id": 2, "claim": "Owls."}])
-    run = log_run(tmp_path / "run", "fever_fv_test", lambda request: answer(R, 1) if request.evidence else "")
+    run = log_run(tmp_path / "run", "fever_fv_test", lambda request: answer(R, 1) if request.doc["evidence"] else "")
     assert "Unanswered claims: 1, written as NOT ENOUGH INFO" in fv(capsys, "submit", run, "--out", tmp_path / "file")
     assert read_jsonl(tmp_path / "file") == [
         {"id": 9, "predicted_label": "NOT ENOUGH INFO", "predicted_evidence": []},
@@ -77,7 +76,7 @@ def test_unanswered_claims_bring_both_scores(tmp_path, capsys):
 
 
 def test_scifact_says_how_many_verdicts_it_cannot_hold(real_data, tmp_path, capsys):
-    run = log_run(tmp_path / "run", "scifact_fv_closed", lambda _: prediction_to_json(Prediction(S)))
+    run = log_run(tmp_path / "run", "scifact_fv_closed", lambda _: answer(S))
     said = fv(capsys, "submit", run, "--out", tmp_path / "file")
     assert "Verdicts that the format cannot hold: 300." in said
     assert re.search(rf"acc +{124 / 300:.4f} +{112 / 300:.4f}", said)

@@ -7,12 +7,11 @@ import tarfile
 
 import pytest
 
-from fv_harness.answers import prediction_to_json
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.resources import shipped
 from tests.support.files import fv, read_jsonl, write_fever
 from tests.support.processes import run
-from tests.support.scripted import evaluate, scores
+from tests.support.scripted import evaluate, scores, verifying
 
 FEVER = {
     "fever_score": 0.32573257325732574,
@@ -32,10 +31,19 @@ def assert_matches(result, expected):
 
 
 def replay(name, predictions):
+    """A verifier that searches for itself, and knows a claim by its text."""
     benchmark = BENCHMARKS[name]
     claims = benchmark.load_split().claims
-    answers = dict(zip([claim.id for claim in claims], benchmark.read_predictions(predictions, claims), strict=True))
-    return lambda request: prediction_to_json(answers[request.doc["id"]])
+    results = {
+        claim.text: {
+            "verdict": each.verdict,
+            "evidence": [ref._asdict() for ref in each.evidence],
+            "page_verdicts": dict(each.page_verdicts),
+        }
+        for claim, each in zip(claims, benchmark.read_predictions(predictions, claims), strict=True)
+    }
+    assert len(results) == len(claims)
+    return verifying(lambda claim, _: results[claim], searches=True)
 
 
 def test_fever_through_fv_score(real_data, capsys):
@@ -55,7 +63,8 @@ def test_scifact_through_fv_score(real_data, capsys, predictions, gold, expected
 
 def test_fever_through_the_task(real_data, data_dir):
     folder = real_data / "scorers" / "fever"
-    write_fever(data_dir, read_jsonl(folder / "gold.jsonl"), {"Page": "0\tText."})
+    claims = [row | {"claim": f"{row['id']}: {row['claim']}"} for row in read_jsonl(folder / "gold.jsonl")]
+    write_fever(data_dir, claims, {"Page": "0\tText."})
     results = evaluate("fever_fv_open", replay("fever", folder / "predictions.jsonl"), log_samples=False)
     assert_matches(scores(results, "fever_fv_open"), FEVER)
 

@@ -10,6 +10,7 @@ from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 
 from fv_harness.answers import Answer, Step, format_answer
+from fv_harness.harness.backend import VerifierBackend
 from fv_harness.prompting import CHOICES
 from fv_harness.resources import shipped
 
@@ -33,6 +34,25 @@ class Scripted(LM):
         raise NotImplementedError
 
 
+class Answers:
+    """A verifier whose result for a claim is `script(claim, sentences)`."""
+
+    def __init__(self, script):
+        self.script, self.calls = script, []
+
+    def verify(self, claims, evidence):
+        self.calls.append((claims, evidence))
+        return list(map(self.script, claims, evidence or [None] * len(claims)))
+
+
+def verifying(script, *, searches=False, **arguments):
+    """The backend of such a verifier."""
+    verifier = Answers(script)
+    if searches:
+        verifier.verify = lambda claims, evidence, corpus=None: Answers.verify(verifier, claims, evidence)
+    return VerifierBackend(verifier=verifier, **arguments)
+
+
 def answer(verdict, *cited):
     return format_answer(Answer((Step("I read the evidence."),), cited, verdict))
 
@@ -45,7 +65,7 @@ def oracle(claims):
         claim = by_id[request.doc["id"]]
         if request.request_type == "loglikelihood":
             return claim.label
-        numbers = {sentence.ref: number for number, sentence in enumerate(request.evidence or (), 1)}
+        numbers = {(each["page"], each["line"]): n for n, each in enumerate(request.doc["evidence"] or (), 1)}
         sets = [[numbers[ref] for ref in refs if ref in numbers] for refs in claim.evidence]
         whole = [cited for cited, refs in zip(sets, claim.evidence, strict=True) if len(cited) == len(refs)]
         if request.task_name.startswith("scifact"):

@@ -63,7 +63,7 @@ def test_fv_verify_takes_the_checkpoint(trained, model, capsys):
 
 def test_an_answer_to_another_claim_is_no_verdict(model, monkeypatch):
     text = "Claim: Oaks bear cones.\nAnswer:\n1. No. [REFUTES]\nVerdict: REFUTES"
-    monkeypatch.setattr(model, "_answer", lambda prompts, _: [text] * len(prompts))
+    monkeypatch.setattr("fv_harness.tfv_rl.model.verifier._answer", lambda *call: [text] * len(call[2]))
     assert [result["verdict"] for result in model.verify([CLAIM, "Oaks bear cones."], batch_size=1)] == [
         None,
         "REFUTES",

@@ -16,7 +16,7 @@ from transformers import PreTrainedModel, initialization
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import cached_file
 
-from fv_harness.claims import Sentence, Verdict
+from fv_harness.claims import THREE_LABELS, TWO_LABELS, Sentence, Verdict, likeliest_verdict
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import write_text
@@ -50,12 +50,6 @@ def load_tokenizer(model: str | os.PathLike[str], part: str, **hub_options: Any)
         return Tokenizer.from_file(path)
     except Exception as error:  # tokenizers raises nothing narrower.
         raise FvError(f"{path} is damaged ({error}). Save or download the model again.") from None
-
-
-def likeliest_verdict(probabilities: Mapping[Verdict, float], *, two_way: bool) -> Verdict:
-    """With `two_way` the other two verdicts are one label, so SUPPORTS needs more than half."""
-    barred = Verdict.SUPPORTS if two_way and probabilities[Verdict.SUPPORTS] <= 0.5 else None
-    return max((verdict for verdict in probabilities if verdict != barred), key=probabilities.__getitem__)
 
 
 class MrrFvModel(PreTrainedModel):
@@ -136,7 +130,7 @@ class MrrFvModel(PreTrainedModel):
         batch_size: int = 16,
         two_way: bool = False,
     ) -> dict[str, Any] | list[dict[str, Any]]:
-        """Checks one claim, or a list of claims, against given sentences or a corpus.
+        """Checks one claim, or a list of claims, against given sentences, a corpus, or closed book against nothing.
 
         Args:
             evidence: For each claim, the sentences to choose among: strings, or mappings with
@@ -146,19 +140,19 @@ class MrrFvModel(PreTrainedModel):
                 SUPPORTS then needs more than half of the probability.
 
         Returns:
-            For each claim: `verdict`; `probabilities` by verdict; `evidence`, best first; and
-            `chain`, the best chain's sentences, each with its `query` and `probability`.
+            For each claim: `verdict`; `probabilities` by verdict; `evidence`, best first; `chain`,
+            the best chain's sentences, each with its `query` and `probability`; and that chain as `reasoning`.
         """
         given = read_verify_input(claims, evidence)
-        if (given.evidence is None) == (corpus is None):
-            raise FvError("MRR-FV needs either evidence or a corpus (see `fv index`). Give one of the two.")
+        if given.evidence is not None and corpus is not None:
+            raise FvError("There is both evidence and a corpus. Give one of the two.")
         if type(batch_size) is not int or batch_size < 1:
             raise FvError(f"batch_size is {batch_size!r}. It must be a whole number from 1 up.")
         texts = [clean(claim) for claim in given.claims]
         for text in texts:
             self.reasoner.encoder.check_claim(text)
         spaces: Sequence[Corpus | list[Sentence]]
-        spaces = (given.evidence or []) if corpus is None else [Corpus(corpus)] * len(texts)
+        spaces = (given.evidence or [[] for _ in texts]) if corpus is None else [Corpus(corpus)] * len(texts)
         problems, results, was_training = list(zip(texts, spaces, strict=True)), [], self.training
         self.eval()
         try:
@@ -183,8 +177,10 @@ class MrrFvModel(PreTrainedModel):
 
     def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:
         probabilities = dict(zip(Verdict, row, strict=True))
+        verdict = likeliest_verdict(probabilities, TWO_LABELS if two_way else THREE_LABELS)
+        hops = chains[0].hops if chains else ()
         return {
-            "verdict": likeliest_verdict(probabilities, two_way=two_way).value,
+            "verdict": verdict and verdict.value,
             "probabilities": {verdict.value: share for verdict, share in probabilities.items()},
             "evidence": [
                 sentence_fields(sentence)
@@ -193,8 +189,9 @@ class MrrFvModel(PreTrainedModel):
             ],
             "chain": [
                 sentence_fields(hop.candidate.sentences[0]) | {"query": hop.query, "probability": hop.probability}
-                for hop in (chains[0].hops if chains else ())
+                for hop in hops
             ],
+            "reasoning": "\n".join(f"{n}. {hop.query} -> {hop.candidate.text}" for n, hop in enumerate(hops, 1)),
         }
 
     @classmethod

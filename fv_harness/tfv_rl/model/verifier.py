@@ -1,5 +1,6 @@
 """A causal language model that also has `verify`."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen
 from fv_harness.answers import parse_answer
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
-from fv_harness.verify_io import read_verify_input, sentence_fields
+from fv_harness.verify_io import VerifyInput, read_verify_input, sentence_fields
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
@@ -18,9 +19,6 @@ class Verifies:
     """Keeps the tokenizer with the model, and answers in the way that the lm-eval tasks ask."""
 
     tokenizer: Any
-    config: Any
-    device: Any
-    generate: Any
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -56,34 +54,43 @@ class Verifies:
             For each claim: `verdict` (`None` if the model gave none), the `evidence` that it
             cited, and its whole answer as `reasoning`.
         """
-        if min(batch_size, max_new_tokens) < 1:
-            raise FvError("batch_size and max_new_tokens must be at least 1.")
         given = read_verify_input(claims, evidence)
-        prompts = [
-            build_prompt(claim, None if given.evidence is None else given.evidence[index], budget=budget)
-            for index, claim in enumerate(given.claims)
-        ]
-        if shortened := sum(prompt.shortened for prompt in prompts):
-            warnings.warn(f"{shortened} sentences were cut or left out to fit budget={budget}.", stacklevel=2)
-        results: list[dict[str, Any]] = []
-        for start in range(0, len(prompts), batch_size):
-            batch = prompts[start : start + batch_size]
-            answers = self._answer([prompt.text for prompt in batch], max_new_tokens)
-            results += map(_result, given.claims[start : start + batch_size], batch, answers)
-        return results[0] if given.single else results
+        return verify_by_prompt(self, self.tokenizer, given, batch_size, max_new_tokens, budget)
 
-    def _answer(self, prompts: list[str], max_new_tokens: int) -> list[str]:
-        inputs = self.tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(self.device)
-        width, window = inputs.input_ids.shape[1], self.config.max_position_embeddings
-        if width + max_new_tokens > window:
-            raise FvError(
-                f"A prompt of {width} tokens and its answer exceed the model's window of {window}. "
-                "Lower budget or max_new_tokens."
-            )
-        output = self.generate(
-            inputs.input_ids, attention_mask=inputs.attention_mask, max_new_tokens=max_new_tokens, do_sample=False
+
+def verify_by_prompt(
+    model: Any, tokenizer: Any, given: VerifyInput, batch_size: int, max_new_tokens: int, budget: int
+) -> dict[str, Any] | list[dict[str, Any]]:
+    """`Verifies.verify`, for any causal language model."""
+    if min(batch_size, max_new_tokens) < 1:
+        raise FvError("batch_size and max_new_tokens must be at least 1.")
+    prompts = [
+        build_prompt(claim, None if given.evidence is None else given.evidence[index], budget=budget)
+        for index, claim in enumerate(given.claims)
+    ]
+    if cut := sum(prompt.shortened + prompt.left_out for prompt in prompts):
+        warnings.warn(f"{cut} sentences were cut or left out to fit budget={budget}.", stacklevel=3)
+    results: list[dict[str, Any]] = []
+    for start in range(0, len(prompts), batch_size):
+        batch = prompts[start : start + batch_size]
+        answers = _answer(model, tokenizer, [prompt.text for prompt in batch], max_new_tokens)
+        results += map(_result, given.claims[start : start + batch_size], batch, answers)
+    return results[0] if given.single else results
+
+
+def _answer(model: Any, tokenizer: Any, prompts: list[str], max_new_tokens: int) -> list[str]:
+    inputs = tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(model.device)
+    # Not every architecture has a window.
+    width, window = inputs.input_ids.shape[1], getattr(model.config, "max_position_embeddings", math.inf)
+    if width + max_new_tokens > window:
+        raise FvError(
+            f"A prompt of {width} tokens and its answer exceed the model's window of {window}. "
+            "Lower budget or max_new_tokens."
         )
-        return list(self.tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
+    output = model.generate(
+        inputs.input_ids, attention_mask=inputs.attention_mask, max_new_tokens=max_new_tokens, do_sample=False
+    )
+    return list(tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
 
 
 def _result(claim: str, prompt: Prompt, text: str) -> dict[str, Any]:

@@ -1,0 +1,93 @@
+"""A task's claims as a language model gets them: a prompt, answered in words or by a letter's likelihood."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fv_harness.answers import ends_in_thinking, open_thinking, read_prediction
+from fv_harness.claims import Claim, Prediction, likeliest_verdict
+from fv_harness.harness.options import Options
+from fv_harness.harness.run_log import Doc, shown_sentences
+from fv_harness.harness.task_data import TaskData
+from fv_harness.prompt_template import PromptTemplate
+from fv_harness.prompting import CHOICES, PROMPT_BUDGET, build_prompt
+
+logger = logging.getLogger(__name__)
+
+_MANY_CUT_OFF = 0.05
+
+
+class PromptForm:
+    """Makes the documents of one task for a language model, and reads its answers.
+
+    Attributes:
+        budget: The prompt's size in tokens.
+    """
+
+    def __init__(self, task: str, data: TaskData, options: Options, *, multiple_choice: bool) -> None:
+        self._task, self._data, self._multiple_choice = task, data, multiple_choice
+        self._template = PromptTemplate(Path(options.prompt).expanduser()) if options.prompt else None
+        self._opening = ""
+        self.budget = options.budget or PROMPT_BUDGET
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The task's, with the budget and the user's prompt."""
+        template = {"prompt": self._template.name, "prompt_sha256": self._template.sha256} if self._template else {}
+        return self._data.provenance | {"budget": self.budget} | template
+
+    def document(self, claim: Claim) -> Doc:
+        """Its `evidence` is what the prompt's numbers stand for."""
+        evidence = self._data.evidence(claim)
+        if self._template:
+            prompt = self._template.build(claim.text, evidence, speaker=claim.speaker, budget=self.budget)
+        else:
+            prompt = build_prompt(
+                claim.text,
+                evidence,
+                speaker=claim.speaker,
+                half_true=self._data.benchmark.half_true,
+                multiple_choice=self._multiple_choice,
+                budget=self.budget,
+            )
+        doc = self._data.document(claim, None if evidence is None else prompt.evidence)
+        return doc | {"prompt": prompt.text, "shortened": prompt.shortened, "left_out": prompt.left_out}
+
+    def warn_of_cuts(self, docs: Sequence[Doc]) -> None:
+        """Counts the evidence that did not fit."""
+        if cut := [doc for doc in docs if doc["shortened"] or doc["left_out"]]:
+            logger.warning(
+                "%s: in %d prompts, %d sentences were shortened and %d left out to fit %d tokens. "
+                "fv_budget raises that.",
+                *(self._task, len(cut), *(sum(doc[key] for doc in cut) for key in ("shortened", "left_out"))),
+                self.budget,
+            )
+
+    def note_context(self, context: str) -> None:
+        """Some chat templates open the thinking themselves, so that the reply begins inside it."""
+        self._opening = open_thinking(context)
+
+    def warn_of_cut_off_thinking(self, replies: Sequence[str], tokens: int) -> None:
+        """One warning for the task, since such answers are unanswered through no fault of the model's."""
+        count = sum(ends_in_thinking(self._opening + reply) for reply in replies)
+        if count > _MANY_CUT_OFF * len(replies):
+            logger.warning(
+                "%s: %d of %d answers end inside their thinking at %d tokens, and count as unanswered. "
+                "Add --gen_kwargs max_gen_toks=%d with max_length in --model_args, or switch thinking off.",
+                *(self._task, count, len(replies), tokens, max(4096, 2 * tokens)),
+            )
+
+    def read(self, doc: Doc, results: Sequence[Any]) -> Prediction:
+        """The prediction in a reply, or in the letters' log-likelihoods."""
+        shown, benchmark = shown_sentences(doc), self._data.benchmark
+        if not self._multiple_choice:
+            refs = [sentence.ref for sentence in shown]
+            return read_prediction(self._opening + results[0], refs, doc["claim"], two_way=benchmark.two_way)
+        evidence, scores = self._data.evidence_from_ranking(shown), [float(score) for score, _ in results]
+        weights = [math.exp(score - max(scores)) for score in scores]
+        if not math.isfinite(sum(weights)):
+            return Prediction(None, evidence)
+        shares = {verdict: weight / sum(weights) for verdict, weight in zip(CHOICES.values(), weights, strict=True)}
+        return Prediction(likeliest_verdict(shares, benchmark.labels), evidence, probabilities=tuple(shares.items()))

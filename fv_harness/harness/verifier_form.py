@@ -1,0 +1,111 @@
+"""A task's claims as a verifier gets them: whole sentences or a corpus, and no prompt."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from lm_eval.api.instance import Instance
+
+from fv_harness.claims import Claim, Prediction
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.harness.options import Options
+from fv_harness.harness.run_log import OWN_RETRIEVAL, Doc, shown_sentences
+from fv_harness.harness.task_data import TaskData
+from fv_harness.verifiers.socket import Question
+
+logger = logging.getLogger(__name__)
+
+
+class VerifierRank(int):
+    """A process's number, with what a task must know of the verifier before it finds any evidence.
+
+    The rank is all that lm-eval hands from a backend to the tasks.
+
+    Attributes:
+        key: Tells this verifier from others in `--use_cache`.
+        gather: Collects a value from every process.
+    """
+
+    key: str
+    searches_corpus: bool
+    gather: Callable[[Any], list[Any]]
+
+    def __new__(cls, rank: int, key: str, searches_corpus: bool, gather: Callable[[Any], list[Any]]) -> Self:
+        number = super().__new__(cls, rank)
+        number.key, number.searches_corpus, number.gather = key, searches_corpus, gather
+        return number
+
+
+@dataclass(kw_only=True)
+class VerifierRequest(Instance):
+    """A request that holds the arguments of the socket's `ask`. Neither they nor `doc` hold gold."""
+
+    question: Question
+    corpus: Corpus | None
+    by_page: bool
+
+    @property
+    def key(self) -> str:
+        """A hash of the verifier and of all that it gets."""
+        return str(self.args[1]["key"])
+
+
+class VerifierForm:
+    """Makes the documents and requests of one task for a verifier, and reads its answers."""
+
+    def __init__(self, task: str, data: TaskData, options: Options, verifier: VerifierRank) -> None:
+        if options.prompt:
+            raise FvError("A verifier reads no prompt of the task's. Leave fv_prompt out, or use --model hf.")
+        self._data, self._verifier = data, verifier
+        self._corpus = data.corpus if verifier.searches_corpus else None
+        self._cites = True
+        for key in sorted(options.model_fields_set & {"budget", *(("retriever", "sentences") if self._corpus else ())}):
+            reason = "reads no prompt" if key == "budget" else "searches for itself"
+            logger.warning("fv_%s has no effect on %s, as the verifier %s.", key, task, reason)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The task's, less a retriever that this verifier does not use."""
+        used = self._data.provenance | ({} if self._cites else {"cites": False})
+        if not self._corpus:
+            return used
+        kept = {key: value for key, value in used.items() if not key.startswith(("retriever", "sentences"))}
+        return kept | {"retriever": OWN_RETRIEVAL}
+
+    def document(self, claim: Claim) -> Doc:
+        """Nothing is retrieved for a verifier that searches for itself."""
+        return self._data.document(claim, None if self._corpus else self._data.evidence(claim)) | {"prompt": ""}
+
+    def request(self, doc: Doc, metadata: Any) -> VerifierRequest:
+        """`doc` holds only what a model may see."""
+        by_page = self._data.benchmark.judges_pages
+        asked = [self._verifier.key, doc["claim"], doc["evidence"], self._corpus and self._corpus.fingerprint, by_page]
+        return VerifierRequest(
+            "generate_until",
+            doc,
+            (doc["claim"], {"key": hashlib.sha256(json.dumps(asked).encode()).hexdigest()}),
+            0,
+            metadata,
+            question=Question(doc["id"], doc["claim"], None if doc["evidence"] is None else shown_sentences(doc)),
+            corpus=self._corpus,
+            by_page=by_page,
+        )
+
+    def predicts_evidence(self, answers: Sequence[str]) -> bool:
+        """Whether the verifier cites, in any process, or there is a ranking to stand in for its citations."""
+        cites = any(self._verifier.gather(any(json.loads(answer)["cites"] for answer in answers)))
+        self._cites = cites or (self._data.corpus is not None and not self._corpus)
+        return self._cites
+
+    def read(self, doc: Doc, results: Sequence[str]) -> Prediction:
+        """A result without `evidence` gets the retriever's ranking, as under `_mc`."""
+        fields = json.loads(results[0])
+        prediction = Prediction.from_fields(fields)
+        if fields["cites"]:
+            return prediction
+        pages = [page for page, _ in prediction.page_verdicts]
+        return replace(prediction, evidence=self._data.evidence_from_ranking(shown_sentences(doc), pages))

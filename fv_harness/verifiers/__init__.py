@@ -1,0 +1,1 @@
+"""The verifier socket, loading a verifier, and the verifiers that need no training."""
