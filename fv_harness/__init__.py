@@ -1,1 +1,23 @@
-"""Evaluate and train fact verifiers. This file runs at interpreter start: keep it empty."""
+"""Evaluate and train fact verifiers. This file runs at every interpreter start, so it imports nothing until asked."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fv_harness.errors import FvError
+    from fv_harness.harness.evaluation import evaluate
+    from fv_harness.verifiers.loading import load_verifier
+
+__all__ = ["FvError", "evaluate", "load_verifier"]
+
+_MODULES = {"FvError": "errors", "evaluate": "harness.evaluation", "load_verifier": "verifiers.loading"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
