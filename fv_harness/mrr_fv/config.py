@@ -143,9 +143,9 @@ class TrainingConfig:
         joint = self.joint
         if joint and not (joint.verdict_weight or joint.ranking_weight or joint.likelihood_weight):
             raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")
-        if joint and self.model.ranked_by_clues:
+        if joint and self.model.has_ranker:
             raise FvError("joint cannot train candidate_score=clues. Use the ranker and reasoner stages in its place.")
-        if self.ranker and not self.model.ranked_by_clues:
+        if self.ranker and not self.model.has_ranker:
             raise FvError("The ranker stage needs model.candidate_score=clues. Set that, or leave the stage out.")
 
     @property

@@ -82,7 +82,7 @@ class MrrFvModel(PreTrainedModel):
         )
         kind = GenerativeRetriever if settings.generative_retriever else DenseRetriever
         self.retriever: Retriever = kind(config.retriever, self.tokenizers["retriever"], settings)
-        self.ranker = Ranker() if settings.ranked_by_clues else None
+        self.ranker = Ranker() if settings.has_ranker else None
         self.reasoner = Reasoner(config.reasoner, self.tokenizers["reasoner"], settings)
         self.post_init()
         # post_init gathers ties from direct children only, and the BARTs lie deeper.

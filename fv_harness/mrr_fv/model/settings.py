@@ -50,7 +50,7 @@ class Settings:
     latent_threshold: float = 0.5
 
     def __post_init__(self) -> None:
-        may_be_zero = ("bm25_candidates", "read_chains", *(["beams"] if self.ranked_by_clues else []))
+        may_be_zero = ("bm25_candidates", "read_chains", *(["beams"] if self.has_ranker else []))
         for field in fields(self):
             value, choices = getattr(self, field.name), get_args(field.type)
             least = 0 if field.name in may_be_zero else 1
@@ -69,15 +69,15 @@ class Settings:
             self._refuse("graph_size", f"a multiple of graph_heads ({self.graph_heads})")
         if self.bm25_pool < self.bm25_candidates:
             self._refuse("bm25_pool", f"at least bm25_candidates ({self.bm25_candidates})")
-        if self.ranked_by_clues and not self.bm25_candidates:
+        if self.has_ranker and not self.bm25_candidates:
             self._refuse("bm25_candidates", "above 0 with candidate_score=clues, which ranks BM25's whole pool")
-        if self.ranked_by_clues and not self.multi_hop:
+        if self.has_ranker and not self.multi_hop:
             self._refuse("multi_hop", "true with candidate_score=clues, whose features read the chain")
         if not self.generative_retriever and self.pool != "bm25":
             self._refuse("pool", "bm25 when generative_retriever is false")
 
     @property
-    def ranked_by_clues(self) -> bool:
+    def has_ranker(self) -> bool:
         """Whether the model has a ranker."""
         return self.candidate_score == "clues"
 
@@ -91,7 +91,7 @@ def read_settings(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> Setti
     if unknown := sorted({*saved, *changes} - names):
         raise FvError(f"MRR-FV has no setting {unknown[0]}. Remove it or correct its spelling.")
     before, after = Settings(**saved), Settings(**{**saved, **changes})
-    fixed = (*_STRUCTURAL, *(["candidate_score"] if before.ranked_by_clues or after.ranked_by_clues else []))
+    fixed = (*_STRUCTURAL, *(["candidate_score"] if before.has_ranker or after.has_ranker else []))
     for name in (*fixed, *_REMOVABLE):
         old, new = getattr(before, name), getattr(after, name)
         if old != new and (name in fixed or new):
