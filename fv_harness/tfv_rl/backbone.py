@@ -12,13 +12,12 @@ from fv_harness.pretrained import loading
 from fv_harness.tfv_rl.model.verifier import VERIFIERS
 
 
-def verifier_class(model: str) -> str:
-    """The name of the class that gives this backbone its `verify`."""
+def check_exportable(model: str) -> None:
+    """Refuses a backbone that has no class to give it `verify`."""
     with loading(model):
         kind = AutoConfig.from_pretrained(model).model_type
     if kind not in VERIFIERS:
         raise FvError(f"{model} is of the type {kind}, which cannot be exported. Use: {', '.join(VERIFIERS)}.")
-    return VERIFIERS[kind].__name__
 
 
 def load_tokenizer(model: str) -> Any:

@@ -10,11 +10,11 @@ import torch
 
 from fv_harness.files import read_text, write_text
 from fv_harness.pretrained import public_name
-from fv_harness.remote_code import export_code, flat_name
-from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer, verifier_class
+from fv_harness.remote_code import export_code
+from fv_harness.tfv_rl.backbone import check_exportable, load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
-from fv_harness.tfv_rl.training import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from fv_harness.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS, auto_map
 from fv_harness.training.record import data_entry, training_record
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder
@@ -48,6 +48,7 @@ def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str,
         The largest change in a logit, on the end of the text `probe`, that the adapter makes
         to the base model, and that merging and rounding make to the base with its adapter.
     """
+    check_exportable(config.model)
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, "float32", tokenizer, adapter).eval()
     ids = tokenizer(probe, return_tensors="pt").input_ids[:, -_PROBED_TOKENS:]
@@ -63,7 +64,7 @@ def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str,
             "Rounding to %s moves logits by %.3g, and the adapter by %.3g. export_dtype: float32 keeps all of it.",
             *(config.export_dtype, error, effect),
         )
-    merged.config.auto_map = {"AutoModel": f"{flat_name(_CODE)}.{verifier_class(config.model)}"}
+    merged.config.auto_map = auto_map(merged.config.model_type)
     with atomic_folder(target) as folder:
         merged.to(dtype).save_pretrained(folder)
         tokenizer.save_pretrained(folder)

@@ -8,7 +8,7 @@ from typing import Any
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.answer_stages import assess, assess_settings, sample_answers, sampler_identity
-from fv_harness.tfv_rl.backbone import verifier_class
+from fv_harness.tfv_rl.backbone import check_exportable
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import collect, decompose_records, decompose_settings, filter_records
 from fv_harness.tfv_rl.dry_run import check_needs
@@ -47,7 +47,7 @@ def plan(config: TfvRlConfig) -> Run:
     def crawled() -> object:
         return crawl and (crawl.site, crawl.start, crawl.end)
 
-    training = {"distributed": True, "precheck": partial(verifier_class, config.model)}
+    training = {"distributed": True, "precheck": partial(check_exportable, config.model)}
     scoring, sources = partial(reward_settings, config), partial(source_files, config.collect.sources)
 
     articles = stage("collect", collect, [], files.articles, crawled, sources=sources)

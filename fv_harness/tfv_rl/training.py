@@ -15,6 +15,7 @@ from fv_harness.errors import FvError
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.tfv_rl.config import LoraSettings, TfvRlConfig, TrainConfig
 from fv_harness.tfv_rl.layout import RunFolder
+from fv_harness.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from fv_harness.tfv_rl.pairs import Pair
 from fv_harness.tfv_rl.scoring import load_rewarder
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
@@ -22,9 +23,6 @@ from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder, read_rows
 from fv_harness.training.trainers import check_arguments, resume, training_arguments
-
-ADAPTER_WEIGHTS = "adapter_model.safetensors"
-ADAPTER_CONFIG = "adapter_config.json"
 
 _TRL_CONFIGS = {"sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
 # These would cut or drop rows uncounted, or lose the checkpoints.

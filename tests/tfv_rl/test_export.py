@@ -1,10 +1,12 @@
 import json
+import shutil
 
 import pytest
 import torch
 from peft import PeftModel
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
+from fv_harness.tfv_rl.model.verifier import TfvRlQwen3
 from tests.support.articles import article
 from tests.support.files import fv, read_jsonl
 from tests.support.processes import BIN, run
@@ -87,9 +89,20 @@ def test_verify_says_when_evidence_or_answer_does_not_fit(model):
         model.verify(CLAIM, max_new_tokens=10_000)
 
 
-def test_a_loaded_checkpoint_can_be_saved_and_loaded_again(model, tmp_path):
-    model.save_pretrained(tmp_path)
-    assert AutoModel.from_pretrained(tmp_path, trust_remote_code=True).verify(CLAIM) == model.verify(CLAIM)
+def contents(folder):
+    kept = [path for pattern in ("*.py", "training.json", "adapter/*") for path in folder.glob(pattern)]
+    config = json.loads((folder / "config.json").read_text())
+    return {path.relative_to(folder): path.read_bytes() for path in kept}, config["architectures"], config["auto_map"]
+
+
+@pytest.mark.parametrize("kind", [AutoModel, AutoModelForCausalLM, TfvRlQwen3])
+def test_a_checkpoint_that_is_saved_again_keeps_its_code_adapter_and_record(trained, model, tmp_path, kind):
+    source = shutil.copytree(trained.model, tmp_path / "source")
+    loaded = kind.from_pretrained(source, trust_remote_code=True)
+    shutil.rmtree(source / "adapter")
+    loaded.save_pretrained(tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(trained.model)
+    assert AutoModel.from_pretrained(tmp_path / "again", trust_remote_code=True).verify(CLAIM) == model.verify(CLAIM)
 
 
 def test_the_checkpoint_names_its_training_and_no_path(trained, tmp_path_factory):

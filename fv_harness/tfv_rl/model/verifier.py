@@ -3,36 +3,75 @@
 import math
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen3ForCausalLM
+from transformers.utils import cached_file
 
 from fv_harness.answers import parse_answer
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
+from fv_harness.remote_code import export_code, flat_name
+from fv_harness.training_record import TRAINING_FILE
 from fv_harness.verify_io import VerifyInput, read_verify_input, sentence_fields
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_PACKAGED = __name__.startswith("fv_harness.")
+
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"
+_COMPANIONS = (TRAINING_FILE, f"adapter/{ADAPTER_CONFIG}", f"adapter/{ADAPTER_WEIGHTS}")
+
+
+def auto_map(model_type: str) -> dict[str, str]:
+    """The entry of `config.json` by which `trust_remote_code=True` finds our class for this backbone."""
+    target = f"{flat_name(__name__) if _PACKAGED else __name__.rpartition('.')[2]}.{VERIFIERS[model_type].__name__}"
+    return dict.fromkeys(("AutoModel", "AutoModelForCausalLM"), target)
 
 
 class Verifies:
-    """Keeps the tokenizer with the model, and answers in the way that the lm-eval tasks ask."""
+    """Keeps a checkpoint's other files with the model, and answers in the way that the lm-eval tasks ask."""
 
     tokenizer: Any
+    config: Any
+    _companions: dict[str, bytes]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Also loads the tokenizer, from the same revision."""
-        options = {name: kwargs[name] for name in _HUB_OPTIONS if kwargs.get(name) is not None}
-        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)  # type: ignore[misc]
+        """Also loads the tokenizer, the adapter's files and the training record, from the same revision."""
+        name = pretrained_model_name_or_path
+        options = {key: kwargs[key] for key in _HUB_OPTIONS if kwargs.get(key) is not None}
+        loaded = super().from_pretrained(name, *args, **kwargs)  # type: ignore[misc]
         model = loaded[0] if kwargs.get("output_loading_info") else loaded
-        model.tokenizer = AutoTokenizer.from_pretrained(pretrained_model_name_or_path, **options)
+        model.tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        # Read now, since the folder may hold another model by the time that this one is saved.
+        model._companions = {
+            file: Path(path).read_bytes()
+            for file in _COMPANIONS
+            if (path := cached_file(name, file, _raise_exceptions_for_missing_entries=False, **options))
+        }
         return loaded
 
-    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
-        """Also saves the tokenizer."""
-        super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
-        self.tokenizer.save_pretrained(save_directory)
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **kwargs: Any) -> None:
+        """Also saves those, and this code."""
+        if kwargs.get("push_to_hub"):
+            raise FvError("save_pretrained(push_to_hub=True) would leave files behind. Call push_to_hub instead.")
+        folder, model_type = Path(save_directory), self.config.model_type
+        super().save_pretrained(folder, is_main_process, **kwargs)  # type: ignore[misc]
+        if not is_main_process:
+            return
+        # transformers names our class here, which vLLM and other servers do not know.
+        self.config.architectures = [VERIFIERS[model_type].__bases__[-1].__name__]
+        self.config.auto_map = auto_map(model_type)
+        self.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        for file, content in self._companions.items():
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_bytes(content)
+        # transformers copies remote code itself.
+        if _PACKAGED:
+            export_code(__name__, folder)
 
     def verify(
         self,
