@@ -1,3 +1,4 @@
+import inspect
 import json
 import shutil
 
@@ -65,7 +66,7 @@ def test_fv_verify_takes_the_checkpoint(trained, model, capsys):
 
 def test_an_answer_to_another_claim_is_no_verdict(model, monkeypatch):
     text = "Claim: Oaks bear cones.\nAnswer:\n1. No. [REFUTES]\nVerdict: REFUTES"
-    monkeypatch.setattr("fv_harness.tfv_rl.model.verifier._answer", lambda *call: [text] * len(call[2]))
+    monkeypatch.setattr(inspect.getmodule(type(model)), "_answer", lambda *call: [text] * len(call[2]))
     assert [result["verdict"] for result in model.verify([CLAIM, "Oaks bear cones."], batch_size=1)] == [
         None,
         "REFUTES",
