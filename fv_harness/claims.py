@@ -49,7 +49,8 @@ class Claim:
         hops: HoVer's hop count.
         pages: The documents that come with the claim: SciFact's cited abstracts, or
             PolitiFact's article.
-        group: The part of the user's file that it belongs to, such as its data set.
+        group: The part of the file that it belongs to, which is also scored apart.
+        cluster: Shared by claims that are not independent, which are sampled and resampled together.
     """
 
     id: str | int
@@ -60,6 +61,7 @@ class Claim:
     pages: tuple[str, ...] = ()
     speaker: str | None = None
     group: str | None = None
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,16 @@
-"""One module a benchmark: its files, readers, labels and submission format."""
+"""One module a benchmark, which declares all that tasks, reports, submissions and cards need."""
 
-from collections.abc import Mapping
+import importlib
+import pkgutil
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.custom import Custom, SupportedOrNot
-from fv_harness.benchmarks.fever import Fever
-from fv_harness.benchmarks.hover import Hover
-from fv_harness.benchmarks.politifact import PolitiFact
-from fv_harness.benchmarks.sample import Sample
-from fv_harness.benchmarks.scifact import SciFact
 from fv_harness.claims import Verdict
 
-BENCHMARKS: dict[str, Benchmark] = {kind.name: kind() for kind in (Fever, Hover, SciFact, PolitiFact, Sample)}
+# Filled last, so that this package's modules can import it too.
+BENCHMARKS: dict[str, Benchmark] = {}
 
 
 def benchmark_of(provenance: Mapping[str, Any]) -> Benchmark:
@@ -21,3 +19,14 @@ def benchmark_of(provenance: Mapping[str, Any]) -> Benchmark:
         return BENCHMARKS[provenance["benchmark"]]
     kind = SupportedOrNot if provenance.get("supported_or_not") else Custom
     return kind([Verdict(label) for label in provenance["labels"]])
+
+
+def _find_benchmarks() -> Iterator[Benchmark]:
+    """Each class that has its module's name as its `name`, and files of its own to read."""
+    for module in pkgutil.iter_modules(__path__):
+        for kind in vars(importlib.import_module(f"{__name__}.{module.name}")).values():
+            if isinstance(kind, type) and vars(kind).get("name") == module.name and issubclass(kind, Benchmark):
+                yield from [kind()] if kind.splits else []
+
+
+BENCHMARKS.update({benchmark.name: benchmark for benchmark in _find_benchmarks()})

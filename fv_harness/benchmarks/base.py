@@ -2,10 +2,10 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
@@ -29,6 +29,22 @@ class Split:
     source: Source
 
 
+class Published(NamedTuple):
+    """A system's percentages, by metric key, on a whole task of official files.
+
+    Attributes:
+        setting: The setting that they compare with: "open", "given" or "closed".
+        subset: The task among the benchmark's `subsets`, if it has several.
+    """
+
+    system: str
+    source: str
+    split: str
+    setting: str
+    scores: Mapping[str, float]
+    subset: str | None = None
+
+
 class Benchmark(ABC):
     """One benchmark's files, readers, labels and metrics.
 
@@ -39,6 +55,15 @@ class Benchmark(ABC):
         labels: The benchmark's spelling of each verdict.
         evidence_metrics: The metrics that need predicted evidence.
         detail_metrics: Further figures of the official scorer, which only `fv score` prints.
+        main_metric: The score that papers lead with.
+        label_metric: What stands in for it where a run has no evidence metrics.
+        strict_metric: The metric whose first tally is above zero when verdict and evidence are both right.
+        metric_note: What a table of its scores must say about the metrics.
+        caveat: A few words that must stand beside each of its figures.
+        has_leaderboard: Whether `fv submit` writes a file for it.
+        hub_dataset: Its official data set on the Hub.
+        private_text: Whether its text must not be republished.
+        corpus_credit: Who wrote its corpus, if not those whom `citation` names.
         retriever: The default for `fv_retriever`.
         has_documents: Whether given evidence is the claim's own documents, rather than a
             gold set among distractors.
@@ -52,8 +77,18 @@ class Benchmark(ABC):
     licence: ClassVar[str]
     citation: ClassVar[str]
     labels: ClassVar[Mapping[Verdict, str]]
-    evidence_metrics: ClassVar[Mapping[str, Metric]]
+    evidence_metrics: ClassVar[Mapping[str, Metric]] = {}
     detail_metrics: ClassVar[Mapping[str, Metric]] = {}
+    main_metric: ClassVar[str] = "macro_f1"
+    label_metric: ClassVar[str] = "macro_f1"
+    strict_metric: ClassVar[str | None] = None
+    metric_note: ClassVar[str] = ""
+    caveat: ClassVar[str] = ""
+    published: ClassVar[Sequence[Published]] = ()
+    has_leaderboard: ClassVar[bool] = False
+    hub_dataset: ClassVar[str | None] = None
+    private_text: ClassVar[bool] = False
+    corpus_credit: ClassVar[str] = ""
     splits: ClassVar[Mapping[str, OfficialFile]]
     blind_split: ClassVar[str | None] = "test"
     corpus_file: ClassVar[OfficialFile | None] = None
@@ -120,6 +155,10 @@ class Benchmark(ABC):
         """The tasks' metrics by key, with or without those that need evidence."""
         return label_metrics(self.labels) | (dict(self.evidence_metrics) if evidence else {})
 
+    def main_metric_among(self, keys: Container[str]) -> str:
+        """The key of the score to lead with, for a run that has the metrics `keys`."""
+        return self.main_metric if self.main_metric in keys else self.label_metric
+
     def load_split(self, name: str | None = None) -> Split:
         """Reads a split, downloading it if need be."""
         name = name or self.default_split()
@@ -139,6 +178,10 @@ class Benchmark(ABC):
         if not claims:
             raise FvError(f"{path} holds no claims. Check that this is the right file.")
         return list(claims.values())
+
+    def gold_from(self, path: Path, ids: Container[str]) -> tuple[str, list[Claim]]:
+        """A gold file's name and claims. Of a file with several splits, the split that has claims of these ids."""
+        return path.name, self.read_claims(path)
 
     def read_predictions(self, path: Path, claims: Sequence[Claim]) -> list[Prediction]:
         """A leaderboard file's predictions, paired by id and in the order of `claims`."""

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness.benchmarks.base import Benchmark
+from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile, supplied_path
 from fv_harness.benchmarks.fields import (
     read_claim_text,
@@ -29,6 +29,10 @@ from fv_harness.scoring.metrics import FEVER_METRICS
 _SHARD = re.compile(r"wiki-pages/wiki-[^/]*\.jsonl")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", "-COLON-": ":"}
 _ESCAPE = re.compile("|".join(_ESCAPES))
+
+
+def _published(system: str, tables: str, **scores: float) -> Published:
+    return Published(system, f"MRR-FV paper (Zheng et al.), {tables}", "shared_task_dev", "open", scores)
 
 
 def _file(name: str, size: int | None, sha256: str | None) -> OfficialFile:
@@ -61,6 +65,24 @@ class Fever(Benchmark):
     citation = "Thorne et al. 2018"
     labels: ClassVar = {verdict: verdict.value for verdict in Verdict}
     evidence_metrics = FEVER_METRICS
+    main_metric = strict_metric = "fever_score"
+    label_metric = "acc"
+    published: ClassVar[Sequence[Published]] = (
+        _published(
+            "MRR-FV",
+            "tables 1 and 3",
+            acc=82.98,
+            fever_score=79.83,
+            evidence_precision=60.37,
+            evidence_recall=87.79,
+            evidence_f1=71.54,
+        ),
+        _published("ProoFVer", "table 1", acc=80.74, fever_score=79.07),
+        _published("GERE", "table 3", evidence_precision=58.43, evidence_recall=79.61, evidence_f1=67.40),
+    )
+    has_leaderboard = True
+    hub_dataset: ClassVar[str | None] = "fever/fever"
+    corpus_credit = "Wikipedia's contributors"
     splits: ClassVar = {
         "train": _file("train.jsonl", 33024303, "eba7e8f87076753f8494718b9a857827af7bf73e76c9e4b75420207d26e588b6"),
         "shared_task_dev": _file(

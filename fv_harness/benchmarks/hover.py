@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness.benchmarks.base import Benchmark
+from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import (
     read_claim_text,
@@ -34,6 +34,12 @@ def _file(split: str, size: int, sha256: str) -> OfficialFile:
     return OfficialFile("hover", f"{folder}/hover_{split}_release_v1.1.json", size, sha256)
 
 
+def _published(system: str, tables: str, **by_hop: tuple[float, float, float]) -> Iterator[Published]:
+    for index, hops in enumerate(_HOPS):
+        scores = {key: values[index] for key, values in by_hop.items()}
+        yield Published(system, f"MRR-FV paper (Zheng et al.), {tables}", "dev", "open", scores, f"hover_{hops}hop")
+
+
 def _parse_page(fields: dict[str, Any]) -> Page:
     texts = [html.unescape(text).strip() for text in read_list(fields["text"], "the text")]
     lines = tuple((line, text) for line, text in enumerate(texts) if text)
@@ -54,6 +60,15 @@ class Hover(Benchmark):
         Verdict.NOT_ENOUGH_INFO: "NOT_SUPPORTED",
     }
     evidence_metrics = HOVER_METRICS
+    main_metric = strict_metric = "hover_score"
+    published = (
+        *_published("MRR-FV", "tables 2 and 4", macro_f1=(71.66, 65.09, 62.72), fact_f1=(82.4, 83.6, 81.2)),
+        *_published("ProgramFC", "table 2", macro_f1=(70.30, 63.43, 57.74)),
+        *_published("Baleen", "table 4", fact_f1=(81.2, 82.5, 80.0)),
+    )
+    has_leaderboard = True
+    hub_dataset = "hover-nlp/hover"
+    corpus_credit = "Wikipedia's contributors"
     splits: ClassVar = {
         "train": _file("train", 9205582, "1f1cd57abd616fa00c70bdc575ce77c16fc6cf1a6cffd5ff87c208030a336bb6"),
         "dev": _file("dev", 2153439, "67c14858f2d7fcdb96b6fe3d538ffcd6f76e3ba594aa2c0cd4359f601101e89d"),

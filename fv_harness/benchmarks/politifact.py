@@ -41,6 +41,8 @@ class PolitiFact(Benchmark):
     citation = "Ostrowski et al. 2021"
     labels: ClassVar = {Verdict.SUPPORTS: "true", Verdict.REFUTES: "false", Verdict.NOT_ENOUGH_INFO: "half-true"}
     evidence_metrics = POLITIFACT_METRICS
+    metric_note = "The evidence metrics are fv_harness's own rule: each claim against its best-matching gold chain."
+    private_text = True
     splits: ClassVar = {
         "train": _file("train", 3451018, "e6b09ed879938eaddf782bf5b5aa41a2573a2188d61ba9f514cb2612c7ba59c9"),
         "valid": _file("valid", 764417, "8d78d04c3b9f8ca073b0ef8d400eb9c28919adb9672ba95ca20fc6b582bc2beb"),

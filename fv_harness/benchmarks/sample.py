@@ -22,6 +22,9 @@ class Sample(Fever):
     homepage = ""
     licence = "apache-2.0"
     citation = "fv_harness, model-labelled"
+    published = ()
+    hub_dataset = None
+    corpus_credit = ""
     retriever = "multihop"
 
     def load_split(self, name: str | None = None) -> Split:

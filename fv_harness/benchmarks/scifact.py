@@ -1,11 +1,11 @@
 """SciFact: its files, readers and labels."""
 
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
-from fv_harness.benchmarks.base import Benchmark
+from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label, read_line, read_list, reading_archive
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
@@ -53,6 +53,23 @@ class SciFact(Benchmark):
     labels: ClassVar = _ABSTRACT_LABELS | {Verdict.NOT_ENOUGH_INFO: "NOT_ENOUGH_INFO"}
     evidence_metrics = SCIFACT_METRICS
     detail_metrics = SCIFACT_DETAILS
+    main_metric = strict_metric = "abstract_rationalized_f1"
+    published = (
+        Published(
+            "SciKGAT",
+            "its published predictions, by the leaderboard's rules",
+            "dev",
+            "open",
+            {
+                "abstract_label_only_f1": 58.04,
+                "abstract_rationalized_f1": 57.41,
+                "sentence_selection_f1": 55.61,
+                "sentence_label_f1": 51.69,
+            },
+        ),
+    )
+    has_leaderboard = True
+    hub_dataset = "allenai/scifact"
     splits: ClassVar = dict.fromkeys(("train", "dev", "test"), _ARCHIVE)
     corpus_file = _ARCHIVE
     has_documents = True
@@ -60,6 +77,12 @@ class SciFact(Benchmark):
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         return _member_records(path, f"claims_{split}.jsonl") if path.suffix == ".gz" else json_records(path)
+
+    def gold_from(self, path: Path, ids: Container[str]) -> tuple[str, list[Claim]]:
+        if path.suffix != ".gz":
+            return super().gold_from(path, ids)
+        split = "dev" if any(str(claim.id) in ids for claim in self.read_claims(path, "dev")) else "train"
+        return f"claims_{split}.jsonl in {path.name}", self.read_claims(path, split)
 
     def evidence_from_ranking(self, ranking: tuple[SentenceRef, ...]) -> tuple[SentenceRef, ...]:
         return tuple(ref for ref in ranking if ref.page == ranking[0].page)

@@ -40,6 +40,7 @@ def claim_document(claim: Claim, position: int, shown: Sequence[Sentence] | None
         "claim": claim.text,
         "speaker": claim.speaker,
         "group": claim.group,
+        "cluster": claim.cluster,
         "evidence": None if shown is None else [sentence_fields(sentence) for sentence in shown],
         "shortened": 0,
         "left_out": 0,

@@ -8,8 +8,6 @@ from jinja2 import Environment, FileSystemLoader, Template
 from fv_harness.reporting.text_formats import escape_markdown
 from fv_harness.resources import shipped
 
-HUB_DATASETS = {"fever": "fever/fever", "hover": "hover-nlp/hover", "scifact": "allenai/scifact"}
-
 
 def template(name: str) -> Template:
     """A template of `hub_cards/`."""

@@ -16,7 +16,7 @@ from fv_harness.corpus.published import CORPUS_FOLDER
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import cache_dir
-from fv_harness.hub.cards import HUB_DATASETS, render_card
+from fv_harness.hub.cards import render_card
 from fv_harness.hub.repository import Repository
 
 logger = logging.getLogger(__name__)
@@ -33,13 +33,16 @@ _FEATURES = Features(
     }
 )
 
+# Those that have a corpus to index, which is what a prepared copy saves its users.
+PUBLISHABLE = [name for name, each in BENCHMARKS.items() if each.hub_dataset and each.corpus_file]
+
 
 def benchmark_in(folder: Path) -> Benchmark:
     """The benchmark whose corpus `fv prepare` put in `folder`, on that corpus."""
     corpus = Corpus(folder)
-    if corpus.benchmark not in HUB_DATASETS:
+    if corpus.benchmark not in PUBLISHABLE:
         raise FvError(
-            f"{folder} is not the corpus of FEVER, HoVer or SciFact, so its terms are unknown. "
+            f"{folder} is not the corpus of a public benchmark ({', '.join(PUBLISHABLE)}), so its terms are unknown. "
             "Upload your own documents with `hf upload`."
         )
     return type(BENCHMARKS[corpus.benchmark])(corpus)
@@ -47,9 +50,10 @@ def benchmark_in(folder: Path) -> Benchmark:
 
 def data_set_repository(benchmark: Benchmark, repo_id: str) -> Repository:
     """The corpus and the default split, prepared if need be, and the other splits that are on this machine."""
-    if benchmark.name not in HUB_DATASETS:
-        cause = "its text is under copyright" if benchmark.name == "politifact" else "it ships with fv_harness"
-        raise FvError(f"{benchmark.title} is never published: {cause}. Give fever, hover or scifact.")
+    if benchmark.name not in PUBLISHABLE:
+        cause = "it has no corpus to prepare" if benchmark.homepage else "it ships with fv_harness"
+        cause = "its text is under copyright" if benchmark.private_text else cause
+        raise FvError(f"{benchmark.title} is never published: {cause}. Give one of: {', '.join(PUBLISHABLE)}.")
     names = [name for name, file in benchmark.splits.items() if name == benchmark.default_split() or _at_hand(file)]
     splits, corpus = [benchmark.load_split(name) for name in names], benchmark.corpus()
     if absent := [name for name in benchmark.splits if name not in names]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.files import read_text
-from fv_harness.hub.cards import HUB_DATASETS, render_card, template
+from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
 from fv_harness.training_record import TRAINING_FILE
@@ -84,9 +84,10 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
     runs = read_results(results, folder)
     if left_out := sorted({path.name for path in folder.iterdir()} - {name.partition("/")[0] for name in files}):
         logger.warning("Left out, as they are not part of the model: %s", ", ".join(left_out))
+    trained_on = [BENCHMARKS[data.name] for data in training.data if data.name in BENCHMARKS]
     metadata = ModelCardData(
         base_model=[name for name in training.base_models if name.count("/") == 1] or None,
-        datasets=sorted({HUB_DATASETS[data.name] for data in training.data if data.name in HUB_DATASETS}) or None,
+        datasets=sorted({each.hub_dataset for each in trained_on if each.hub_dataset}) or None,
         eval_results=model_index(runs) or None,
         model_name=repo_id.partition("/")[2] if runs else None,
         language="en",

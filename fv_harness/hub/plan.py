@@ -8,7 +8,7 @@ from huggingface_hub.utils import validate_repo_id
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
-from fv_harness.hub.data_sets import benchmark_in, data_set_repository
+from fv_harness.hub.data_sets import PUBLISHABLE, benchmark_in, data_set_repository
 from fv_harness.hub.metric import METRIC, metric_repository
 from fv_harness.hub.models import TRAINING_FILE, model_repository
 from fv_harness.hub.repository import Repository
@@ -23,7 +23,7 @@ def plan(path: Path, repo_id: str, results: Sequence[Path] = (), licence: str | 
     is_metric, is_corpus = name == METRIC or (path / f"{METRIC}.py").is_file(), (path / "corpus.json").is_file()
     if not (is_metric or is_corpus or name in BENCHMARKS):
         cause = f"has no {TRAINING_FILE}" if path.exists() else "does not exist"
-        raise FvError(f"{path} {cause}. Give a trained model's folder, or one of: {METRIC}, fever, hover, scifact.")
+        raise FvError(f"{path} {cause}. Give a trained model's folder, or one of: {', '.join([METRIC, *PUBLISHABLE])}.")
     if results or licence:
         raise FvError("--results and --license are for models. Leave them out.")
     if is_metric:

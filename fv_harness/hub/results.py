@@ -6,10 +6,9 @@ from pathlib import Path
 from huggingface_hub import EvalResult
 
 from fv_harness.errors import FvError
-from fv_harness.hub.cards import HUB_DATASETS
 from fv_harness.reporting import score_tables
 from fv_harness.reporting.entries import line_up
-from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Evaluation, Run
+from fv_harness.reporting.evaluation import SETTINGS, Evaluation, Run
 from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.text_formats import escape_markdown, markdown_table
 
@@ -45,24 +44,25 @@ def _conditions(run: Run, evaluation: Evaluation) -> list[str]:
 
 
 def model_index(runs: Sequence[Run]) -> list[EvalResult]:
-    """Every score that lm-eval printed for a task, as a fraction."""
+    """Every score that lm-eval printed for a whole task, as a fraction."""
     return [
         EvalResult(
             task_type="text-classification",
             task_name="Fact verification",
-            dataset_type=HUB_DATASETS.get(each.benchmark.name, f"fv_{each.benchmark.name}"),
+            dataset_type=each.benchmark.hub_dataset or f"fv_{each.benchmark.name}",
             dataset_name="; ".join([f"{part.task.name}: {each.data}", SETTINGS[each.setting], *each.caveats([part])]),
             dataset_config=part.task.name,
             dataset_split=each.split,
             dataset_args={"task_version": part.task.version, "options": ", ".join(_conditions(run, each))},
             metric_type=key,
-            metric_name=METRIC_NAMES[key],
+            metric_name=each.metrics[key].title,
             metric_value=value,
         )
         for run in runs
         for each in run.evaluations
         for part in each.parts
         for key, value in part.task.printed.items()
+        if key in each.metrics
     ]
 
 

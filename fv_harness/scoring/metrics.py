@@ -1,14 +1,21 @@
 """Each benchmark's metrics, in the one form that the tasks, `fv score` and reports all use."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
 
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.scoring import fever, hover, scifact
 from fv_harness.scoring.overlap import Counts, f1, overlap, precision, recall
 
 Tally = Sequence[float]
+
+MEAN_OF_GROUPS = "mean of groups"
+# Stands for the group of claims that have none, in a file where others have.
+NO_GROUP = "no group"
 
 
 def _mean(total: float, claims: float) -> float:
@@ -21,6 +28,7 @@ class Metric:
 
     tally: Callable[[Claim, Prediction], Tally]
     from_sums: Callable[..., float] = _mean
+    title: str = field(kw_only=True)
 
     @property
     def is_mean(self) -> bool:
@@ -31,6 +39,13 @@ class Metric:
         """The score of the claims that gave these tallies."""
         return self.from_sums(*map(math.fsum, zip(*tallies, strict=True)))
 
+    def aggregate_groups(self, tallies: Iterable[tuple[str | None, Tally]]) -> dict[str, float]:
+        """The score of each group, from each claim's group and tally."""
+        groups = defaultdict(list)
+        for group, tally in tallies:
+            groups[group or NO_GROUP].append(tally)
+        return {group: self.aggregate(groups[group]) for group in sorted(groups)}
+
 
 def score(
     metrics: Mapping[str, Metric], claims: Sequence[Claim], predictions: Sequence[Prediction]
@@ -40,15 +55,48 @@ def score(
     return {key: metric.aggregate([metric.tally(*pair) for pair in pairs]) for key, metric in metrics.items()}
 
 
-def _mean_of(value: Callable[[Claim, Prediction], float]) -> Metric:
-    return Metric(lambda claim, prediction: (float(value(claim, prediction)), 1))
+class GroupScores(NamedTuple):
+    """Each group's scores by metric, and their unweighted mean. Both are empty where no claim has a group."""
+
+    by_group: dict[str, dict[str, float]]
+    mean: dict[str, float]
+
+    def as_printed(self) -> dict[str, float]:
+        """Under the keys that lm-eval prints, such as `acc[real]` and `acc[mean of groups]`."""
+        parts = self.by_group | {MEAN_OF_GROUPS: self.mean}
+        return {group_key(key, group): value for group, scores in parts.items() for key, value in scores.items()}
 
 
-def label_metrics(labels: Mapping[Verdict, str], classes: Sequence[str] = ()) -> dict[str, Metric]:
-    """Accuracy, macro-F1 and the unanswered share, comparing verdicts as `labels` spells them.
+def group_key(key: str, group: str) -> str:
+    """A metric's key for one group. lm-eval takes a comma for the key's end."""
+    return f"{key}[{group.replace(',', '%2C')}]"
+
+
+def score_groups(
+    metrics: Mapping[str, Metric], claims: Sequence[Claim], predictions: Sequence[Prediction]
+) -> GroupScores:
+    """Every metric for each `Claim.group` apart, as LLM-AggreFact and VitaminC are scored."""
+    scores, pairs = GroupScores({}, {}), list(zip(claims, predictions, strict=True))
+    for key, metric in metrics.items() if any(claim.group for claim in claims) else ():
+        values = metric.aggregate_groups((claim.group, metric.tally(claim, each)) for claim, each in pairs)
+        scores.mean[key] = fmean(values.values())
+        for group, value in values.items():
+            scores.by_group.setdefault(group, {})[key] = value
+    return scores
+
+
+def _mean_of(title: str, value: Callable[[Claim, Prediction], float]) -> Metric:
+    return Metric(lambda claim, prediction: (float(value(claim, prediction)), 1), title=title)
+
+
+def label_metrics(
+    labels: Mapping[Verdict, str], classes: Sequence[str] = (), *, gold_only: bool = False
+) -> dict[str, Metric]:
+    """Accuracy, balanced accuracy, macro-F1 and the unanswered share, comparing verdicts as `labels` spells them.
 
     Args:
         classes: The spellings that macro-F1 averages over, if not all.
+        gold_only: Leaves out of macro-F1 a class that is predicted and never gold.
     """
     classes = list(dict.fromkeys(classes or labels.values()))
 
@@ -60,17 +108,24 @@ def label_metrics(labels: Mapping[Verdict, str], classes: Sequence[str] = ()) ->
         return [int(n) for name in classes for n in (gold == predicted == name, predicted == name, gold == name)]
 
     return {
-        "acc": _mean_of(lambda claim, prediction: spell(claim.label) == spell(prediction.verdict)),
-        "macro_f1": Metric(by_class, _macro_f1),
-        "unanswered": _mean_of(lambda _, prediction: prediction.verdict is None),
+        "acc": _mean_of("Accuracy", lambda claim, prediction: spell(claim.label) == spell(prediction.verdict)),
+        "balanced_acc": Metric(by_class, _over_gold_classes(recall), title="Balanced accuracy"),
+        "macro_f1": Metric(by_class, _over_gold_classes(f1) if gold_only else _macro_f1, title="Macro-F1"),
+        "unanswered": _mean_of("Unanswered", lambda _, prediction: prediction.verdict is None),
     }
+
+
+def _classes(sums: Sequence[float]) -> list[Counts]:
+    return [Counts(*sums[start : start + 3]) for start in range(0, len(sums), 3)]
+
+
+def _over_gold_classes(ratio: Callable[..., float]) -> Callable[..., float]:
+    return lambda *sums: fmean([ratio(*counts) for counts in _classes(sums) if counts.gold])
 
 
 def _macro_f1(*sums: float) -> float:
     """As in scikit-learn, a class that is neither gold nor predicted is left out."""
-    classes = [Counts(*sums[start : start + 3]) for start in range(0, len(sums), 3)]
-    scores = [f1(*counts) for counts in classes if counts.predicted or counts.gold]
-    return math.fsum(scores) / len(scores)
+    return fmean([f1(*counts) for counts in _classes(sums) if counts.predicted or counts.gold])
 
 
 def _fever_tally(claim: Claim, prediction: Prediction) -> Tally:
@@ -82,10 +137,10 @@ def _fever_score(claim: Claim, prediction: Prediction) -> bool:
 
 
 FEVER_METRICS = {
-    "fever_score": _mean_of(_fever_score),
-    "evidence_precision": Metric(_fever_tally, fever.evidence_precision),
-    "evidence_recall": Metric(_fever_tally, fever.evidence_recall),
-    "evidence_f1": Metric(_fever_tally, fever.evidence_f1),
+    "fever_score": _mean_of("FEVER score", _fever_score),
+    "evidence_precision": Metric(_fever_tally, fever.evidence_precision, title="Evidence precision"),
+    "evidence_recall": Metric(_fever_tally, fever.evidence_recall, title="Evidence recall"),
+    "evidence_f1": Metric(_fever_tally, fever.evidence_f1, title="Evidence F1"),
 }
 
 
@@ -101,14 +156,19 @@ def _fact_f1(claim: Claim, prediction: Prediction) -> float:
 
 
 HOVER_METRICS = {
-    "hover_score": _mean_of(_hover_score),
-    "fact_em": _mean_of(lambda claim, prediction: _fact_f1(claim, prediction) == 1),
-    "fact_f1": _mean_of(_fact_f1),
+    "hover_score": _mean_of("HoVer score", _hover_score),
+    "fact_em": _mean_of("Fact EM", lambda claim, prediction: _fact_f1(claim, prediction) == 1),
+    "fact_f1": _mean_of("Fact F1", _fact_f1),
 }
 
 
-def _scifact_metric(position: int, from_sums: Callable[..., float]) -> Metric:
-    return Metric(lambda claim, prediction: scifact.count(claim, prediction)[position], from_sums)
+_RATIO_TITLES: dict[Callable[..., float], str] = {precision: "precision", recall: "recall", f1: "F1"}
+_SCIFACT_TITLES = ("Abstract label-only", "Abstract rationalized", "Sentence selection", "Sentence label")
+
+
+def _scifact_metric(position: int, ratio: Callable[..., float]) -> Metric:
+    title = f"{_SCIFACT_TITLES[position]} {_RATIO_TITLES[ratio]}"
+    return Metric(lambda claim, prediction: scifact.count(claim, prediction)[position], ratio, title=title)
 
 
 SCIFACT_METRICS = {f"{name}_f1": _scifact_metric(i, f1) for i, name in enumerate(scifact.SciFactCounts._fields)}
@@ -126,7 +186,7 @@ def _best_chain(ratio: Callable[..., float]) -> Metric:
         chains = [overlap(set(prediction.evidence), set(chain)) for chain in claim.evidence]
         return ratio(*max(chains, key=lambda counts: (f1(*counts), counts.correct), default=Counts(0, 0, 0)))
 
-    return _mean_of(value)
+    return _mean_of(f"Evidence {_RATIO_TITLES[ratio]}", value)
 
 
 POLITIFACT_METRICS = {f"evidence_{ratio.__name__}": _best_chain(ratio) for ratio in (precision, recall, f1)}

@@ -2,6 +2,7 @@ group: hover_open
 task: [hover_2hop_open, hover_3hop_open, hover_4hop_open]
 aggregate_metric_list:
   - {metric: acc, weight_by_size: false}
+  - {metric: balanced_acc, weight_by_size: false}
   - {metric: macro_f1, weight_by_size: false}
   - {metric: unanswered, weight_by_size: false}
   - {metric: hover_score, weight_by_size: false}

@@ -39,7 +39,7 @@ def test_each_setting_shows_its_own_evidence(tmp_path, corpus, setting, shown, m
     path = claims_file(tmp_path, "Supported", "contradiction", "nei", evidence="It flies. It dives.")
     task = f"fv_custom{setting}{mc}"
     results = evaluate(task, in_turn(S, R, N), {"fv_claims": path, "fv_corpus": corpus})
-    assert scores(results, task) == {"acc": 1, "macro_f1": 1, "unanswered": 0}
+    assert scores(results, task) == {"acc": 1, "balanced_acc": 1, "macro_f1": 1, "unanswered": 0}
     assert [sentence["text"] for sentence in results["samples"][task][0]["doc"]["evidence"] or ()] == shown
 
 
@@ -62,7 +62,9 @@ def test_claims_without_evidence_are_searched_for_or_asked_closed_book_and_the_n
 )
 def test_with_two_labels_not_enough_info_is_unsupported_but_not_false(tmp_path, labels, acc, macro_f1):
     results = evaluate("fv_custom", in_turn(S, R, N), {"fv_claims": claims_file(tmp_path, *labels)})
-    expected = pytest.approx({"acc": acc, "macro_f1": macro_f1, "unanswered": 0})
+    expected = pytest.approx(
+        {"acc": acc, "balanced_acc": 1 if acc == 1 else 3 / 4, "macro_f1": macro_f1, "unanswered": 0}
+    )
     assert scores(results, "fv_custom") == expected
     stored = benchmark_of(results["configs"]["fv_custom"]["metadata"]["provenance"])
     claims = [Claim(number, "", label) for number, label in enumerate((S, R, R))]

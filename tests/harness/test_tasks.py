@@ -13,7 +13,7 @@ from tests.support.files import fever_claim, write_fever, write_jsonl
 from tests.support.scripted import Scripted, answer, evaluate, load_task, manager, oracle, scores
 
 S, R, N = Verdict
-LABEL_KEYS = {"acc", "macro_f1", "unanswered"}
+LABEL_KEYS = {"acc", "balanced_acc", "macro_f1", "unanswered"}
 EVIDENCE_KEYS = {
     "fever": {"fever_score", "evidence_precision", "evidence_recall", "evidence_f1"},
     "hover": {"hover_score", "fact_em", "fact_f1"},

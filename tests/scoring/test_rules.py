@@ -3,12 +3,12 @@ import copy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
 from fv_harness.scoring import fever
-from fv_harness.scoring.metrics import score
+from fv_harness.scoring.metrics import score, score_groups
 
 S, R, N = Verdict
 
@@ -92,6 +92,7 @@ def test_politifact_evidence_is_held_against_the_best_chain():
     assert [result[f"evidence_{key}"] for key in ("precision", "recall", "f1")] == pytest.approx([1, 2 / 3, 0.8])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(
     st.sampled_from(["fever", "hover"]),
     st.lists(st.tuples(st.sampled_from(Verdict), st.none() | st.sampled_from(Verdict)), min_size=1),
@@ -106,7 +107,32 @@ def test_label_metrics_agree_with_scikit_learn(name, pairs):
     assert score(benchmark.metrics(evidence=False), claims, predictions) == pytest.approx(
         {
             "acc": accuracy_score(gold, predicted),
+            "balanced_acc": balanced_accuracy_score(gold, predicted),
             "macro_f1": f1_score(gold, predicted, labels=classes, average="macro", zero_division=0),
             "unanswered": predicted.count("-") / len(pairs),
         }
     )
+
+
+def test_groups_weigh_alike_whatever_their_size():
+    rows = [("a", S, S), ("a", S, S), ("a", S, R), ("a", R, R), ("b, c", S, R), (None, R, R)]
+    claims = [Claim(1, "c", gold, group=group) for group, gold, _ in rows]
+    metrics, predictions = BENCHMARKS["fever"].metrics(evidence=False), [Prediction(row[2]) for row in rows]
+    printed = score_groups(metrics, claims, predictions).as_printed()
+    assert [printed[f"balanced_acc[{group}]"] for group in ("a", "b%2C c", "no group", "mean of groups")] == (
+        pytest.approx([5 / 6, 0, 1, 11 / 18])
+    )
+    assert score_groups(metrics, claims[-1:], predictions[-1:]).as_printed() == {}
+
+
+@pytest.mark.parametrize("benchmark", BENCHMARKS.values(), ids=BENCHMARKS)
+def test_a_benchmark_names_only_metrics_and_splits_that_it_has(benchmark):
+    for keys in (benchmark.metrics(), benchmark.metrics(evidence=False)):
+        assert benchmark.main_metric_among(keys) in keys
+    named = {
+        benchmark.main_metric,
+        benchmark.strict_metric,
+        *(key for row in benchmark.published for key in row.scores),
+    }
+    assert named - {None} <= benchmark.metrics().keys()
+    assert {row.split for row in benchmark.published} <= benchmark.splits.keys()
