@@ -100,7 +100,8 @@ class Table:
         return header.fields_named > 1 or all(len(cells) == len(header.cells) for cells in below)
 
     def __iter__(self) -> Iterator[Record]:
-        unmatched, found = {field: name for field, name in self.chosen.items() if name}, {}
+        unmatched = {field: name for field, name in self.chosen.items() if name}
+        found: dict[str, Any] = {}
         for place, row in _json(self._path) if self._path.suffix.lower() in _JSON else self._delimited():
             if not row:
                 continue
@@ -166,6 +167,8 @@ class Table:
 
     def _delimited(self) -> Iterator[Record]:
         path, lines = self._path, self._first_lines()
+        if not any(map(str.strip, text_lines(path))):
+            raise FvError(f"{path} is empty. Check that this is the right file.")
         if not (start := self._find_header(lines)):
             split = [_cells(line, max(_DELIMITERS, key=line.count)) for line in lines if line.strip()]
             likeliest = max(split, key=lambda cells: (not any(map(_is_data, cells)), len(cells)), default=[])

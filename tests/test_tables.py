@@ -124,7 +124,7 @@ def test_a_flag_that_is_no_map_is_refused(text):
         ("a.csv", "claim\nOwls hunt.\n".encode("utf-16"), "UTF-16"),
         ("a.jsonl", '{"claim": "a"}'.encode("utf-16-le"), "UTF-16"),
         ("a.json", '[{"claim": "a"}]'.encode("utf-16-be"), "UTF-16"),
-        ("a.csv", "", "no header row"),
+        ("a.csv", "\n", "is empty"),
         ("a.csv", "claim,label\nOne, two,true\n", "line 2: more cells"),
         ("a.csv", 'title\nclaim,label\na,b\n"open,true\nnext,false\n', "line 4: a quotation mark"),
         ("a.csv", "claim,label,label\na,b,c\n", "two columns are called 'label'"),
