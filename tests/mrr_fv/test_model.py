@@ -230,8 +230,7 @@ def test_intention_shift_compares_each_query_with_the_concatenation(parts, corpu
     [
         ({"claims": " ", "evidence": ["a"]}, "Claim 1 is empty"),
         ({"claims": "word " * 300, "evidence": ["a"]}, "reads at most 256"),
-        ({"claims": "A claim."}, "either evidence or a corpus"),
-        ({"claims": "A claim.", "evidence": ["a"], "corpus": "."}, "either evidence or a corpus"),
+        ({"claims": "A claim.", "evidence": ["a"], "corpus": "."}, "both evidence and a corpus"),
         ({"claims": "A claim.", "corpus": "no/such/folder"}, "There is no corpus in no/such/folder"),
         ({"claims": "A claim.", "evidence": ["a"], "batch_size": 0}, "batch_size is 0"),
         ({"claims": "A claim.", "evidence": [{"text": "a", "line": "x"}]}, "has the line 'x'"),
@@ -293,3 +292,8 @@ def test_the_search_leaves_cudnns_attention_out(parts, corpus, monkeypatch):
     model.chain_search.search([Source(TEXTS[0], corpus, model.settings)])
     assert allowed == {False}
     assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_with_neither_evidence_nor_a_corpus_it_is_closed_book(parts):
+    results = tiny_mrr_fv(parts).verify(TEXTS[:2])
+    assert [(result["verdict"], result["evidence"]) for result in results] == [("NOT ENOUGH INFO", [])] * 2

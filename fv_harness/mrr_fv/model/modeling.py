@@ -151,8 +151,8 @@ class MrrFvModel(PreTrainedModel):
         texts = [clean(claim) for claim in given.claims]
         for text in texts:
             self.reasoner.encoder.check_claim(text)
-        spaces: Sequence[Corpus | list[Sentence]]
-        spaces = (given.evidence or [[] for _ in texts]) if corpus is None else [Corpus(corpus)] * len(texts)
+        searched: Corpus | list[Sentence] = [] if corpus is None else Corpus(corpus)
+        spaces: Sequence[Corpus | list[Sentence]] = given.evidence or [searched] * len(texts)
         problems, results, was_training = list(zip(texts, spaces, strict=True)), [], self.training
         self.eval()
         try:
