@@ -13,7 +13,8 @@ DOCUMENTS = [{"title": "Owl", "text": "Owls hunt mice. They nest in barns."}, {"
 def test_help_and_scoring_import_no_torch(tmp_path):
     gold = write_jsonl(tmp_path / "gold.jsonl", [fever_claim(1, "Owls hunt.")])
     rows = [{"id": 1, "predicted_label": "not enough info", "predicted_evidence": []}]
-    for command in (["--help"], ["score", "fever", write_jsonl(tmp_path / "mine.jsonl", rows), "--gold", gold]):
+    score = ["score", "fever", write_jsonl(tmp_path / "mine.jsonl", rows), "--gold", gold, "--out", tmp_path / "run"]
+    for command in (["--help"], score):
         imports = run(BIN / "python", "-X", "importtime", BIN / "fv", *command).stderr
         modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         assert "fv_harness.cli" in modules

@@ -5,8 +5,8 @@ from pathlib import Path
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    parser = commands.add_parser("submit", help="a checked leaderboard file from an lm-eval run")
-    parser.add_argument("path", type=Path, metavar="RUN", help="lm-eval's --output_path")
+    parser = commands.add_parser("submit", help="a checked leaderboard file from a run")
+    parser.add_argument("path", type=Path, metavar="RUN", help="lm-eval's --output_path, or the --out of fv score")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE")
     parser.add_argument("--task", help="which task or group, if the run holds several")
     parser.add_argument(
@@ -16,7 +16,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def _run(args: argparse.Namespace) -> None:
+    from fv_harness.reporting.outputs import check_outputs
     from fv_harness.reporting.runs import read_runs
     from fv_harness.reporting.submission import choose, write_submission
 
+    check_outputs([args.out], [args.path])
     print(write_submission(choose(read_runs([args.path], args.task)), args.out, marked=args.marked).as_text())

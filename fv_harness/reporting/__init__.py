@@ -1,1 +1,1 @@
-"""What is made from lm-eval's logs: submissions, statistics and reports."""
+"""Runs, from lm-eval's logs or a file of predictions, and what is made from them: scores, submissions and reports."""

@@ -1,57 +1,34 @@
 """What a logged run holds: a model's answers to the claims of one benchmark in one setting."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from fv_harness.benchmarks import benchmark_of
-from fv_harness.benchmarks.base import Benchmark
+from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import Source, origin_notes
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
 from fv_harness.harness.run_log import NO_STOP
 from fv_harness.harness.task_data import Setting
+from fv_harness.reporting.models import Model
+from fv_harness.reporting.predictions import MARK
 from fv_harness.scoring.metrics import Metric, score
 
-SETTINGS = {"given": "given evidence", "open": "open retrieval", "closed": "closed book", "test": "blind test"}
-METRIC_NAMES = {
-    "acc": "Accuracy",
-    "macro_f1": "Macro-F1",
-    "unanswered": "Unanswered",
-    "fever_score": "FEVER score",
-    "evidence_precision": "Evidence precision",
-    "evidence_recall": "Evidence recall",
-    "evidence_f1": "Evidence F1",
-    "hover_score": "HoVer score",
-    "fact_em": "Fact EM",
-    "fact_f1": "Fact F1",
-    "abstract_label_only_f1": "Abstract label-only F1",
-    "abstract_rationalized_f1": "Abstract rationalized F1",
-    "sentence_selection_f1": "Sentence selection F1",
-    "sentence_label_f1": "Sentence label F1",
+SETTINGS = {
+    "given": "given evidence",
+    "open": "open retrieval",
+    "closed": "closed book",
+    "test": "blind test",
+    "unstated": "setting not stated",
 }
+SAW_GOLD = "saw gold evidence"
 
-
-@dataclass(frozen=True)
-class Model:
-    """What answered. Two runs are of one model only if their digests are equal.
-
-    Attributes:
-        name: As lm-eval was given it: a Hub id or a path.
-        settings: What else could change an answer and is safe to show.
-        digest: A hash of all that could change an answer, since `--model_args` may hold secrets.
-    """
-
-    name: str = field(compare=False)
-    settings: tuple[str, ...] = field(compare=False)
-    digest: str
-
-    @property
-    def public_name(self) -> str:
-        """A Hub id, or the last two parts of a path."""
-        return "/".join(Path(self.name).parts[-2:]) or self.name
+# What a task counts in its provenance. HoVer's hops differ in these, and are pooled all the same.
+_COUNTS = re.compile(r"unresolved_claims|seen_in_training|retriever_(?!sha256).*")
 
 
 @dataclass(frozen=True)
@@ -60,8 +37,9 @@ class Case:
 
     Attributes:
         position: The claim's place in the official file.
-        shown: The sentences that the model was given; `None` if it searched for itself.
+        shown: The sentences that the model was given; `None` if it searched for itself, or that is not known.
         sentences: The gold and cited sentences that exist, and without gold evidence also those shown.
+        ranked: Whether the predicted evidence is the retriever's ranking, as the model cites nothing.
     """
 
     claim: Claim
@@ -70,6 +48,7 @@ class Case:
     shown: tuple[SentenceRef, ...] | None
     sentences: tuple[Sentence, ...]
     shortened: bool
+    ranked: bool
 
 
 @dataclass(frozen=True)
@@ -77,6 +56,7 @@ class TaskLog:
     """One lm-eval task of one results file.
 
     Attributes:
+        version: `None` for a file of predictions, which no task of ours asked for.
         size: How many claims the whole task has.
         logged: How many of them ran; lm-eval counts them only where there are metrics.
         printed: The scores in the results file.
@@ -86,7 +66,7 @@ class TaskLog:
     """
 
     name: str
-    version: str
+    version: str | None
     provenance: Mapping[str, Any]
     size: int
     logged: int | None
@@ -98,6 +78,23 @@ class TaskLog:
     output: Path
     results_file: Path
     samples_file: Path
+
+    @property
+    def imported(self) -> bool:
+        """Whether `fv score` made it from a file, which does not show what the system saw or ran on."""
+        return "predictions" in self.provenance
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The data's hashes, the options and the decoding: all that HoVer's hops must share to be pooled."""
+        shared = {key: value for key, value in self.provenance.items() if not _COUNTS.fullmatch(key)}
+        return shared | {"subset": None, "version": self.version, "decoding": self.decoding}
+
+    @property
+    def input_hashes(self) -> set[str]:
+        """Those of its claims, corpus, prompt, run file and predictions file."""
+        others = {value for key, value in self.provenance.items() if key.endswith("_sha256")}
+        return others | {file["sha256"] for file in self.provenance["files"]}
 
 
 @dataclass(frozen=True)
@@ -146,9 +143,17 @@ class Evaluation:
         return [Source(file["name"], file["sha256"], file["standing"]) for file in self.task.provenance["files"]]
 
     @property
-    def claims_key(self) -> tuple[str, str, str]:
-        """Equal for evaluations in which an id means the same claim."""
-        return self.benchmark.name, self.split, self.files[0].sha256
+    def claims_key(self) -> tuple[str, ...]:
+        """Equal for evaluations in which an id means the same claim, with the same gold label."""
+        provenance = self.task.provenance
+        columns = {field: name for field, name in provenance.get("columns", {}).items() if field != "evidence"}
+        reading = json.dumps([columns, provenance.get("label_map", {})], sort_keys=True)
+        return self.benchmark.name, self.split, self.files[0].sha256, reading
+
+    @property
+    def probe(self) -> str | None:
+        """How the evidence was tampered with, if it was."""
+        return self.task.provenance.get("probe")
 
     @property
     def generates(self) -> bool:
@@ -162,10 +167,12 @@ class Evaluation:
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        """The tasks' metrics; none without gold labels."""
-        if not all(case.claim.label for case in self.cases):
+        """The tasks' metrics; none without gold labels, and none for a probe, whose figures are no scores."""
+        if self.probe or not all(case.claim.label for case in self.cases):
             return {}
-        cites = self.task.provenance.get("cites", Setting(self.setting).scores_evidence(generates=self.generates))
+        cites = self.task.provenance.get("cites")
+        if cites is None:
+            cites = Setting(self.setting).scores_evidence(generates=self.generates)
         return self.benchmark.metrics(evidence=cites)
 
     def scores(self, cases: Sequence[Case]) -> dict[str, float]:
@@ -175,37 +182,73 @@ class Evaluation:
     @property
     def searched_itself(self) -> bool:
         """Whether the model used its own retriever in place of the task's."""
-        return any(case.shown is None for case in self.cases)
+        return not self.task.imported and any(case.shown is None for case in self.cases)
 
     @property
     def options(self) -> list[str]:
-        """The task options that the answers depend on."""
-        if self.searched_itself:
-            return ["the model's own retrieval"]
-        provenance = self.task.provenance
-        keys = [key for key in ("retriever", "sentences", "distractors", "budget") if key in provenance]
-        options = [f"fv_{key}={_public_option(provenance[key])}" for key in keys]
-        return options + [
-            f"{key}={value}" for key, value in (self.task.decoding or {}).items() if value not in ([], [NO_STOP])
-        ]
+        """The task options that the answers depend on, as they are typed."""
+        provenance, options = self.task.provenance, []
+        if self.task.imported:
+            options.append(_with_hash(provenance, "predictions", provenance["predictions"]))
+        elif self.searched_itself:
+            options.append("the model's own retrieval")
+        else:
+            keys = [key for key in ("retriever", "sentences", "distractors", "budget", "prompt") if key in provenance]
+            options += [_with_hash(provenance, key, f"fv_{key}={_public_option(provenance[key])}") for key in keys]
+            decoding = (self.task.decoding or {}).items()
+            options += [f"{key}={value}" for key, value in decoding if value not in ([], [NO_STOP])]
+        maps = {"fv_columns": provenance.get("columns"), "fv_labels": provenance.get("label_map")}
+        return options + [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in maps.items() if value]
 
     def caveats(self, parts: Sequence[Part] | None = None) -> list[str]:
-        """Why figures on `parts`, by default all, do not compare with published ones."""
-        chosen = parts or self.parts
+        """What must stand beside the figures on `parts`, by default all."""
+        chosen, provenance = parts or self.parts, self.task.provenance
         done, size = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
-        notes = origin_notes({file.origin for file in self.files})
-        if not parts and size < self.task.provenance["split_claims"]:
+        notes = [self.benchmark.caveat, *origin_notes({file.origin for file in self.files})]
+        if not parts and size < provenance["split_claims"]:
             notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
-        return notes + ([f"partial: {done:,} of {size:,} claims"] if done < size else [])
+        if done < size:
+            notes.append(f"partial: {done:,} of {size:,} claims")
+        if left_out := provenance.get("left_out"):
+            notes.append(f"{left_out:,} claims left out by the label map")
+        if seen := [each for part in chosen if (each := part.task.provenance.get("seen_in_training"))]:
+            count, of = (sum(each[key] for each in seen) for key in ("claims", "of"))
+            sources = ", ".join(dict.fromkeys(each["source"] for each in seen))
+            notes.append(f"seen in training: {count:,} of {of:,} claims, in {sources}")
+        if MARK in provenance:
+            notes.append(f"not for a leaderboard: {provenance[MARK]}")
+        if provenance.get("setting_assumed") and self.setting != "unstated":
+            notes.append("from a file of predictions, whose setting is assumed")
+        return list(filter(None, notes))
+
+    @property
+    def published(self) -> list[Published]:
+        """The figures that were measured as this was: in its setting, on all of a task's official files."""
+        if MARK in self.task.provenance or any(file.origin != "official" for file in self.files):
+            return []
+        whole = [part.task.provenance["subset"] for part in self.parts if len(part.cases) == part.task.size]
+        return [
+            each
+            for subset in whole
+            for each in self.benchmark.published
+            if (each.split, each.setting, each.subset) == (self.split, self.setting, subset)
+        ]
+
+
+def _with_hash(provenance: Mapping[str, Any], key: str, text: str) -> str:
+    digest = provenance.get(f"{key}_sha256")
+    return f"{text} (SHA-256 {digest[:12]})" if digest else text
 
 
 def _public_option(value: object) -> str:
-    """An option as it is typed, but with a reranker's folder cut down to its name."""
-    text, _, reranker = str(value).partition(":")
-    if not reranker:
-        return text.lower()
-    is_hub_id = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", reranker)
-    return f"{text}:{reranker if is_hub_id else PureWindowsPath(reranker).name}"
+    """An option as it is typed, but with each folder cut down to its name."""
+
+    def shorten(match: re.Match[str]) -> str:
+        is_hub_id = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", match[0])
+        return match[0] if is_hub_id or not re.search(r"[/\\]", match[0]) else PureWindowsPath(match[0]).name
+
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return "+rerank".join(re.sub(r"(?<=:).+", shorten, stage) for stage in text.split("+rerank"))
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,6 @@ from unicodedata import normalize
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
 from fv_harness.reporting.evaluation import Case, Evaluation
 
-# The metrics whose first tally is above zero when the verdict and the evidence are both right.
-_STRICT = ("fever_score", "hover_score", "abstract_rationalized_f1")
-
 
 class Outcome(StrEnum):
     """A claim has the first of these that applies."""
@@ -67,9 +64,8 @@ def outcome(evaluation: Evaluation, case: Case) -> Outcome:
 
 
 def _suffices(evaluation: Evaluation, claim: Claim, cited: tuple[SentenceRef, ...]) -> bool:
-    for key in _STRICT:
-        if key in evaluation.metrics:
-            return evaluation.metrics[key].tally(claim, Prediction(claim.label, cited))[0] > 0
+    if key := evaluation.benchmark.strict_metric:
+        return evaluation.metrics[key].tally(claim, Prediction(claim.label, cited))[0] > 0
     return any(set(refs) <= set(cited) for refs in claim.evidence)
 
 

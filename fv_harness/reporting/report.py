@@ -17,6 +17,7 @@ from fv_harness.reporting.browser import section_data
 from fv_harness.reporting.closed_book import warn_of_missing_gains
 from fv_harness.reporting.entries import Entry, line_up
 from fv_harness.reporting.evaluation import SETTINGS, Run, TaskLog
+from fv_harness.reporting.outputs import check_outputs
 from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.tables import Cell, Section, Table
 from fv_harness.reporting.text_formats import to_latex, to_markdown
@@ -31,6 +32,7 @@ def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
     for output in outputs:
         if output.suffix.lower() not in (*_PAGE_SUFFIXES, *_TEXT_FORMATS) or output.is_dir():
             raise FvError(f"Cannot write a report to {output}. Name a file that ends in .html, .md or .tex.")
+    check_outputs(outputs, paths)
     runs = read_runs(paths)
     groups = {f"section-{number}": entries for number, entries in enumerate(line_up(runs))}
     everything = [entry for entries in groups.values() for entry in entries]
@@ -75,8 +77,24 @@ def _conditions(entries: Sequence[Entry]) -> Table:
         model, hardware = entry.run.model, dict.fromkeys(f"Hardware: {task.hardware}" for task in tasks)
         rows.append(
             [
-                Cell(entry.label, (model.public_name, *model.settings, *hardware)),
-                Cell(f"{each.name}, version {each.task.version}", (*each.options, *_dates(tasks))),
+                Cell(
+                    entry.label,
+                    tuple(
+                        filter(
+                            None,
+                            (
+                                model.public_name * (model.public_name != entry.label),
+                                model.description,
+                                *model.settings,
+                                *hardware,
+                            ),
+                        )
+                    ),
+                ),
+                Cell(
+                    "a file of predictions" if each.task.imported else f"{each.name}, version {each.task.version}",
+                    (*each.options, *_dates(tasks)),
+                ),
                 Cell(each.data, (*files, *remarks)),
             ]
         )
@@ -106,7 +124,7 @@ def _page(sections: Sequence[Section], groups: dict[str, list[Entry]], runs: Seq
         groups=groups,
         data={anchor: section_data(entries, runs) for anchor, entries in groups.items()},
         runs=[run.label for run in runs],
-        holds_politifact=any(entries[0].evaluation.benchmark.name == "politifact" for entries in groups.values()),
+        holds_politifact=any(entries[0].evaluation.benchmark.private_text for entries in groups.values()),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=version("fv_harness"),

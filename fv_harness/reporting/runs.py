@@ -10,6 +10,7 @@ from pathlib import Path
 from fv_harness.errors import FvError
 from fv_harness.reporting.evaluation import Evaluation, Part, Run, TaskLog
 from fv_harness.reporting.logs import find_results, read_cases, read_tasks
+from fv_harness.scoring.metrics import score_groups
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +51,7 @@ def _outputs(paths: Sequence[Path]) -> list[list[TaskLog]]:
 
 
 def _conditions(task: TaskLog) -> str:
-    """The data's hashes, the options and the decoding: all that HoVer's hops must share to be pooled."""
-    shared = {key: value for key, value in task.provenance.items() if key not in ("subset", "unresolved_claims")}
-    return json.dumps([shared, task.version, task.decoding], sort_keys=True)
+    return json.dumps(task.conditions, sort_keys=True)
 
 
 def _newest(oldest_first: Sequence[TaskLog]) -> list[TaskLog]:
@@ -84,11 +83,10 @@ def _labels(firsts: Sequence[TaskLog]) -> list[str]:
 
     def candidates(number: int, task: TaskLog) -> list[str]:
         model, folder = task.model, task.output.name
-        # Training saves into a folder called "model", which names nothing.
-        name = Path(Path(model.name).as_posix().removesuffix("/model")).name or model.name
+        name = model.short_name
         details = [model.public_name, ", ".join(model.settings), folder, ", ".join([folder, *model.settings])]
         details += [f"{task.output.parent.name}/{folder}", str(number)]
-        return [name, *(f"{name} ({detail})" if detail else name for detail in details)]
+        return [name, *(f"{name} ({detail})" if detail not in ("", name) else name for detail in details)]
 
     options = [candidates(number, task) for number, task in enumerate(firsts, 1)]
     labels = []
@@ -125,7 +123,10 @@ def _check(evaluation: Evaluation, part: Part) -> None:
         raise FvError(f"{file} holds claim {claim_id} {count} times. Run lm_eval again, with each claim once.")
     if part.task.logged not in (None, len(part.cases)):
         raise FvError(f"{file} holds {len(part.cases):,} of the {part.task.logged:,} claims that ran. {remedy}")
-    scores = evaluation.scores(part.cases)
+    if evaluation.probe:
+        return
+    claims, predictions = [case.claim for case in part.cases], [case.prediction for case in part.cases]
+    scores = evaluation.scores(part.cases) | score_groups(evaluation.metrics, claims, predictions).as_printed()
     for key, printed in part.task.printed.items():
         if not math.isclose(scores.get(key, math.nan), printed, abs_tol=1e-9):
             raise FvError(f"{file} does not give the {key} of {printed:.4f} that lm-eval printed. {remedy}")

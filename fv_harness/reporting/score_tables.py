@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fv_harness.reporting.closed_book import closed_book_of
 from fv_harness.reporting.entries import Entry, by_baseline, tallies
-from fv_harness.reporting.evaluation import METRIC_NAMES, SETTINGS, Case, Evaluation, Part
-from fv_harness.reporting.published import comparable
+from fv_harness.reporting.evaluation import SETTINGS, Case, Evaluation, Part
 from fv_harness.reporting.statistics import Difference, Estimate, compare, estimate
 from fv_harness.reporting.tables import Cell, Table
 
@@ -45,7 +44,11 @@ def _hops(part: Part) -> list[Cell]:
 
 def _heads(entries: Sequence[Entry], keys: Iterable[str]) -> list[str]:
     hops = ["Hops"] if _hops(entries[0].evaluation.parts[0]) else []
-    return ["Run", *hops, "Claims", *(METRIC_NAMES[key] for key in keys)]
+    return ["Run", *hops, "Claims", *(_titles(entries)[key] for key in keys)]
+
+
+def _titles(entries: Sequence[Entry]) -> dict[str, str]:
+    return {key: metric.title for key, metric in entries[0].evaluation.benchmark.metrics().items()}
 
 
 def _pooling_note(entries: Iterable[Entry]) -> str:
@@ -72,7 +75,7 @@ def overview(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
             rows.append([data, Cell(entry.label), _count(each.parts), *figures])
     everything = [entry for entries in sections.values() for entry in entries]
     pooled = " HoVer is pooled over its hops." * any(len(entry.evaluation.parts) > 1 for entry in everything)
-    heads = ["Data and setting", "Run", "Claims", *(METRIC_NAMES[key] for key in _LABEL_KEYS)]
+    heads = ["Data and setting", "Run", "Claims", *(_titles(everything)[key] for key in _LABEL_KEYS)]
     return _table("Verdicts", heads, rows, _INTERVALS + pooled + _pooling_note(everything))
 
 
@@ -89,8 +92,7 @@ def scores(entries: Sequence[Entry]) -> list[Table]:
     if any(len(entry.evaluation.parts) > 1 for entry in entries):
         note += " Pooled weighs each claim alike; the mean of tasks weighs each hop count alike, as lm-eval does."
         note += _pooling_note(entries)
-    if entries[0].evaluation.benchmark.name == "politifact":
-        note += " The evidence metrics are fv_harness's own rule: each claim against its best-matching gold chain."
+    note = f"{note} {entries[0].evaluation.benchmark.metric_note}".strip()
     return _table("Scores", _heads(entries, keys), rows, note)
 
 
@@ -111,15 +113,15 @@ def _score_rows(entry: Entry) -> Iterator[tuple[list[Cell], dict[str, Estimate]]
 
 def published(entries: Sequence[Entry]) -> list[Table]:
     """Other systems' figures for the very data and setting, if there are any."""
-    found = {(each.task, each.system): each for entry in entries for each in comparable(entry.evaluation)}
-    keys = [key for key in METRIC_NAMES if any(key in each.scores for each in found.values())]
+    found = {(each.subset, each.system): each for entry in entries for each in entry.evaluation.published}
+    keys = [key for key in _titles(entries) if any(key in each.scores for each in found.values())]
     rows = [
-        [Cell(each.system, (each.source,)), Cell(each.task)]
+        [Cell(each.system, (each.source,)), Cell(f"{each.subset or entries[0].evaluation.benchmark.name} {each.split}")]
         + [Cell(str(each.scores[key])) if key in each.scores else _ABSENT for key in keys]
         for each in found.values()
     ]
     note = "Percent, as published, for the whole task on the official files with open retrieval. Not measured here."
-    heads = ["System", "Task", *(METRIC_NAMES[key] for key in keys)]
+    heads = ["System", "Task", *(_titles(entries)[key] for key in keys)]
     return [Table("Published figures", heads, rows, note, text_columns=2)] if rows else []
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from fv_harness.benchmarks.scorecard import MARK
+from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Prediction, Verdict
 from fv_harness.errors import FvError
 from fv_harness.files import atomic_path
-from fv_harness.reporting.evaluation import Evaluation, Run
+from fv_harness.reporting.evaluation import SAW_GOLD, Evaluation, Run
+from fv_harness.reporting.predictions import MARK
+from fv_harness.reporting.scorecard import score_lines
 
-_LEADERBOARDS = ("fever", "hover", "scifact", "sample")
 _FALL_BACK = Verdict.NOT_ENOUGH_INFO
 
 
@@ -61,10 +62,7 @@ class Submission:
             heading, columns = "The file scores exactly as the run did.", {"score": before}
         else:
             heading, columns = "The file scores differently from the run.", {"run": before, "file": after}
-        width = max(map(len, before))
-        rows = [" " * width + "".join(f"{name:>8}" for name in columns)]
-        rows += [key.ljust(width) + "".join(f"{scores[key]:8.4f}" for scores in columns.values()) for key in before]
-        return [heading, *rows]
+        return [heading, *score_lines(list(columns.items()))]
 
 
 def _scores(evaluation: Evaluation) -> dict[str, float]:
@@ -79,9 +77,12 @@ def _scores(evaluation: Evaluation) -> dict[str, float]:
 
 def choose(runs: Sequence[Run]) -> Evaluation:
     """The one evaluation that has a leaderboard."""
-    found = [(run, evaluation) for run in runs for evaluation in run.evaluations]
-    if not (fit := [(run, each) for run, each in found if each.benchmark.name in _LEADERBOARDS]):
-        raise FvError(f"There is no leaderboard for {_names(found)}. Give a run of FEVER, HoVer or SciFact.")
+    found = [(run, each) for run in runs for each in run.evaluations if not each.probe]
+    if not found:
+        raise FvError("The run is a probe, whose evidence was tampered with. Give a run made without fv_probe.")
+    if not (fit := [(run, each) for run, each in found if each.benchmark.has_leaderboard]):
+        names = ", ".join(name for name, benchmark in BENCHMARKS.items() if benchmark.has_leaderboard)
+        raise FvError(f"There is no leaderboard for {_names(found)}. Give a run of one of: {names}.")
     if len(labels := list(dict.fromkeys(run.label for run, _ in fit))) > 1:
         raise FvError(f"The folder holds several runs ({', '.join(labels)}). Give one's folder or results file.")
     if len({each.name for _, each in fit}) > 1:
@@ -102,8 +103,6 @@ def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False
     Args:
         marked: Writes a partial run, or one that saw gold evidence, with that said in every record.
     """
-    if path.is_dir():
-        raise FvError(f"{path} is a folder. Name a file with --out.")
     marks = _marks(evaluation)
     if marks and not marked:
         raise FvError(
@@ -125,7 +124,9 @@ def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False
 def _marks(evaluation: Evaluation) -> list[str]:
     done, size = len(evaluation.cases), evaluation.task.provenance["split_claims"]
     marks = [f"is partial ({done:,} of {size:,} claims)"] if done < size else []
-    return marks + (["saw gold evidence"] if evaluation.setting == "given" else [])
+    if earlier := evaluation.task.provenance.get(MARK):
+        marks += earlier.removeprefix("the run ").split(" and ")
+    return list(dict.fromkeys(marks + ([SAW_GOLD] if evaluation.setting == "given" else [])))
 
 
 def _answered(prediction: Prediction) -> Prediction:

@@ -10,7 +10,7 @@ from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.tables import Section, Table
 from fv_harness.reporting.text_formats import to_latex
 from tests.support.files import fever_claim, fv, fv_error, write_fever
-from tests.support.runs import edit_results, fallible, log_run, own_claims_run
+from tests.support.runs import edit_results, fallible, log_run, own_claims_run, table, value
 from tests.support.scripted import answer, evaluate, oracle, scores, verifying
 
 S, R, N = Verdict
@@ -24,17 +24,6 @@ def report(tmp_path, capsys):
         return (tmp_path / f"report.{suffix}").read_text()
 
     return make
-
-
-def table(markdown, title):
-    """The first table whose title starts so, as a dict for each row."""
-    block = re.search(rf"### {re.escape(title)}.*\n\n((?:\|.*\n)+)", markdown)[1]
-    heads, _, *rows = [line[2:-2].split(" | ") for line in block.splitlines()]
-    return [dict(zip(heads, row, strict=True)) for row in rows]
-
-
-def value(cell):
-    return float(cell.split()[0].strip("*").replace("−", "-"))
 
 
 def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path, report):

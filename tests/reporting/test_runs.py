@@ -7,8 +7,17 @@ from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.reporting.entries import line_up
 from fv_harness.reporting.runs import read_runs
-from tests.support.runs import edit_results, edit_samples, log_run, own_claims_run, results_file
-from tests.support.scripted import answer, evaluate
+from tests.support.files import write_jsonl
+from tests.support.runs import (
+    edit_provenance,
+    edit_results,
+    edit_samples,
+    log_run,
+    markdown_report,
+    own_claims_run,
+    results_file,
+)
+from tests.support.scripted import answer, evaluate, verifying
 
 
 def supports(_):
@@ -110,14 +119,56 @@ def test_settings_tell_models_apart_and_credentials_and_a_paths_spelling_do_not(
 
 
 @pytest.mark.parametrize(
-    ("reranker", "shown"), [("/home/al/ce/", "ce"), ("~/ce", "ce"), ("al/x/ce", "ce"), ("Org/ce-v1.5", "Org/ce-v1.5")]
+    ("retriever", "shown"),
+    [
+        *((f"bm25+rerank:{folder}", "bm25+rerank:ce") for folder in ("/home/al/ce/", "~/ce", "al/x/ce", r"C:\al\ce")),
+        ("hybrid:/home/al/e5+rerank:/home/al/ce", "hybrid:e5+rerank:ce"),
+        *((name, name) for name in ("bm25+rerank:Org/ce-v1.5", "python:mine:Search", "trec:Run.txt+rerank")),
+    ],
 )
-def test_a_rerankers_folder_is_shown_by_its_name_alone(copy, reranker, shown):
-    def rerank(results):
-        results["configs"]["fv_sample"]["metadata"]["provenance"]["retriever"] = f"bm25+rerank:{reranker}"
+def test_a_retrievers_folder_is_shown_by_its_name_alone(copy, retriever, shown):
+    run = edit_provenance(copy(), retriever=retriever)
+    assert read_runs([run])[0].evaluations[0].options[0] == f"fv_retriever={shown}"
 
-    edit_results(run := copy(), rerank)
-    assert read_runs([run])[0].evaluations[0].options[0] == f"fv_retriever=bm25+rerank:{shown}"
+
+@pytest.mark.parametrize("name", ["/home/al/m", "~al/m", r"C:\Users\al\m", "https://al:hunter2@al.org/m?key=al"])
+def test_a_models_name_holds_no_home_and_no_host(copy, name):
+    assert read_runs([copy(pretrained=name)])[0].model.public_name == "m"
+
+
+def test_the_default_verifier_is_named_and_described(tmp_path):
+    runs = [
+        log_run(tmp_path / name, "fv_sample", verifying(lambda *_: {"verdict": "SUPPORTS"}), limit=1) for name in "ab"
+    ]
+    for run in runs:
+        config = {"model": "fv", "model_args": {}, "verifier": f"NLI verifier {run.name}"}
+        edit_results(run, lambda results, config=config: results["config"].update(config))
+    assert "| default verifier (NLI verifier a; Hardware" in markdown_report(runs[0])
+    assert len({run.model for run in read_runs(runs)}) == 2
+
+
+def test_hops_pool_unless_their_prompt_or_run_file_differs(real_data, tmp_path):
+    two, three = runs = [log_run(tmp_path / f"{n}", f"hover_{n}hop_closed", supports, limit=1) for n in (2, 3)]
+    used = {"retriever": "trec:a.txt", "retriever_sha256": "a" * 64, "prompt": "p.j2", "prompt_sha256": "b" * 64}
+    edit_provenance(two, **used, retriever_unknown_pages=3)
+    edit_provenance(three, **used, retriever_unknown_pages=4, retriever_missing_claims=1)
+    assert len(read_runs(runs)[0].evaluations) == 1
+    text = markdown_report(*runs)
+    assert f"fv_retriever=trec:a.txt (SHA-256 {'a' * 12})" in text and f"fv_prompt=p.j2 (SHA-256 {'b' * 12})" in text
+    for key in ("retriever_sha256", "prompt_sha256"):
+        edit_provenance(three, **used | {key: "c" * 64})
+        assert len(read_runs(runs)[0].evaluations) == 2
+
+
+def test_one_file_under_two_label_maps_is_not_compared(tmp_path):
+    claims = write_jsonl(tmp_path / "c.jsonl", [{"claim": "One.", "label": "true"}, {"claim": "Two.", "label": "half"}])
+    for name, meaning in {"a": None, "b": "REFUTES"}.items():
+        log_run(
+            tmp_path / name, "fv_custom", supports, metadata={"fv_claims": str(claims), "fv_labels": {"half": meaning}}
+        )
+    text = markdown_report(tmp_path / "a", tmp_path / "b")
+    assert "1 claims left out by the label map" in text and 'fv_labels={"half": null}' in text
+    assert "Difference from" not in text
 
 
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
@@ -127,7 +178,7 @@ def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
     assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (x/out)", "b (y/out)"]
     assert [run.label for run in read_runs([copy("1/z/out"), copy("2/z/out")])] == ["b (1)", "b (2)"]
     runs = read_runs([copy("c"), copy("d", pretrained="/home/me/b"), copy("e", pretrained="runs/small/model/")])
-    assert [run.label for run in runs] == ["b (a/b)", "b (me/b)", "small"]
+    assert [run.label for run in runs] == ["b (a/b)", "b", "small"]
 
 
 def test_hops_that_ran_with_different_options_are_not_pooled(real_data, tmp_path):
@@ -144,7 +195,7 @@ def _change_verdicts(samples):
 
 
 def _later_format(results):
-    results["configs"]["fv_sample"]["metadata"]["provenance"]["format"] = 2
+    results["configs"]["fv_sample"]["metadata"]["provenance"]["format"] = 99
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,10 @@
 
 import json
 import random
+import re
 
 from fv_harness.claims import Verdict
+from fv_harness.reporting.report import write_report
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.scripted import answer, evaluate, oracle
 
@@ -52,3 +54,30 @@ def own_claims_run(folder, rows, script, model_args=None, task="fv_custom"):
     """A run on the user's own claims."""
     claims = write_jsonl(folder.with_name(f"{folder.name}_data") / "claims.jsonl", rows)
     return log_run(folder, task, script, model_args, metadata={"fv_claims": str(claims)})
+
+
+def edit_provenance(folder, **fields):
+    def change(results):
+        for config in results["configs"].values():
+            config["metadata"]["provenance"].update(fields)
+
+    edit_results(folder, change)
+    return folder
+
+
+def markdown_report(*runs, suffix="md"):
+    """The text of a report, which is written beside the first run."""
+    path = runs[0].with_name(f"report.{suffix}")
+    write_report(runs, [path])
+    return path.read_text()
+
+
+def table(markdown, title):
+    """The first table whose title starts so, as a dict for each row."""
+    block = re.search(rf"### {re.escape(title)}.*\n\n((?:\|.*\n)+)", markdown)[1]
+    heads, _, *rows = [line[2:-2].split(" | ") for line in block.splitlines()]
+    return [dict(zip(heads, row, strict=True)) for row in rows]
+
+
+def value(cell):
+    return float(cell.split()[0].strip("*").replace("−", "-"))

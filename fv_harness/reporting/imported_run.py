@@ -1,0 +1,90 @@
+"""Writes a file of predictions as a run, in the layout of lm-eval's own logs."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from fv_harness.claims import Claim
+from fv_harness.corpus.layout import FORMAT_VERSION
+from fv_harness.errors import FvError
+from fv_harness.files import cache_dir, sha256, write_text
+from fv_harness.harness.run_log import LOG_FORMAT, PageReader, add_prediction, claim_document
+from fv_harness.reporting.evaluation import SAW_GOLD, SETTINGS
+from fv_harness.reporting.predictions import MARK, PredictionsFile
+from fv_harness.scoring.metrics import score
+
+
+def check_run_folder(folder: Path) -> None:
+    """Refuses a place that holds anything, so that no run and no input can be overwritten."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FvError(f"{folder} exists already, and would be overwritten. Name a new or empty folder with --out.")
+
+
+def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, setting: str | None = None) -> str:
+    """Writes the run, and returns an account for the terminal.
+
+    Args:
+        name: What reports call the system. Runs of one name are taken to be of one system.
+        setting: What the system saw, which a file does not show.
+    """
+    benchmark, split, digest = file.benchmark, file.split, sha256(file.path)
+    known: dict[str, Any] = {
+        **benchmark.describe(),
+        "setting": setting or _usual_setting(file),
+        "setting_assumed": not setting,
+        "split": split.name,
+        "split_claims": len(split.claims),
+        "cites": file.cites,
+        "files": [split.source.as_json()],
+        "predictions": file.path.name,
+        "predictions_sha256": digest,
+        **({MARK: file.mark} if file.mark else {}),
+        "format": LOG_FORMAT,
+    }
+    # Two files called predictions.jsonl need not come from one system.
+    arguments = {"name": name} if name else {"name": file.path.stem, "sha256": digest}
+    now, read = datetime.now(), _text_at_hand(file)
+    stamp = now.isoformat(timespec="microseconds").replace(":", "-")
+    results: dict[str, Any] = {"results": {}, "configs": {}, "n-samples": {}, "date": now.timestamp()}
+    results["config"] = {"model": "predictions", "model_args": arguments}
+    answers = {claim.id: pair for claim, pair in zip(split.claims, enumerate(file.predictions), strict=True)}
+    subsets: dict[Any, Sequence[Claim]] = {**benchmark.subsets(split.claims)} or {None: split.claims}
+    for subset, claims in subsets.items():
+        if not claims:
+            continue
+        task, lines = f"{subset or benchmark.name}_{known['setting']}_predictions", []
+        for claim in claims:
+            position, prediction = answers[claim.id]
+            doc = claim_document(claim, position, None, read)
+            add_prediction(doc, prediction, read)
+            lines.append(json.dumps({"doc": doc}) + "\n")
+        write_text(folder / f"samples_{task}_{stamp}.jsonl", "".join(lines))
+        scores = score(file.metrics, claims, [answers[claim.id][1] for claim in claims])
+        results["results"][task] = {f"{key},none": value for key, value in scores.items()}
+        results["configs"][task] = {"metadata": {"provenance": known | {"subset": subset}}}
+        results["n-samples"][task] = dict.fromkeys(("original", "effective"), len(claims))
+    write_text(folder / f"results_{stamp}.json", json.dumps(results, indent=2))
+    assumed = "" if setting else " If the system saw something else, score it again with --setting."
+    return f"Wrote {folder}: {arguments['name']}, {SETTINGS[known['setting']]}.{assumed}"
+
+
+def _usual_setting(file: PredictionsFile) -> str:
+    if SAW_GOLD in file.mark:
+        return "given"
+    if file.benchmark.has_leaderboard:
+        return "open"
+    return "given" if any(claim.pages for claim in file.split.claims) else "unstated"
+
+
+def _text_at_hand(file: PredictionsFile) -> PageReader:
+    """Looks up sentences where that needs no download and no index of Wikipedia."""
+    benchmark = file.benchmark
+    if benchmark.corpus_file:
+        corpus = benchmark.corpus_source()
+        built = cache_dir() / "corpora" / f"{benchmark.name}-{corpus.sha256[:16]}-v{FORMAT_VERSION}" / "corpus.json"
+        fetched = file.split.source == corpus
+        if not (built.exists() or fetched or corpus.origin == "own"):
+            return lambda _: None
+    return benchmark.document_reader(file.split)
