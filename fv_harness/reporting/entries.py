@@ -76,12 +76,12 @@ def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
 
 
 def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[Entry]:
-    one_task = len({evaluation.name for _, evaluation in members}) == 1
+    one_task = len({evaluation.name for _, evaluation in members if not evaluation.task.imported}) == 1
     entries: list[Entry] = []
     for number, (run, evaluation) in enumerate(members):
         variant = _variant(evaluation, [each for its, each in members if its is run and each.name == evaluation.name])
         task = [evaluation.name, *variant]
-        label = ", ".join([run.label, *(variant if one_task else task)])
+        label = ", ".join([run.label, *(variant if one_task or evaluation.task.imported else task)])
         ids = {case.claim.id for case in evaluation.cases}
         earlier = [entry for entry in entries if not ids.isdisjoint(entry.by_id)]
         same_kind = [entry for entry in earlier if entry.evaluation.generates == evaluation.generates]

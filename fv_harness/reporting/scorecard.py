@@ -16,7 +16,9 @@ Scores = Mapping[str, float]
 class _Breakdown:
     """One system's scores on all claims, on each task and each group, and their means."""
 
-    def __init__(self, benchmark: Benchmark, claims: Sequence[Claim], rate: Callable[[Sequence[Claim]], Scores]):
+    def __init__(
+        self, benchmark: Benchmark, claims: Sequence[Claim], rate: Callable[[Sequence[Claim]], Scores]
+    ) -> None:
         groups: dict[str, list[Claim]] = {}
         for claim in claims if any(claim.group for claim in claims) else ():
             groups.setdefault(claim.group or NO_GROUP, []).append(claim)

@@ -93,10 +93,10 @@ def test_labels_alone_get_the_label_metrics(real_data, tmp_path, score, caplog, 
     [
         ("p.csv", "\ufeffID;Label\r\ne;false\r\nd;\r\nc;nonsense\r\nb;0\r\na;5\r\n"),
         ("p.tsv", "id\tlabel\tpredicted_label\na\t5\t5\nb\t0\trefutes\nd\t3\t?\ne\t5\tREFUTES\n"),
-        ("p.json", json.dumps([{"id": i, "label": v} for i, v in zip("abde", [5, 0, None, False], strict=True)])),
-        ("p.txt", "\n".join(json.dumps({"id": i, "verdict": v, "evidence": []}) for i, v in zip("abde", [S, R, None, R], strict=True))),
+        ("p.json", json.dumps([{"id": i, "label": v} for i, v in {"a": 5, "b": 0, "d": None, "e": False}.items()])),
+        ("p.txt", "\n".join(json.dumps({"id": i, "verdict": v}) for i, v in dict(a=S, b=R, d=None, e=R).items())),
     ],
-)  # fmt: skip
+)
 def test_the_users_predictions_are_read_from_any_table(tmp_path, score, gold, name, text):
     (tmp_path / name).write_text(text, newline="")
     card = score("custom", tmp_path / name, *gold)
@@ -108,7 +108,7 @@ def test_the_users_predictions_are_read_from_any_table(tmp_path, score, gold, na
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no header row"),
+        ("", "is empty"),
         ("id,guess\na,5\n", "no predicted labels"),
         ("key,label\na,5\n", "with the heading 'id'"),
         ("id,label\na,4\n", "line 2: unknown label '4'"),
