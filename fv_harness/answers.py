@@ -15,6 +15,7 @@ from fv_harness.parsing.lines import Key, Line, read_lines
 from fv_harness.parsing.replies import ends_in_thinking, open_thinking, reply_text, without_thinking
 from fv_harness.parsing.scope import own_lines
 from fv_harness.parsing.verdicts import (
+    Offered,
     agree,
     announced_verdict,
     is_correction,
@@ -68,25 +69,31 @@ def format_answer(answer: Answer) -> str:
     return "\n".join(lines)
 
 
-def parse_answer(text: str, claim: str | None = None, *, two_way: bool = False) -> Answer:
+def parse_answer(text: str, claim: str | None = None, *, two_way: bool = False, conflicting: bool = False) -> Answer:
     """Reads a model's answer.
 
     Args:
         claim: The claim that was asked, which tells a restated claim from an echoed or invented one.
-        two_way: The benchmark has two labels, so "not supported" is an answer. It is read as REFUTES.
+        two_way: The benchmark asks only whether a claim is supported, so "not supported" is read as REFUTES.
+        conflicting: The benchmark offers CONFLICTING.
     """
     lines = _answer_lines(text, claim)
-    verdict, end = _last_word(lines, two_way)
+    verdict, end = _last_word(lines, Offered(two_way, conflicting))
     numbers = tuple(cited for cited in _citations(lines, end) if isinstance(cited, int))
     return Answer(_steps(lines[: end + 1]), numbers, verdict)
 
 
 def read_prediction(
-    text: str, shown: Sequence[SentenceRef], claim: str | None = None, *, two_way: bool = False
+    text: str,
+    shown: Sequence[SentenceRef],
+    claim: str | None = None,
+    *,
+    two_way: bool = False,
+    conflicting: bool = False,
 ) -> Prediction:
     """As `parse_answer`, with numbers pointing into `shown`. What was not shown can be neither cited nor judged."""
     lines = _answer_lines(text, claim)
-    verdict, end = _last_word(lines, two_way)
+    verdict, end = _last_word(lines, Offered(two_way, conflicting))
     citable: dict[int | SentenceRef, SentenceRef] = {key: ref for n, ref in enumerate(shown, 1) for key in (n, ref)}
     evidence = tuple(dict.fromkeys(citable[cited] for cited in _citations(lines, end) if cited in citable))
     judged = next((page_verdicts(line) for line in reversed(lines) if line.key == Key.PAGE_VERDICTS), {})
@@ -98,7 +105,7 @@ def _answer_lines(text: str, claim: str | None) -> list[Line]:
     return own_lines(read_lines(without_thinking(text)), claim)
 
 
-def _last_word(lines: list[Line], two_way: bool) -> tuple[Verdict | None, int]:
+def _last_word(lines: list[Line], offered: Offered) -> tuple[Verdict | None, int]:
     """The verdict that stands at the end, and the index of the line that last gave one."""
     verdict, end, correcting = None, len(lines), False
     said = [index for index, line in enumerate(lines) if line.key in (None, Key.VERDICT, Key.ANSWER)]
@@ -106,15 +113,15 @@ def _last_word(lines: list[Line], two_way: bool) -> tuple[Verdict | None, int]:
         line = lines[index]
         correcting |= is_correction(line.text)
         if line.key == Key.VERDICT and not _is_blank(line.value, verdict):
-            verdict, end, correcting = read_verdict(line.value, two_way=two_way), index, False
-        elif found := announced_verdict(line.text, two_way=two_way):
+            verdict, end, correcting = read_verdict(line.value, offered), index, False
+        elif found := announced_verdict(line.text, offered):
             verdict, end, correcting = found, index, False
-        elif index in (said[0], said[-1]) and (found := _alone(line, index, two_way)):
+        elif index in (said[0], said[-1]) and (found := _alone(line, index, offered)):
             if verdict is None or correcting:
                 verdict, end, correcting = found, index, False
-            elif not agree(verdict, found, two_way=two_way):
+            elif not agree(verdict, found, offered):
                 verdict = None
-        elif withdraws(line.text, verdict, two_way=two_way):
+        elif withdraws(line.text, verdict, offered):
             verdict = None
     return verdict, end
 
@@ -124,10 +131,10 @@ def _is_blank(value: str, standing: Verdict | None) -> bool:
     return (standing or "").startswith(value) or bool(_PLACEHOLDER.fullmatch(value))
 
 
-def _alone(line: Line, index: int, two_way: bool) -> Verdict | None:
+def _alone(line: Line, index: int, offered: Offered) -> Verdict | None:
     """A label with no key, unless it is a step's."""
     of_step = line.number or (index and line.text.startswith(("[", "(")))
-    return None if of_step else lone_verdict(line.value if line.key else line.text, two_way=two_way)
+    return None if of_step else lone_verdict(line.value if line.key else line.text, offered)
 
 
 def _steps(lines: list[Line]) -> tuple[Step, ...]:

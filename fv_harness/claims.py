@@ -1,20 +1,37 @@
 """The types that every part of the project shares."""
 
-from collections.abc import Mapping
+import itertools
+import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Any, NamedTuple, Self
+from enum import EnumType, StrEnum
+from typing import Any, NamedTuple, Self, TypeVar
 
 # Sums of probabilities that differ by less than this differ by rounding alone.
 _TIE = 1e-9
 
 
-class Verdict(StrEnum):
-    """The three-way vocabulary that each benchmark maps to its own labels."""
+T = TypeVar("T")
+
+
+class _FirstThree(EnumType):
+    def __iter__(cls: type[T]) -> Iterator[T]:
+        return itertools.islice(EnumType.__iter__(cls), 3)
+
+    def __len__(cls) -> int:
+        return 3
+
+
+class Verdict(StrEnum, metaclass=_FirstThree):
+    """The vocabulary that each benchmark maps to its own labels.
+
+    Iterating gives the three that every model knows. CONFLICTING is an answer only where it has a label.
+    """
 
     SUPPORTS = "SUPPORTS"
     REFUTES = "REFUTES"
     NOT_ENOUGH_INFO = "NOT ENOUGH INFO"
+    CONFLICTING = "CONFLICTING"
 
 
 # A label for each verdict: its own name, and the labels of data that asks only whether a claim is supported.
@@ -50,7 +67,8 @@ class Claim:
         pages: The documents that come with the claim: SciFact's cited abstracts, or
             PolitiFact's article.
         group: The part of the file that it belongs to, which is also scored apart.
-        cluster: Shared by claims that are not independent, which are sampled and resampled together.
+        cluster: Shared by claims that are not independent, which are resampled together.
+        shortcut: What the benchmark's known shortcut answers, without reading the claim.
     """
 
     id: str | int
@@ -62,6 +80,7 @@ class Claim:
     speaker: str | None = None
     group: str | None = None
     cluster: str | None = None
+    shortcut: Verdict | None = None
 
 
 @dataclass(frozen=True)
@@ -94,16 +113,31 @@ class Prediction:
         )
 
 
-def likeliest_verdict(probabilities: Mapping[Verdict, float], labels: Mapping[Verdict, str]) -> Verdict | None:
-    """The likeliest verdict of the likeliest label; `None` where two labels tie for first place.
+def letters_and_digits(text: str) -> str:
+    """In lower case, to compare claims on: copies of one differ in quotes and spaces."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def label_probabilities(probabilities: Mapping[Verdict, float], labels: Mapping[Verdict, str]) -> dict[str, float]:
+    """The probability of each label, given that one of them is right.
 
     Args:
-        labels: A benchmark's label for each verdict. Verdicts that share a label pool their
-            probabilities, and one that has no label is left out.
+        labels: A benchmark's label for each verdict. Verdicts that share a label pool their probabilities, and one
+            that has no label is left out. But a system that gives REFUTES nothing, as a grounding classifier does,
+            says only whether a claim is supported: an unlabelled NOT ENOUGH INFO then counts for REFUTES.
     """
+    if not probabilities.get(Verdict.REFUTES):
+        labels = {**labels, Verdict.NOT_ENOUGH_INFO: labels.get(Verdict.NOT_ENOUGH_INFO, labels[Verdict.REFUTES])}
     pooled = dict.fromkeys(labels.values(), 0.0)
     for verdict, label in labels.items():
         pooled[label] += probabilities.get(verdict, 0.0)
+    total = sum(pooled.values())
+    return {label: share / total if total else 1 / len(pooled) for label, share in pooled.items()}
+
+
+def likeliest_verdict(probabilities: Mapping[Verdict, float], labels: Mapping[Verdict, str]) -> Verdict | None:
+    """The likeliest verdict of the likeliest label; `None` where two labels tie for first place."""
+    pooled = label_probabilities(probabilities, labels)
     first, second, *_ = sorted(pooled, key=pooled.__getitem__, reverse=True)
     if not pooled[first] - pooled[second] > _TIE:
         return None
@@ -117,6 +151,8 @@ def as_labelled(prediction: Prediction, labels: Mapping[Verdict, str]) -> Predic
     benchmark has only two labels. There the probabilities decide. A verdict that has no label is no answer.
     """
     verdict = prediction.verdict
+    if verdict == Verdict.CONFLICTING and verdict not in labels:
+        verdict = None
     if verdict and prediction.probabilities:
         likeliest = likeliest_verdict(dict(prediction.probabilities), labels)
         if likeliest is None or len(set(labels.values())) == 2:

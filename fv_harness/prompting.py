@@ -7,7 +7,7 @@ one for each verdict, teach the answer's form to models that get no chat templat
 
 import bisect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from fv_harness.claims import Sentence, Verdict
@@ -21,15 +21,18 @@ ANSWER_TOKENS = 384
 SMALLEST_BUDGET = 400
 
 # One-letter choices differ in their last token alone, so they share a forward pass.
-CHOICES = {"A": Verdict.SUPPORTS, "B": Verdict.REFUTES, "C": Verdict.NOT_ENOUGH_INFO}
+CHOICES = {"A": Verdict.SUPPORTS, "B": Verdict.REFUTES, "C": Verdict.NOT_ENOUGH_INFO, "D": Verdict.CONFLICTING}
 # Opens the model's turn, so that a thinking model's chat template does not score the letters as thinking.
 CHOICE_CUE = "Answer:"
 
 _EXAMPLE_EVIDENCE = "[1] Oak: The oak is a tree. [2] Oak: Its fruit is the acorn."
+_CONFLICTING_EVIDENCE = " [3] Oak: It likes shade. [4] Oak: It shuns shade."
+_EXAMPLE_COUNTS = {2: "Two", 3: "Three", 4: "Four"}
 # Claim, step, verdict and cited sentences.
 _EXAMPLES = (
     ("Oaks bear cones.", "Their fruit is the acorn.", Verdict.REFUTES, "2"),
     ("This oak is old.", "Its age is unknown.", Verdict.NOT_ENOUGH_INFO, "none"),
+    ("Oaks like shade.", "The sources disagree.", Verdict.CONFLICTING, "3, 4"),
     ("Acorns grow on a tree.", "They grow on the oak, a tree.", Verdict.SUPPORTS, "2, 1"),
 )
 
@@ -56,6 +59,11 @@ class Prompt:
     left_out: int
 
 
+def choices(verdicts: Collection[Verdict]) -> dict[str, Verdict]:
+    """The letters of the verdicts that a task offers."""
+    return {letter: verdict for letter, verdict in CHOICES.items() if verdict in verdicts}
+
+
 def count_tokens(text: str) -> int:
     """An estimate that errs high and needs no tokenizer, so that all models get the same prompt."""
     return len(_TOKEN.findall(text)) + len(text.encode(errors="replace")) - len(text)
@@ -66,6 +74,7 @@ def build_prompt(
     evidence: Sequence[Sentence] | None,
     *,
     speaker: str | None = None,
+    verdicts: Collection[Verdict] = tuple(Verdict),
     half_true: bool = False,
     multiple_choice: bool = False,
     budget: int = PROMPT_BUDGET,
@@ -74,12 +83,14 @@ def build_prompt(
 
     Args:
         evidence: `None` asks closed book.
+        verdicts: Those to offer.
         half_true: Says that the middle verdict covers half true, as PolitiFact needs.
         multiple_choice: Asks for a letter of `CHOICES` in place of steps.
     """
     statement = f"Claim: {one_line(claim)}\n" + (f"Said by: {one_line(speaker)}\n" if speaker else "")
     ask = _ask_for_letter if multiple_choice else _ask_for_steps
-    question = ask(statement, evidence is not None, half_true)
+    meanings = _meanings(evidence is not None, half_true)
+    question = ask(statement, evidence is not None, {each: meanings[each] for each in choices(verdicts).values()})
 
     def write(shown: Sequence[Sentence]) -> str:
         listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
@@ -161,31 +172,34 @@ def _meanings(has_evidence: bool, half_true: bool) -> dict[Verdict, str]:
         Verdict.SUPPORTS: f"{basis} shows that the claim is true",
         Verdict.REFUTES: f"{basis} shows that the claim is false",
         Verdict.NOT_ENOUGH_INFO: f"{basis} does not settle the claim" + ", or the claim is half true" * half_true,
+        Verdict.CONFLICTING: f"{basis} points both ways, or the claim picks its facts so as to mislead",
     }
 
 
-def _ask_for_letter(statement: str, has_evidence: bool, half_true: bool) -> str:
-    meanings = _meanings(has_evidence, half_true)
-    options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in CHOICES.items())
+def _ask_for_letter(statement: str, _has_evidence: bool, meanings: dict[Verdict, str]) -> str:
+    options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in choices(meanings).items())
     return f"{statement}\nWhich verdict fits the claim? Give its letter.\n{options}"
 
 
-def _ask_for_steps(statement: str, has_evidence: bool, half_true: bool) -> str:
-    verdicts = "".join(f"{verdict} if {text}.\n" for verdict, text in _meanings(has_evidence, half_true).items())
+def _ask_for_steps(statement: str, has_evidence: bool, meanings: dict[Verdict, str]) -> str:
+    verdicts = "".join(f"{verdict} if {text}.\n" for verdict, text in meanings.items())
     examples = "".join(
         f"Claim: {claim}\nAnswer:\n1. {step} [{verdict}]\n"
         + f"Sentences: {cited}\n" * has_evidence
         + f"Verdict: {verdict}\n\n"
         for claim, step, verdict, cited in _EXAMPLES
+        if verdict in meanings
     )
+    count = _EXAMPLE_COUNTS[len(meanings)]
     if has_evidence:
+        other = _EXAMPLE_EVIDENCE + _CONFLICTING_EVIDENCE * (Verdict.CONFLICTING in meanings)
         form = (
             "Answer with a few short numbered steps, the numbers of the sentences you relied on, best first, "
-            f"and the verdict.\n\nThree examples, on other evidence: {_EXAMPLE_EVIDENCE}\n\n"
+            f"and the verdict.\n\n{count} examples, on other evidence: {other}\n\n"
             f"{examples}Now use the evidence at the top."
         )
     else:
-        form = f"Answer with a few short numbered steps and the verdict.\n\nThree examples:\n\n{examples}Now yours."
+        form = f"Answer with a few short numbered steps and the verdict.\n\n{count} examples:\n\n{examples}Now yours."
     return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
 
 

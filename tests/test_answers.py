@@ -94,3 +94,20 @@ def test_thinking_that_a_prompt_opens_lasts_until_it_is_closed(opening, closing)
     assert open_thinking(f"{opening}\n\n{closing}\n") == open_thinking(f"Claim: {opening} is a tag.\n") == ""
     assert ends_in_thinking(f"{opening}Verdict: SUPPORTS")
     assert not ends_in_thinking(f"{opening}Hmm.{closing}Verdict:")
+
+
+@pytest.mark.parametrize(
+    ("reply", "offered", "elsewhere"),
+    [
+        ("1. They differ. [CONFLICTING]\nSentences: 1, 2\nVerdict: CONFLICTING", "CONFLICTING", None),
+        ("**Verdict:** Conflicting Evidence/Cherrypicking", "CONFLICTING", None),
+        ("Verdict: cherry-picking (partly true)", "CONFLICTING", None),
+        ("So the verdict is CONFLICTING.\n\nClaim: Oaks fly.\nAnswer:\nVerdict: REFUTES", "CONFLICTING", None),
+        ("1. The evidence is conflicting.\nVerdict: REFUTES", "REFUTES", "REFUTES"),
+        ("Verdict: NOT ENOUGH INFO, CONFLICTING", None, "NOT ENOUGH INFO"),
+        ("Verdict: CONFLICTING or REFUTES", None, None),
+    ],
+)
+def test_the_fourth_verdict_is_read_only_where_it_is_offered(reply, offered, elsewhere):
+    assert parse_answer(reply, CLAIM, conflicting=True).verdict == offered
+    assert parse_answer(reply, CLAIM).verdict == elsewhere

@@ -9,9 +9,6 @@ from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.custom import Custom, SupportedOrNot
 from fv_harness.claims import Verdict
 
-# Filled last, so that this package's modules can import it too.
-BENCHMARKS: dict[str, Benchmark] = {}
-
 
 def benchmark_of(provenance: Mapping[str, Any]) -> Benchmark:
     """The benchmark that scores a stored run, from what `Benchmark.describe` put in its provenance."""
@@ -25,8 +22,9 @@ def _find_benchmarks() -> Iterator[Benchmark]:
     """Each class that has its module's name as its `name`, and files of its own to read."""
     for module in pkgutil.iter_modules(__path__):
         for kind in vars(importlib.import_module(f"{__name__}.{module.name}")).values():
-            if isinstance(kind, type) and vars(kind).get("name") == module.name and issubclass(kind, Benchmark):
-                yield from [kind()] if kind.splits else []
+            is_benchmark = isinstance(kind, type) and issubclass(kind, Benchmark)
+            if is_benchmark and vars(kind).get("name") == module.name and kind.splits:
+                yield kind()
 
 
-BENCHMARKS.update({benchmark.name: benchmark for benchmark in _find_benchmarks()})
+BENCHMARKS = {benchmark.name: benchmark for benchmark in _find_benchmarks()}

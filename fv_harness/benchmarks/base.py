@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
+from fv_harness.benchmarks.fields import fold_label, read_label
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import FORMAT_VERSION, Page
@@ -21,12 +22,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Split:
-    """A split's claims in their official order, and the file that they came from."""
+    """A split's claims in their official order, and the files that they came from."""
 
     name: str
     claims: list[Claim]
     path: Path
     source: Source
+    more_paths: tuple[Path, ...] = ()
 
 
 class Published(NamedTuple):
@@ -52,18 +54,24 @@ class Benchmark(ABC):
         corpus: Its corpus, prepared elsewhere, to use in place of the download.
 
     Attributes:
-        labels: The benchmark's spelling of each verdict.
+        labels: The benchmark's spelling of each verdict that it offers.
+        other_labels: Further spellings in its files, each with its verdict.
         evidence_metrics: The metrics that need predicted evidence.
         detail_metrics: Further figures of the official scorer, which only `fv score` prints.
         main_metric: The score that papers lead with.
         label_metric: What stands in for it where a run has no evidence metrics.
         strict_metric: The metric whose first tally is above zero when verdict and evidence are both right.
         metric_note: What a table of its scores must say about the metrics.
-        caveat: A few words that must stand beside each of its figures.
+        caveat: A few words that must stand beside its figures in the given setting.
         has_leaderboard: Whether `fv submit` writes a file for it.
         hub_dataset: Its official data set on the Hub.
         private_text: Whether its text must not be republished.
         corpus_credit: Who wrote its corpus, if not those whom `citation` names.
+        shortcut: In words, the known way to score without verifying, which gives `Claim.shortcut`.
+        derives_from: The benchmark whose claims it reuses, so that a model trained on that one may have seen them.
+        more_files: Further files whose claims follow those of each split's own.
+        contrastive: Whether a cluster is a set of variants made to balance each other. A sample then takes
+            clusters whole, and a model is not given the ids, which tell the variants apart.
         retriever: The default for `fv_retriever`.
         has_documents: Whether given evidence is the claim's own documents, rather than a
             gold set among distractors.
@@ -77,6 +85,7 @@ class Benchmark(ABC):
     licence: ClassVar[str]
     citation: ClassVar[str]
     labels: ClassVar[Mapping[Verdict, str]]
+    other_labels: ClassVar[Mapping[str, Verdict]] = {}
     evidence_metrics: ClassVar[Mapping[str, Metric]] = {}
     detail_metrics: ClassVar[Mapping[str, Metric]] = {}
     main_metric: ClassVar[str] = "macro_f1"
@@ -89,7 +98,11 @@ class Benchmark(ABC):
     hub_dataset: ClassVar[str | None] = None
     private_text: ClassVar[bool] = False
     corpus_credit: ClassVar[str] = ""
+    shortcut: ClassVar[str] = ""
+    derives_from: ClassVar[str | None] = None
     splits: ClassVar[Mapping[str, OfficialFile]]
+    more_files: ClassVar[Sequence[OfficialFile]] = ()
+    contrastive: ClassVar[bool] = False
     blind_split: ClassVar[str | None] = "test"
     corpus_file: ClassVar[OfficialFile | None] = None
     retriever: ClassVar[str] = "bm25"
@@ -102,16 +115,22 @@ class Benchmark(ABC):
 
     @property
     def two_way(self) -> bool:
-        """Whether REFUTES and NOT ENOUGH INFO are one label."""
-        return len(set(self.labels.values())) < len(Verdict)
+        """Whether REFUTES and NOT ENOUGH INFO are one label. Not so where the choice is SUPPORTS or REFUTES."""
+        return self.labels[Verdict.REFUTES] == self.labels.get(Verdict.NOT_ENOUGH_INFO)
 
     @abstractmethod
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         """One record of a claims file; a blind one needs only its id and text."""
 
-    @abstractmethod
+    def read_verdict(self, label: object) -> Verdict:
+        """What a system means by a label: a verdict's name, or a spelling of the benchmark's."""
+        names = {**Verdict.__members__, **self.other_labels}
+        named = (verdict for name, verdict in names.items() if fold_label(name) == fold_label(label))
+        return next(named, None) or read_label(label, self.labels)
+
     def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         """One record of a leaderboard file: the claim's id and its prediction."""
+        raise NotImplementedError
 
     def format_predictions(self, claims: Sequence[Claim], predictions: Sequence[Prediction]) -> str:
         """The text of a leaderboard file, which `read_predictions` reads. Every prediction needs a verdict."""
@@ -164,8 +183,12 @@ class Benchmark(ABC):
         name = name or self.default_split()
         if name not in self.splits:
             raise FvError(f"{self.title} has no split {name!r}. Use one of: {', '.join(self.splits)}.")
-        path = fetch(self.splits[name])
-        return Split(name, self.read_claims(path, name), path, identify(self.splits[name]))
+        files = (self.splits[name], *self.more_files)
+        paths = tuple(map(fetch, files))
+        claims = [claim for path in paths for claim in self.read_claims(path, name)]
+        if len({str(claim.id) for claim in claims}) < len(claims):
+            raise FvError(f"{' and '.join(map(str, paths))} share ids. Check that these are the right files.")
+        return Split(name, claims, paths[0], Source.joined(list(map(identify, files))), paths[1:])
 
     def read_claims(self, path: Path, split: str = "dev") -> list[Claim]:
         """The claims of a file in the official format."""

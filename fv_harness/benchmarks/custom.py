@@ -9,9 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import Source
-from fv_harness.benchmarks.fever import Fever
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
-from fv_harness.claims import Claim, Verdict
+from fv_harness.claims import THREE_LABELS, TWO_LABELS, Claim, Verdict
 from fv_harness.corpus.documents import read_name, read_sentences
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
@@ -83,13 +82,10 @@ class Custom(Benchmark):
     homepage = ""
     licence = "unknown"
     citation = ""
-    labels: ClassVar = Fever.labels
-    evidence_metrics: ClassVar = {}
+    labels: ClassVar = THREE_LABELS
     splits: ClassVar = {}
     blind_split = None
     has_documents = True
-
-    parse_prediction = Fever.parse_prediction
 
     def __init__(
         self, verdicts: Iterable[Verdict] = Verdict, file: _ClaimsFile | None = None, corpus: Corpus | None = None
@@ -144,7 +140,7 @@ class Custom(Benchmark):
 class SupportedOrNot(Custom):
     """Claims with HoVer's two labels, where both other verdicts mean not supported."""
 
-    labels: ClassVar = dict.fromkeys(Verdict, "NOT SUPPORTED") | {Verdict.SUPPORTS: "SUPPORTED"}
+    labels: ClassVar = TWO_LABELS
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"supported_or_not": True}

@@ -3,12 +3,12 @@
 import functools
 import logging
 import os
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 from time import sleep
-from typing import Literal
+from typing import Literal, Self
 
 import requests
 from filelock import FileLock
@@ -55,6 +55,12 @@ class Source:
     sha256: str
     origin: Origin
 
+    @classmethod
+    def joined(cls, sources: Sequence[Self]) -> Self:
+        """Files that are read as one: their names and their hashes, with a plus between."""
+        origin = next((each.origin for each in sources if each.origin != "official"), sources[0].origin)
+        return cls(" + ".join(each.name for each in sources), "+".join(each.sha256 for each in sources), origin)
+
     def as_json(self) -> dict[str, str]:
         """As runs and `fv score --json` store it, where the origin's key is `standing`."""
         return {"name": self.name, "sha256": self.sha256, "standing": self.origin}
@@ -74,6 +80,15 @@ def supplied_path(file: OfficialFile) -> Path | None:
         raise FvError(f"FV_DATA_DIR is {folder}, which is not a folder. Correct it, or unset it to download the data.")
     path = folder / file.benchmark / file.name
     return path if path.is_file() else None
+
+
+def at_hand(file: OfficialFile) -> bool:
+    """Whether `fetch` needs no download."""
+    return bool(supplied_path(file)) or _download_path(file).exists()
+
+
+def _download_path(file: OfficialFile) -> Path:
+    return cache_dir() / "downloads" / file.benchmark / file.name
 
 
 def identify(file: OfficialFile) -> Source:
@@ -97,7 +112,7 @@ def fetch(file: OfficialFile) -> Path:
     """The user's copy, or else a checked download, which resumes if it was interrupted."""
     if supplied := supplied_path(file):
         return supplied
-    path = cache_dir() / "downloads" / file.benchmark / file.name
+    path = _download_path(file)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f"{file.name}.lock")):

@@ -40,19 +40,20 @@ def _file(name: str, size: int | None, sha256: str | None) -> OfficialFile:
     return OfficialFile("fever", f"https://fever.ai/download/fever/{name}", size, sha256, (mirror,))
 
 
-def _unescape(text: str) -> str:
+def unescape(text: str) -> str:
+    """Text with brackets and colons in place of FEVER's escapes, such as -LRB-."""
     return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], text)
 
 
 def _parse_page(fields: dict[str, Any]) -> Page:
     """A row is `number TAB sentence TAB links...`; it may be blank, or have no number."""
     lines: dict[int, str] = {}
-    for row in _unescape(fields["lines"]).split("\n"):
+    for row in unescape(fields["lines"]).split("\n"):
         number, _, rest = row.partition("\t")
         if number.isdecimal() and (text := rest.partition("\t")[0].strip()):
             lines.setdefault(int(number), text)
     page_id = unicodedata.normalize("NFD", fields["id"])
-    return Page(page_id, _unescape(page_id).replace("_", " "), tuple(lines.items()))
+    return Page(page_id, unescape(page_id).replace("_", " "), tuple(lines.items()))
 
 
 class Fever(Benchmark):

@@ -15,7 +15,6 @@ from fv_harness.benchmarks.fields import (
     read_label,
     read_line,
     read_list,
-    read_predicted_label,
     read_refs,
 )
 from fv_harness.benchmarks.ratings import states_rating
@@ -82,10 +81,8 @@ class PolitiFact(Benchmark):
 
     def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         label = fields["predicted_label"]
-        try:
-            verdict = read_predicted_label(label, {verdict: verdict.value for verdict in Verdict})
-        except FvError:
-            verdict = read_label(label, self.labels)
+        verdict = None if label is None else self.read_verdict(label)
+        verdict = verdict if verdict in self.labels else None
         return read_id(fields["id"]), Prediction(verdict, read_refs(fields["predicted_evidence"]))
 
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:

@@ -18,13 +18,15 @@ def _run(args: argparse.Namespace) -> None:
     benchmark = BENCHMARKS[args.benchmark]
     split = benchmark.load_split(args.split)
     lines = [f"{benchmark.title} {split.name}: {len(split.claims):,} claims ({split.source.origin} file)"]
+    lines.append(f"Cite {benchmark.citation}. Licence: {benchmark.licence}")
     if benchmark.corpus_file or args.model:
         corpus = benchmark.corpus()
         origin = benchmark.corpus_source().origin
         lines.append(f"Corpus: {corpus.num_pages:,} pages, {corpus.num_sentences:,} sentences ({origin} file)")
         lines.append(f"Folder: {corpus.path}")
     unresolved = count_unresolved(split.claims, benchmark.document_reader(split))
-    lines.append(f"Claims without a whole gold set in the text: {unresolved:,}")
+    if any(claim.evidence for claim in split.claims):
+        lines.append(f"Claims without a whole gold set in the text: {unresolved:,}")
     if args.model:
         from fv_harness.mrr_fv.indexing import build_trie
 

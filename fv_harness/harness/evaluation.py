@@ -39,13 +39,16 @@ def evaluate(
     """
     options = {key: arguments.pop(key) for key in list(arguments) if key.startswith("fv_")}
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
+    model_args = identity(check_verifier(verifier)).arguments | ({"name": name} if name else {})
+    model_args |= {"resume": True} if resume else {}
+    # As under the command, the tasks learn where the model's training record is. AutoModel notes that by itself.
+    options["pretrained"] = model_args.get("pretrained") or getattr(verifier, "name_or_path", None) or None
+    options["revision"] = model_args.get("revision")
     # Indexing lm-eval's own tasks takes many seconds, and a verifier answers none of them.
     manager = TaskManager(include_path=str(shipped("tasks")), include_defaults=False, metadata=options)
     names = [task.strip() for task in tasks.split(",")] if isinstance(tasks, str) else list(tasks)
     if unknown := [task for task in names if task not in manager.task_index]:
         raise FvError(f"There is no task {unknown[0]!r}. Name one such as fever_fv_open, hover_open or fv_sample.")
-    model_args = identity(check_verifier(verifier)).arguments | ({"name": name} if name else {})
-    model_args |= {"resume": True} if resume else {}
     tracker = None
     if output_path is not None:
         path = Path(output_path).expanduser()
@@ -72,7 +75,7 @@ def evaluate(
 
 
 def _is_score(key: str) -> bool:
-    return key.endswith(",none") and "_stderr" not in key
+    return key.endswith(",none") and not key.endswith("_stderr,none")
 
 
 def _save(results: dict[str, Any], tracker: EvaluationTracker) -> None:

@@ -1,7 +1,7 @@
 """The `fv_` options of `--metadata`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -26,6 +26,7 @@ class Options(BaseModel):
     prompt: str | None = None
     columns: dict[str, str] | None = None
     labels: dict[str, str | None] | None = None
+    probe: Literal["swapped"] | None = None
 
 
 def read_options(metadata: Mapping[str, Any]) -> Options:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.answers import ends_in_thinking, open_thinking, read_prediction
-from fv_harness.claims import Claim, Prediction, likeliest_verdict
+from fv_harness.claims import Claim, Prediction, Verdict, likeliest_verdict
 from fv_harness.harness.options import Options
 from fv_harness.harness.run_log import Doc, shown_sentences
 from fv_harness.harness.task_data import TaskData
 from fv_harness.prompt_template import PromptTemplate
-from fv_harness.prompting import CHOICES, PROMPT_BUDGET, build_prompt
+from fv_harness.prompting import PROMPT_BUDGET, build_prompt, choices
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ class PromptForm:
                 claim.text,
                 evidence,
                 speaker=claim.speaker,
+                verdicts=self._data.benchmark.labels,
                 half_true=self._data.benchmark.half_true,
                 multiple_choice=self._multiple_choice,
                 budget=self.budget,
@@ -84,10 +85,12 @@ class PromptForm:
         shown, benchmark = shown_sentences(doc), self._data.benchmark
         if not self._multiple_choice:
             refs = [sentence.ref for sentence in shown]
-            return read_prediction(self._opening + results[0], refs, doc["claim"], two_way=benchmark.two_way)
+            offered = {"two_way": benchmark.two_way, "conflicting": Verdict.CONFLICTING in benchmark.labels}
+            return read_prediction(self._opening + results[0], refs, doc["claim"], **offered)
         evidence, scores = self._data.evidence_from_ranking(shown), [float(score) for score, _ in results]
         weights = [math.exp(score - max(scores)) for score in scores]
         if not math.isfinite(sum(weights)):
             return Prediction(None, evidence)
-        shares = {verdict: weight / sum(weights) for verdict, weight in zip(CHOICES.values(), weights, strict=True)}
+        verdicts = choices(benchmark.labels).values()
+        shares = {verdict: weight / sum(weights) for verdict, weight in zip(verdicts, weights, strict=True)}
         return Prediction(likeliest_verdict(shares, benchmark.labels), evidence, probabilities=tuple(shares.items()))

@@ -14,6 +14,8 @@ from fv_harness.verify_io import sentence_fields
 LOG_FORMAT = 2
 # `provenance.retriever`, where the system searched for itself.
 OWN_RETRIEVAL = "own"
+# A probe's one figure, in place of all metrics: the share of verdicts that are the gold for the claim's own evidence.
+PROBE_KEY = "probe_same_as_gold"
 # Sent as the stop string, since some servers refuse an empty list. A real one would also end a model's thinking.
 NO_STOP = "<|fv_never|>"
 
@@ -33,7 +35,7 @@ def claim_document(claim: Claim, position: int, shown: Sequence[Sentence] | None
         "evidence": claim.evidence,
         "hops": claim.hops,
         "sentences": [sentence_fields(sentence) for sentence in resolve(itertools.chain(*claim.evidence), read)],
-    }
+    } | ({"shortcut": claim.shortcut.value} if claim.shortcut else {})
     return {
         "id": claim.id,
         "position": position,

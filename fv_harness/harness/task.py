@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.metrics import mean
 from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
@@ -17,11 +16,13 @@ from fv_harness.errors import FvError
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
-from fv_harness.harness.run_log import LOG_FORMAT, NO_STOP, Doc, add_prediction
+from fv_harness.harness.run_log import LOG_FORMAT, NO_STOP, PROBE_KEY, Doc, add_prediction
+from fv_harness.harness.seen_in_training import check_training, training_notes
 from fv_harness.harness.task_data import Setting, TaskData, choose_benchmark
+from fv_harness.harness.task_scores import TaskScores
 from fv_harness.harness.verifier_form import VerifierForm, VerifierRank
 from fv_harness.harness.window import fitting_budget
-from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, CHOICES, PROMPT_BUDGET
+from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
 logger = logging.getLogger(__name__)
@@ -82,8 +83,13 @@ class VerificationTask(ConfigurableTask):
         cites = self._data.setting.scores_evidence(generates=not self._multiple_choice)
         labelled = all(claim.label for claim in self._data.claims)
         self._metrics = benchmark.metrics(evidence=cites) if labelled else {}
+        if self._data.probe and labelled:
+            self._metrics = {PROBE_KEY: self._metrics["acc"]}
+        self._scores = TaskScores(self._metrics, ())
+        self._running = self._data.claims
+        self._training = check_training(config["task"], benchmark, self._data.claims, config["metadata"])
         if self._multiple_choice:
-            config |= {"doc_to_choice": list(CHOICES), "gen_prefix": CHOICE_CUE}
+            config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
         else:
             length = config["metadata"].get("max_gen_toks") or ANSWER_TOKENS
             decoding = {"until": [NO_STOP], "do_sample": False, "max_gen_toks": length}
@@ -93,7 +99,7 @@ class VerificationTask(ConfigurableTask):
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance = self._form.provenance | {"format": LOG_FORMAT}
+        provenance = self._form.provenance | self._training | {"format": LOG_FORMAT}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
         notes = [provenance["split"], *origin_notes({file["standing"] for file in provenance["files"]})]
         if self._data.setting != self.config.dataset_kwargs["setting"]:
@@ -106,6 +112,11 @@ class VerificationTask(ConfigurableTask):
         ]
         if provenance.get("left_out"):
             notes.append(f"{provenance['left_out']:,} claims left out")
+        if self._data.benchmark.caveat and self._data.setting == Setting.GIVEN:
+            notes.append(self._data.benchmark.caveat)
+        notes += training_notes(provenance)
+        if self._data.probe:
+            notes.insert(0, f"PROBE with {self._data.probe} evidence: not a score")
         self.config.task_alias = f"{self.config.task} ({', '.join(notes)})"
 
     def download(self, *_: Any, **__: Any) -> None:
@@ -136,6 +147,7 @@ class VerificationTask(ConfigurableTask):
                 f"{task} has fewer claims to run ({len(chosen)}) than there are processes ({world_size}). "
                 "Start fewer processes, or raise --limit."
             )
+        self._running = [self._data.claims[index] for _, index in chosen]
         for doc_id, index in tqdm(chosen[rank::world_size], desc=f"Evidence for {task}", delay=2):
             yield doc_id, docs[index]
 
@@ -180,6 +192,8 @@ class VerificationTask(ConfigurableTask):
         seen = {key: doc[key] for key in _SEEN_BY_MODELS}
         if isinstance(self._form, VerifierForm):
             return self._form.request(seen, kwargs["metadata"])
+        if self._data.benchmark.contrastive:
+            seen["id"] = None
         # With think_end_token, lm-eval removes the thinking and its end from the reply.
         if isinstance(ctx, str) and not self.config.metadata.get("think_end_token"):
             self._form.note_context(ctx)
@@ -189,31 +203,29 @@ class VerificationTask(ConfigurableTask):
         """lm-eval calls this once all of a process's answers are in, and before it scores or logs them."""
         if isinstance(self._form, VerifierForm):
             if not self._form.predicts_evidence([request.resps[0] for request in self.instances]):
-                kept = self._data.benchmark.metrics(evidence=False)
-                self._metrics = {key: metric for key, metric in self._metrics.items() if key in kept}
+                lost = self._data.benchmark.evidence_metrics
+                self._metrics = {key: metric for key, metric in self._metrics.items() if key not in lost}
                 self._describe()
         elif not self._multiple_choice:
             for request in self.instances:
                 request.resps = [reply_text(reply) for reply in request.resps]
             replies = [request.resps[0] for request in self.instances]
             self._form.warn_of_cut_off_thinking(replies, self.config.generation_kwargs["max_gen_toks"])
+        self._scores = TaskScores(self._metrics, () if self._data.probe else self._running)
         return super().apply_filters()
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
         prediction = as_labelled(self._form.read(doc, results), self._data.benchmark.labels)
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
         add_prediction(doc, prediction, self._data.read_page)
-        claim = self._claims[doc["id"]]
-        tallies = {key: metric.tally(claim, prediction) for key, metric in self._metrics.items()}
-        return {key: tally[0] if self._metrics[key].is_mean else list(tally) for key, tally in tallies.items()}
+        return self._scores.values(self._claims[doc["id"]], prediction)
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""
         self._metrics = {}
 
     def aggregation(self) -> dict[str, Callable[[Any], float]]:
-        # lm-eval gives a standard error to its own `mean` alone.
-        return {key: mean if metric.is_mean else metric.aggregate for key, metric in self._metrics.items()}
+        return self._scores.aggregation()
 
     def higher_is_better(self) -> dict[str, bool]:
-        return {key: key != "unanswered" for key in self._metrics}
+        return {key: not key.startswith("unanswered") for key in self.aggregation() if key != PROBE_KEY}

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import random
 from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -77,11 +78,15 @@ class TaskData:
         self.split = benchmark.load_split(_split_name(benchmark, setting, options))
         if setting == Setting.GIVEN and isinstance(benchmark, Custom):
             self.setting = setting = _own_setting(self.split, options)
+        if options.probe and setting in (Setting.CLOSED, Setting.TEST):
+            reason = "closed book there is none" if setting == Setting.CLOSED else "a blind split is for submissions"
+            raise FvError(f"fv_probe swaps the evidence, and {reason}. Run a labelled task with evidence.")
+        self.probe = options.probe
         self._positions = {claim.id: position for position, claim in enumerate(self.split.claims)}
         claims = benchmark.subsets(self.split.claims)[subset] if subset else self.split.claims
         if not claims:
             raise FvError(f"{self.split.path} holds no claims for {subset}. Leave that task out.")
-        self.claims = sorted(claims, key=lambda claim: hashlib.sha256(str(claim.id).encode()).digest())
+        self.claims = sorted(claims, key=lambda claim: _place(claim, whole_clusters=benchmark.contrastive))
         self.corpus: Corpus | None = None
         self._retriever: Retriever | None = None
         self._found: dict[str | int, list[Sentence] | None] = {}
@@ -94,6 +99,8 @@ class TaskData:
             "split": self.split.name,
             "split_claims": len(self.split.claims),
         }
+        self._provenance |= {"probe": self.probe} if self.probe else {}
+        self._provenance |= {"shortcut": benchmark.shortcut} if claims[0].shortcut else {}
         sources = [self.split.source]
         if setting != Setting.CLOSED:
             self._prepare_evidence(options)
@@ -158,7 +165,30 @@ class TaskData:
         return self._provenance | (self._retriever.provenance if self._retriever else {})
 
     def evidence(self, claim: Claim) -> list[Sentence] | None:
-        """The sentences to show, found once; `None` when closed book."""
+        """The sentences to show; `None` when closed book."""
+        return self._swapped_evidence(claim) if self.probe else self._own_evidence(claim)
+
+    def _swapped_evidence(self, claim: Claim) -> list[Sentence]:
+        """That of a seeded choice among all the task's claims, so that `--limit` plays no part.
+
+        It is of no claim with the same text or cluster, and holds neither a gold sentence nor all the claim's own.
+        """
+        own = {sentence.text for sentence in self._own_evidence(claim) or ()}
+        gold = {ref for refs in claim.evidence for ref in refs}
+        start = random.Random(f"swapped {claim.id}").randrange(len(self.claims))
+        for index in range(start - len(self.claims), start):
+            other = self.claims[index]
+            if other.text == claim.text or (claim.cluster and other.cluster == claim.cluster):
+                continue
+            theirs = self._own_evidence(other) or []
+            repeats_own = own and own <= {sentence.text for sentence in theirs}
+            if theirs and not repeats_own and gold.isdisjoint(sentence.ref for sentence in theirs):
+                return theirs
+        raise FvError(
+            f"fv_probe finds no claim whose evidence differs from that of claim {claim.id}. Give more claims."
+        )
+
+    def _own_evidence(self, claim: Claim) -> list[Sentence] | None:
         if claim.id not in self._found:
             self._found[claim.id] = self._choose(claim)
         return self._found[claim.id]
@@ -177,6 +207,12 @@ class TaskData:
         if pages and self.benchmark.judges_pages:
             return tuple(ref for ref in ranking if ref.page in pages)
         return self.benchmark.evidence_from_ranking(ranking)
+
+
+def _place(claim: Claim, *, whole_clusters: bool) -> list[bytes]:
+    """Sorts claims into the seeded order."""
+    keys = (claim.cluster, claim.id) if whole_clusters else (claim.id,)
+    return [hashlib.sha256(str(key).encode()).digest() for key in keys]
 
 
 def _own_setting(split: Split, options: Options) -> Setting:

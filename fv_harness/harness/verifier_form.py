@@ -62,6 +62,10 @@ class VerifierForm:
             raise FvError("A verifier reads no prompt of the task's. Leave fv_prompt out, or use --model hf.")
         self._data, self._verifier = data, verifier
         self._corpus = data.corpus if verifier.searches_corpus else None
+        if self._corpus and options.probe:
+            raise FvError(
+                f"fv_probe cannot swap the evidence of a verifier that searches for itself. Use {task} without _open."
+            )
         self._cites = True
         for key in sorted(options.model_fields_set & {"budget", *(("retriever", "sentences") if self._corpus else ())}):
             reason = "reads no prompt" if key == "budget" else "searches for itself"

@@ -10,12 +10,11 @@ from huggingface_hub import DatasetCard, DatasetCardData
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split
-from fv_harness.benchmarks.downloads import OfficialFile, supplied_path
+from fv_harness.benchmarks.downloads import at_hand
 from fv_harness.corpus.layout import FORMAT_VERSION
 from fv_harness.corpus.published import CORPUS_FOLDER
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import cache_dir
 from fv_harness.hub.cards import render_card
 from fv_harness.hub.repository import Repository
 
@@ -54,7 +53,7 @@ def data_set_repository(benchmark: Benchmark, repo_id: str) -> Repository:
         cause = "it has no corpus to prepare" if benchmark.homepage else "it ships with fv_harness"
         cause = "its text is under copyright" if benchmark.private_text else cause
         raise FvError(f"{benchmark.title} is never published: {cause}. Give one of: {', '.join(PUBLISHABLE)}.")
-    names = [name for name, file in benchmark.splits.items() if name == benchmark.default_split() or _at_hand(file)]
+    names = [name for name, file in benchmark.splits.items() if name == benchmark.default_split() or at_hand(file)]
     splits, corpus = [benchmark.load_split(name) for name in names], benchmark.corpus()
     if absent := [name for name in benchmark.splits if name not in names]:
         logger.warning("Left out, as not on this machine: %s. `fv prepare --split` fetches one.", ", ".join(absent))
@@ -64,10 +63,6 @@ def data_set_repository(benchmark: Benchmark, repo_id: str) -> Repository:
             files[f"{CORPUS_FOLDER}/{path.relative_to(corpus.path).as_posix()}"] = path
     files["README.md"] = _card(benchmark, repo_id, splits, corpus)
     return Repository(repo_id, "dataset", files, (f"{CORPUS_FOLDER}/*", "data/*.parquet"))
-
-
-def _at_hand(file: OfficialFile) -> bool:
-    return bool(supplied_path(file)) or (cache_dir() / "downloads" / file.benchmark / file.name).exists()
 
 
 def _parquet(benchmark: Benchmark, split: Split) -> bytes:

@@ -18,6 +18,8 @@ def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:
     runs = read_runs(paths)
     saved = max(file.stat().st_mtime for file in folder.glob("*.safetensors"))
     for run in runs:
+        if probes := [each.name for each in run.evaluations if each.task.provenance.get("probe")]:
+            raise FvError(f"{probes[0]} ran with fv_probe, and a probe's figures are no scores. Leave that run out.")
         # Not even the repository's own id will do: that run measured whatever was on the Hub then.
         settings = dict(setting.partition("=")[::2] for setting in run.model.settings)
         measured = Path(run.model.name, settings.get("subfolder", ""))

@@ -5,9 +5,12 @@ import re
 from dataclasses import replace
 
 from fv_harness.parsing.lines import Key, Line, plain
-from fv_harness.parsing.verdicts import announced_verdict, lone_verdict
+from fv_harness.parsing.verdicts import Offered, announced_verdict, lone_verdict
 
-_INSTRUCTIONS = re.compile(r"check the claim against|three examples|now use the evidence|now yours", re.I)
+_INSTRUCTIONS = re.compile(
+    r"check the claim against|three examples|(?:two|four) examples[,:]|now use the evidence|now yours", re.I
+)
+_ANY = Offered(two_way=True, conflicting=True)
 _OVERALL = re.compile(r"(?:my |the )?(?:final|overall)", re.I)
 _QUOTATION = re.compile(r'(?:\b(?:the|this) claim:? )?"([^"]*+)"', re.I)
 _NEGATIONS = {"not", "no", "never", "t"}
@@ -54,7 +57,7 @@ def own_lines(lines: list[Line], claim: str | None) -> list[Line]:
             own.append(replace(line, text=_unquoted(line.text, words), value=_unquoted(line.value, words)))
             new_evidence |= answered and line.key == Key.EVIDENCE and not line.value and below.text.startswith("[1]")
             answered |= _gives_verdict(own[-1])
-            begun |= bool(answered or line.number or line.key == Key.SENTENCES or lone_verdict(line.text, two_way=True))
+            begun |= bool(answered or line.number or line.key == Key.SENTENCES or lone_verdict(line.text, _ANY))
     return own
 
 
@@ -81,7 +84,7 @@ def _parts_are_judged(lines: list[Line]) -> bool:
 
 
 def _gives_verdict(line: Line) -> bool:
-    return bool(line.value) if line.key == Key.VERDICT else bool(announced_verdict(line.text, two_way=True))
+    return bool(line.value) if line.key == Key.VERDICT else bool(announced_verdict(line.text, _ANY))
 
 
 def _names_claim(line: Line, words: list[str]) -> bool:

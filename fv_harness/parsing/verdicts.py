@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from fv_harness.claims import Verdict
 
@@ -9,6 +10,7 @@ _NAMES = {
     Verdict.SUPPORTS: r"support(?:s|ed)?|true|entail(?:s|ed|ment)",
     Verdict.REFUTES: r"refute[sd]?|false|contradict(?:s|ed|ion)?",
     Verdict.NOT_ENOUGH_INFO: r"(?:not[ -]?enough|insufficient)[ -]?(?:info(?:rmation)?|evidence)|nei|unverifiable",
+    Verdict.CONFLICTING: r"conflicting(?: evidence)?(?: ?/ ?cherry[ -]?picking)?|cherry[ -]?pick(?:ing|ed)",
 }
 _DENIAL = r"(?:(?:does |is )?not[ -]?|(?:does|is)n't |un|no |non-?)(?:support(?:s|ed)?|entail(?:ed|ment)|true)"
 _NAME = "|".join(f"(?P<{verdict.name}>{name})" for verdict, name in _NAMES.items())
@@ -67,10 +69,22 @@ _RETRACTION = re.compile(
 )
 
 
+class Offered(NamedTuple):
+    """The answers that count beside the three verdicts.
+
+    Attributes:
+        two_way: "Not supported", which is read as REFUTES: the benchmark pools that with NOT ENOUGH INFO.
+        conflicting: CONFLICTING.
+    """
+
+    two_way: bool = False
+    conflicting: bool = False
+
+
 def verdict_named(name: str) -> Verdict | None:
     """The verdict of which this is a name."""
     label = _LABEL.fullmatch(name.replace("_", " "))
-    return _verdict(label, two_way=False) if label else None
+    return _verdict(label, Offered()) if label else None
 
 
 def opens_with_label(text: str) -> bool:
@@ -79,44 +93,44 @@ def opens_with_label(text: str) -> bool:
     return label is not None and label[0].isupper() and not re.search(r"\w\w", text[: label.start()])
 
 
-def read_verdict(phrase: str, *, two_way: bool) -> Verdict | None:
+def read_verdict(phrase: str, offered: Offered) -> Verdict | None:
     """The verdict that a phrase opens with, unless it goes on to doubt it or to offer another."""
     lead_in = _LEAD_IN.match(phrase)
-    if not (lead_in and (label := _LABEL.match(phrase, lead_in.end())) and (verdict := _verdict(label, two_way))):
+    if not (lead_in and (label := _LABEL.match(phrase, lead_in.end())) and (verdict := _verdict(label, offered))):
         return None
     rest = phrase[label.end() :]
-    if not _SETTLED.match(rest) or _DOUBT.match(rest) or withdraws(rest, verdict, two_way=two_way):
+    if not _SETTLED.match(rest) or _DOUBT.match(rest) or withdraws(rest, verdict, offered):
         return None
-    if verdict != Verdict.NOT_ENOUGH_INFO and _PARTIAL.match(rest):
+    if verdict in (Verdict.SUPPORTS, Verdict.REFUTES) and _PARTIAL.match(rest):
         return None
     if verdict == Verdict.SUPPORTS and _NOT_WHOLLY_TRUE.search(rest):
         return None
     # After a bare label, a later "supports" in small letters belongs to its reason.
     rest = _RULED_OUT.sub("", rest).lstrip(" ,;|-(")
     others = (each for each in _LABEL.finditer(rest) if lead_in["subject"] or each[0].isupper() or not each.start())
-    return None if _any_rival(others, verdict, two_way) else verdict
+    return None if _any_rival(others, verdict, offered) else verdict
 
 
-def announced_verdict(text: str, *, two_way: bool) -> Verdict | None:
+def announced_verdict(text: str, offered: Offered) -> Verdict | None:
     """The last verdict that a line of prose announces, as "So the verdict is false." and "Sorry, REFUTES." do."""
     verdict = None
     for sentence in _SENTENCE_END.split(text):
-        found = read_verdict(_announced(sentence), two_way=two_way)
+        found = read_verdict(_announced(sentence), offered)
         if not found and is_correction(sentence):
-            found = lone_verdict(sentence, two_way=two_way)
-        verdict = found or (None if withdraws(sentence, verdict, two_way=two_way) else verdict)
+            found = lone_verdict(sentence, offered)
+        verdict = found or (None if withdraws(sentence, verdict, offered) else verdict)
     return verdict
 
 
-def lone_verdict(text: str, *, two_way: bool) -> Verdict | None:
+def lone_verdict(text: str, offered: Offered) -> Verdict | None:
     """The verdict of a line that is a label, opens with one in capitals, or ends as "So the claim is false." does."""
     last = _SENTENCE_END.split(text)[-1]
     if opens_with_label(text):
-        return read_verdict(text, two_way=two_way)
+        return read_verdict(text, offered)
     label = _LABEL.search(last)
     if not label or not re.fullmatch(r"(?: the claim| by the evidence)?\W*+", last[label.end() :], re.I):
         return None
-    return read_verdict(last, two_way=two_way) if last == text or "claim" in last or label[0].isupper() else None
+    return read_verdict(last, offered) if last == text or "claim" in last or label[0].isupper() else None
 
 
 def is_correction(text: str) -> bool:
@@ -124,23 +138,23 @@ def is_correction(text: str) -> bool:
     return bool(_CORRECTION.search(text))
 
 
-def withdraws(text: str, verdict: Verdict | None, *, two_way: bool) -> bool:
+def withdraws(text: str, verdict: Verdict | None, offered: Offered) -> bool:
     """Whether it takes `verdict` back, or puts it in doubt with a second thought or an unsettled announcement."""
     if verdict is None:
         return False
     announced = _announced(text)
-    offered = _RULED_OUT.sub("", text if _SECOND_THOUGHT.search(text) else announced)
+    named = _RULED_OUT.sub("", text if _SECOND_THOUGHT.search(text) else announced)
     return bool(
         _RETRACTION.search(text)
-        or _any_rival((label for label in _LABEL.finditer(offered) if label[0].isupper()), verdict, two_way)
+        or _any_rival((label for label in _LABEL.finditer(named) if label[0].isupper()), verdict, offered)
         or f"not {verdict}" in announced
         or (verdict == Verdict.SUPPORTS and _NOT_WHOLLY_TRUE.search(announced))
     )
 
 
-def agree(one: Verdict, other: Verdict, *, two_way: bool) -> bool:
+def agree(one: Verdict, other: Verdict, offered: Offered) -> bool:
     """Whether they are one label."""
-    return one == other or (two_way and Verdict.SUPPORTS not in (one, other))
+    return one == other or (offered.two_way and Verdict.SUPPORTS not in (one, other))
 
 
 def _announced(text: str) -> str:
@@ -151,12 +165,13 @@ def _announced(text: str) -> str:
     return text[words.end() :]
 
 
-def _verdict(label: re.Match[str], two_way: bool) -> Verdict | None:
+def _verdict(label: re.Match[str], offered: Offered) -> Verdict | None:
     if label["denial"]:
-        return Verdict.REFUTES if two_way else None
-    return next(verdict for verdict in Verdict if label[verdict.name])
+        return Verdict.REFUTES if offered.two_way else None
+    verdict = next(verdict for verdict in _NAMES if label[verdict.name])
+    return verdict if offered.conflicting or verdict != Verdict.CONFLICTING else None
 
 
-def _any_rival(labels: Iterable[re.Match[str]], verdict: Verdict, two_way: bool) -> bool:
-    others = (_verdict(label, two_way) for label in labels)
-    return any(other and not agree(other, verdict, two_way=two_way) for other in others)
+def _any_rival(labels: Iterable[re.Match[str]], verdict: Verdict, offered: Offered) -> bool:
+    others = (_verdict(label, offered) for label in labels)
+    return any(other and not agree(other, verdict, offered) for other in others)

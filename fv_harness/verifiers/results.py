@@ -56,7 +56,8 @@ def _verdict(value: object, key: str) -> Verdict:
     try:
         return Verdict(str(value).strip().upper().replace("_", " "))
     except ValueError:
-        raise FvError(f"`{key}` holds {_short(value)}. Use one of: {', '.join(Verdict)}.") from None
+        offered = f"{', '.join(Verdict)}, or where the task has it {Verdict.CONFLICTING}"
+        raise FvError(f"`{key}` holds {_short(value)}. Use one of: {offered}.") from None
 
 
 def _unseen(key: str, what: str) -> FvError:

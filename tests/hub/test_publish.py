@@ -105,6 +105,19 @@ def test_cards_give_the_base_model_data_teacher_licence_and_limits(models, tmp_p
         assert all(part in text for part in ("Teacher: a test's teacher.", "model-labelled", "## Limits", "Base model"))
 
 
+def test_a_card_takes_a_benchmarks_caveat_along_and_refuses_a_probe(real_data, model, tmp_path, capsys):
+    def publish(command, name, **metadata):
+        script = fallible(BENCHMARKS["averitec"].load_split().claims)
+        run = log_run(tmp_path / name, "averitec_fv", script, f"pretrained={model}", limit=5, metadata=metadata)
+        return command(capsys, "publish", model, "org/m", "--results", run, "--dry-run", "--out", tmp_path / "out")
+
+    assert "a probe's figures are no scores" in publish(fv_error, "probe", fv_probe="swapped")
+    publish(fv, "plain")
+    card = ModelCard.load(tmp_path / "out/README.md")
+    assert all(BENCHMARKS["averitec"].caveat in each.dataset_name for each in card.data.eval_results)
+    assert "on gold evidence" in card.text
+
+
 def test_politifacts_text_is_never_published(model, hub, tmp_path, capsys, caplog):
     for name in ("articles.json", "adapter/records.jsonl", "notes.py", "README.md"):
         (model / name).write_text("We rate it Pants on Fire.")

@@ -1,0 +1,3 @@
+include: _averitec_yaml
+task: averitec_fv_closed
+dataset_kwargs: {setting: closed}

@@ -1,0 +1,3 @@
+include: _feverous_s_yaml
+task: feverous_s_fv
+dataset_kwargs: {setting: given}

@@ -1,0 +1,3 @@
+include: _hover_yaml
+task: hover_fv
+dataset_kwargs: {setting: given}

@@ -1,0 +1,3 @@
+include: _hover_yaml
+task: hover_fv_closed
+dataset_kwargs: {setting: closed}

@@ -1,0 +1,3 @@
+include: _hover_yaml
+task: hover_fv_open
+dataset_kwargs: {setting: open}

@@ -1,0 +1,3 @@
+include: _vitaminc_yaml
+task: vitaminc_fv_closed
+dataset_kwargs: {setting: closed}

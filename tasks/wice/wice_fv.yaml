@@ -1,0 +1,3 @@
+include: _wice_yaml
+task: wice_fv
+dataset_kwargs: {setting: given}
