@@ -99,7 +99,7 @@ class VerificationTask(ConfigurableTask):
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance = self._form.provenance | self._training | {"format": LOG_FORMAT}
+        provenance: dict[str, Any] = self._form.provenance | self._training | {"format": LOG_FORMAT}
         self.config.metadata = self.config.metadata | {"provenance": provenance}
         notes = [provenance["split"], *origin_notes({file["standing"] for file in provenance["files"]})]
         if self._data.setting != self.config.dataset_kwargs["setting"]:
