@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from fv_harness.claims import Prediction, SentenceRef, Verdict
 from fv_harness.parsing.citations import cited_by, page_verdicts
 from fv_harness.parsing.lines import Key, Line, read_lines
-from fv_harness.parsing.replies import ends_in_thinking, open_thinking, reply_text, without_thinking
+from fv_harness.parsing.replies import drop_thinking, ends_in_thinking, open_thinking, reply_text
 from fv_harness.parsing.scope import own_lines
 from fv_harness.parsing.verdicts import (
     Offered,
@@ -102,7 +102,7 @@ def read_prediction(
 
 
 def _answer_lines(text: str, claim: str | None) -> list[Line]:
-    return own_lines(read_lines(without_thinking(text)), claim)
+    return own_lines(read_lines(drop_thinking(text)[0]), claim)
 
 
 def _last_word(lines: list[Line], offered: Offered) -> tuple[Verdict | None, int]:

@@ -12,6 +12,10 @@ _LONGEST_RANGE = 100
 _NUMBER = r"(?:sentences? ?|s|no\. ?)?[\[(#^ ]{0,3}(\d{1,4}+)(?!\.?\d)(?:†[^\]]{0,20})?[\])]?"
 _SPAN = re.compile(rf"{_NUMBER}(?: ?(?:-{{1,2}}|~|\.{{2,3}}|to|through) ?{_NUMBER})?", re.I)
 _LIST = re.compile(rf"(?:{_SPAN.pattern}|[ ,;&<>()\[\]\"']|(?:and|from|then|sentences?)\b)*", re.I)
+# A bare number that counts something opens a quotation, and cites nothing: "3 owls were seen", "4 - 90% hunt".
+_LINK = r"and|or|to|through|then|but|only|alone|both|all|is|are|as|because|since|for|which|with"
+_TELLS = r"(?:say|show|state|mention|confirm|support|refute|contradict)s?"
+_QUANTITY = re.compile(rf"(?:^\W*+|- )\d++(?:%|,\d{{3}}| (?!(?:{_LINK}|{_TELLS})\b)[a-z]).*")
 _NESTED = re.compile(r"\[ ?[\[(]")
 _REMARK = re.compile(r"\((?!sentence)(?=[^()a-z]*+[a-z])[^()]*+\)", re.I)
 # The number before a further quoted sentence: "[1] Owl: They hunt. [4] Owl: At night."
@@ -21,9 +25,9 @@ _LIST_ITEM = re.compile(r"(?:sentences? ?\[?|\[)\d|\d++(?:$| ?[^\w .])", re.I)
 
 def cited_by(line: Line, below: Iterable[Line]) -> list[int | SentenceRef]:
     """Sentence numbers, or the (page, line) addresses that JSON may give."""
+    if addresses := list(_addresses(_json(line.written))):
+        return addresses
     if line.key == Key.EVIDENCE:
-        if addresses := list(_addresses(_json(line.written))):
-            return list(addresses)
         # "Evidence:" also heads an echo of the prompt, and prose.
         only_numbers = not _LIST.sub("", _REMARK.sub("", line.value), 1).strip(".") and not _NESTED.match(line.value)
         if not (only_numbers or line.value.lower().startswith("sentence")):
@@ -49,7 +53,7 @@ def page_verdicts(line: Line) -> dict[str, Verdict]:
 
 
 def _numbers(value: str) -> Iterator[int]:
-    value = _REMARK.sub("", value)
+    value = _QUANTITY.sub("", _REMARK.sub("", value))
     listed = _LIST.match(value)
     for first, last in _SPAN.findall(listed[0] if listed else ""):
         span = range(int(first), int(last or first) + 1)
@@ -65,8 +69,10 @@ def _json(text: str) -> object:
         return None
 
 
-def _addresses(entries: object) -> Iterator[SentenceRef]:
+def _addresses(entries: object) -> Iterator[int | SentenceRef]:
     for entry in entries if isinstance(entries, list) else ():
         match entry:
             case [page, int(line)] | {"page": page, "line": int(line)}:
                 yield SentenceRef(str(page), line)
+            case {"id": int(number)} | {"number": int(number)} | {"sentence": int(number)}:
+                yield number

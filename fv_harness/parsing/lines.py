@@ -46,18 +46,19 @@ class Line:
 
 
 _KEYED = re.compile(
-    r"\[?(?:answer: ?(?=.{0,20}(?:verdict|sentences):))?(?:"
+    r"\[?(?:(?:final )?answer: ?(?=.{0,20}(?:verdict|sentences):))?(?:"
     + "|".join(f"(?P<{key.name}>{key})" for key in Key)
     + r") ?(?P<mark>:|=|\||-+>|(?:are|were) (?=\[?\d)|-+ |-+(?=(?-i:[A-Z]{3}))|$) ?(?P<value>.*)",
     re.I,
 )
+# The bullet or the number that a line opens with, which may be empty.
 _OPENING = re.compile(r"[ #>|+-]*+(?:(?:step ?)?(?P<number>\d{1,4})[.):] )?[ #>-]*+", re.I)
 _LINE_BREAK = re.compile(
     r"<\|[\w ]{1,30}\|>|</?(?:s|br ?/?|p|li|div|result|response|output|(?:end|start)_of_turn)>|\\\\|\\n(?![a-z])"
 )
 # A key in the middle of a line: "It fell. Sentences: 2 Verdict: REFUTES".
 _RUN_IN = re.compile(
-    r"(?:(?<=[.!?,;|\])\d])|(?<=[A-Z]{3})|(?<=: none)|(?<=Correction:))\s++"
+    r"(?:(?<=[.!?,;|\])\d])|(?<=[A-Z]{3})|(?<=: none)|(?<=Correction:))\s++\(?"
     r"(?=(?:(?:Final|Overall|Corrected) [Vv]|V)erdict:|Sentences:|Claim:)"
 )
 _KEY_TAG = re.compile(r"<(/?)((?:final_)?(?:verdict|answer)|label|sentences|evidence|claim)>", re.I)
@@ -74,7 +75,7 @@ _MEMBER = re.compile(r"""\s*+["']([\w ]++)["']\s*+:(.*)""", re.S)
 def read_lines(text: str) -> list[Line]:
     """The lines that hold anything, in order."""
     lines = [line for part in _text_and_members(text) for line in ([part] if isinstance(part, Line) else _lines(part))]
-    return list(_with_values(_with_options_joined([line for line in lines if line.key or re.search(r"\w", line.text)])))
+    return _joined([line for line in lines if line.key or re.search(r"\w", line.text)])
 
 
 def plain(text: str) -> str:
@@ -97,19 +98,14 @@ def _lines(text: str) -> list[Line]:
     text = _KEY_TAG.sub(lambda tag: "\n" if tag[1] else f"\n{tag[2]}:\n", re.sub(r"```\w*$|[*`]", "", text, flags=re.M))
     lines = []
     for written in _LINE_BREAK.sub("\n", text).splitlines():
-        start = _opening(written).end()
+        start = next(_OPENING.finditer(written)).end()
         lines += (written[:start] + _RUN_IN.sub("\n", written[start:])).split("\n")
     return [_line(written) for written in lines if written.strip()]
 
 
-def _opening(text: str) -> re.Match[str]:
-    """The bullet or the number that a line opens with, which may be empty."""
-    return next(_OPENING.finditer(text))
-
-
 def _line(written: str) -> Line:
     text = plain(written)
-    opening = _opening(text)
+    opening = next(_OPENING.finditer(text))
     text = text[opening.end() :].rstrip(" |")
     line = Line(written.strip(), text, int(opening["number"]) if opening["number"] else None)
     if not (keyed := _KEYED.match(text)):
@@ -119,27 +115,22 @@ def _line(written: str) -> Line:
     return line if in_table_head else replace(line, key=key, value=keyed["value"])
 
 
-def _with_options_joined(lines: list[Line]) -> list[Line]:
-    """Labels that stand one below another are a list of options, and go on one line."""
+def _joined(lines: list[Line]) -> list[Line]:
+    """Labels that stand one below another are a list of options, and go on one line. So do a key and a value below."""
     joined: list[Line] = []
     for are_options, group in itertools.groupby(lines, lambda line: not line.number and opens_with_label(line.text)):
         run = list(group)
-        joined += [replace(run[0], text=", ".join(line.text for line in run))] if are_options else run
+        for line in [replace(run[0], text=", ".join(option.text for option in run))] if are_options else run:
+            if joined and _awaits_value(joined[-1]) and not (line.key or line.number):
+                joined[-1] = replace(joined[-1], text=f"{joined[-1].text} {line.text}", value=line.text)
+            else:
+                joined.append(line)
     return joined
 
 
-def _with_values(lines: list[Line]) -> Iterator[Line]:
-    """A claim or a verdict may stand on the line below its key."""
-    taken = False
-    for line, below in zip(lines, [*lines[1:], None], strict=False):
-        wants = line.key in (Key.CLAIM, Key.PART, Key.VERDICT, Key.ANSWER) or line.text.endswith((" is", " is:"))
-        if taken:
-            taken = False
-        elif wants and not line.value and below and not below.key and not below.number:
-            taken = True
-            yield replace(line, text=f"{line.text} {below.text}", value=below.text)
-        else:
-            yield line
+def _awaits_value(line: Line) -> bool:
+    takes_one = line.key in (Key.CLAIM, Key.PART, Key.VERDICT, Key.ANSWER) or line.text.endswith((" is", " is:"))
+    return takes_one and not line.value
 
 
 def _text_and_members(text: str) -> Iterator[str | Line]:

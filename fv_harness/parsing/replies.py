@@ -2,7 +2,7 @@
 
 import re
 
-_TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "analysis", "scratchpad", r"\w{1,12}[:_]think")
+_TAGS = ("think", "thinking", "thoughts?", "reason(?:ing)?", "analysis", "scratchpad", r"\w{1,12}[:_]think")
 # What opens and what closes the thinking, for each family of models.
 _FAMILIES = (
     *((f"<{tag}>", f"</{tag}>") for tag in _TAGS),
@@ -11,6 +11,9 @@ _FAMILIES = (
     (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
     (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Command
     (r"<\|channel>thought", r"<channel\|>"),  # Gemma
+    ("<unused94>", "<unused95>"),  # MedGemma
+    (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
+    (r"<\|think\|>", r"<\|(?:content|/think)\|>"),  # Solar
     ("Here is my thought process:", "Here is my response:"),  # Granite
     (  # gpt-oss, with its special tokens and as a decoder leaves it without them
         r"<\|channel\|>(?:analysis|commentary)(?:<\|message\|>)?|\A\s*+(?-i:analysis(?! ?[a-z]|:))",
@@ -45,14 +48,9 @@ def _chunk_text(chunk: object) -> str:
     return ""
 
 
-def without_thinking(text: str) -> str:
-    """What the model wrote for its reader."""
-    return _split(text)[0]
-
-
 def ends_in_thinking(text: str) -> bool:
     """Whether the reply stops inside its thinking, as one that ran out of tokens does."""
-    return _split(text)[1]
+    return drop_thinking(text)[1]
 
 
 def open_thinking(prompt: str) -> str:
@@ -62,7 +60,7 @@ def open_thinking(prompt: str) -> str:
     return last[0][0] if last and str(last[0].lastgroup).startswith("open") else ""
 
 
-def _split(text: str) -> tuple[str, bool]:
+def drop_thinking(text: str) -> tuple[str, bool]:
     """The text outside the thinking, and whether thinking is left open."""
     visible: list[str] = []
     start, inside = 0, ""

@@ -5,10 +5,14 @@ import re
 from dataclasses import replace
 
 from fv_harness.parsing.lines import Key, Line, plain
-from fv_harness.parsing.verdicts import Offered, announced_verdict, lone_verdict
+from fv_harness.parsing.verdicts import Offered, announced_verdict, is_correction, lone_verdict
 
-_INSTRUCTIONS = re.compile(
-    r"check the claim against|three examples|(?:two|four) examples[,:]|now use the evidence|now yours", re.I
+# How a further problem opens: with the prompt's instructions, a heading, or words such as "Here is another one."
+_MOVES_ON = re.compile(
+    r"check the claim against|(?:two|three|four) examples|now (?:use the evidence|yours)|(?:now,? )?for the claim \""
+    r"|(?:exercise|problem|task) \d+:|(?:input|hypothesis):"
+    r"|[\w', ]{0,30}\b(?:(?:another|next|new|second) (?:claim|one|example)[.:!]|this one:)",
+    re.I,
 )
 _ANY = Offered(two_way=True, conflicting=True)
 _OVERALL = re.compile(r"(?:my |the )?(?:final|overall)", re.I)
@@ -30,6 +34,7 @@ def own_lines(lines: list[Line], claim: str | None) -> list[Line]:
     under: Key | None = None
     begun = answered = in_parts = new_evidence = False
     for line, below in zip(lines, [*lines[1:], Line("", "")], strict=False):
+        text = _unquoted(line.text, words)
         posed = below.key == Key.SPEAKER or (below.key == Key.ANSWER and below.text.lower().startswith("answer"))
         # After a verdict, or before "Answer:", "Claim 2" is a further problem.
         is_part = in_parts or not (answered or posed) or line.text.lower().startswith(("sub", "part"))
@@ -45,7 +50,7 @@ def own_lines(lines: list[Line], claim: str | None) -> list[Line]:
             if answered and not ours:
                 break
             under, in_parts = None if ours else Key.CLAIM, in_parts and not ours
-        elif answered and not line.number and _INSTRUCTIONS.match(line.text):
+        elif answered and not (line.number or is_correction(text)) and _MOVES_ON.match(text):
             break
         elif under == Key.PART and _gives_verdict(line):
             under = None
@@ -54,7 +59,7 @@ def own_lines(lines: list[Line], claim: str | None) -> list[Line]:
         elif under == Key.CLAIM and _names_claim(line, words):
             under = None
         if under is None:
-            own.append(replace(line, text=_unquoted(line.text, words), value=_unquoted(line.value, words)))
+            own.append(replace(line, text=text, value=_unquoted(line.value, words)))
             new_evidence |= answered and line.key == Key.EVIDENCE and not line.value and below.text.startswith("[1]")
             answered |= _gives_verdict(own[-1])
             begun |= bool(answered or line.number or line.key == Key.SENTENCES or lone_verdict(line.text, _ANY))

@@ -19,7 +19,7 @@ _LABEL = re.compile(rf"\b(?:(?P<denial>{_DENIAL})|{_NAME})\b", re.I)
 # Before a label: "So, the claim is clearly".
 _CORRECTING = (
     r"wait|actually|sorry|oops|correction|i meant?|(?:let me )?(?:make|correct) that|on (?:reflection|second thoughts?)"
-    r"|(?:update|edit|final)(?=:)"
+    r"|i apologi[sz]e|my (?:apologies|mistake)|(?:update|edit|final)(?=:)"
 )
 _LINKS = (
     rf"(?:(?:so|therefore|thus|hence|overall|in conclusion|final answer(?=:)|no(?=[,.:])|{_CORRECTING})\b[^\w?]*+)*"
@@ -33,8 +33,9 @@ _THOUGH = r"(?:(?:but|though|although|only|at least|with|i am|i'm) )*"
 _UNSURE = r"or|probably|maybe|perhaps|possibly|(?:most )?likely|i (?:think|guess)|not sure|tentative(?:ly)?"
 _IN_PART = r"partial(?:ly)?|partly|in part|half|mostly|largely|somewhat|weak(?:ly)?|to some (?:extent|degree)"
 _DOUBT = re.compile(rf"[^\w?]*+(?:\?|{_THOUGH}(?:{_UNSURE}|if|assuming|low confidence)\b)", re.I)
-_PARTIAL = re.compile(rf"(?:the claim|\W)*(?:but (?:only|misleading)\b|{_THOUGH}(?:{_IN_PART})\b)", re.I)
-_NOT_WHOLLY_TRUE = re.compile(rf"\b(?:{_DENIAL}|(?:{_IN_PART})[ -](?:support|true))", re.I)
+_RESERVED = r"but (?:only|misleading)|only for|(?:some )?(?:caveats?|reservations?)|uncertain|leaning|arguably"
+_PARTIAL = re.compile(rf"(?:the claim|\W)*{_THOUGH}(?:{_IN_PART}|{_RESERVED})\b", re.I)
+_NOT_WHOLLY_TRUE = re.compile(rf"^\W++no\W*+$|\b(?:{_DENIAL}|(?:{_IN_PART})[ -](?:support|true))", re.I)
 # A clause whose labels are not on offer: "neither SUPPORTS nor REFUTES".
 _RULED_OUT = re.compile(
     r"(?:^ to|n't|\b(?:not(?! enough)|cannot|no (?:sentence|evidence)|nothing|none|neither|rather than|instead of"
@@ -44,7 +45,7 @@ _RULED_OUT = re.compile(
 
 # In prose: "Therefore, the verdict is", "I change my answer to".
 _ANNOUNCEMENT = re.compile(
-    r"(?:^|\b(?:the|my|our|final|overall|correct|corrected|revised|right) |\b(?=verdict:))"
+    r"(?:^|\b(?:the|my|our|final|overall|correct|corrected|revised|right|better|best) |\b(?=verdict:))"
     r"(?:verdict|answer|label|conclusion|classification|decision|judge?ment)"
     r"(?: (?:for|on) (?:the|this) claim(?P<quoted> \")?| here)?"
     r"(?: (?:is|remains|to|(?:should|must|would) be))?(?: actually| still)?",
@@ -56,6 +57,7 @@ _NOT_FOR_GOOD = re.compile(
     re.I,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?]) ")
+_OF_CLAIM = re.compile(r"\b(?:claim|answer|there) is (?:actually )?\w+(?: enough \w+)?|\w+ the claim(?! \w)", re.I)
 _CORRECTION = re.compile(rf"\b(?:{_CORRECTING}|corrected|revised)\b", re.I)
 _SECOND_THOUGHT = re.compile(
     rf"(?:^\W*+(?:hm+|but|however|alternatively|{_UNSURE})|\b(?:{_CORRECTING}|should be|instead|go with))\b", re.I
@@ -70,12 +72,7 @@ _RETRACTION = re.compile(
 
 
 class Offered(NamedTuple):
-    """The answers that count beside the three verdicts.
-
-    Attributes:
-        two_way: "Not supported", which is read as REFUTES: the benchmark pools that with NOT ENOUGH INFO.
-        conflicting: CONFLICTING.
-    """
+    """The answers that count beside the three verdicts: "not supported", which is read as REFUTES, and CONFLICTING."""
 
     two_way: bool = False
     conflicting: bool = False
@@ -106,7 +103,7 @@ def read_verdict(phrase: str, offered: Offered) -> Verdict | None:
     if verdict == Verdict.SUPPORTS and _NOT_WHOLLY_TRUE.search(rest):
         return None
     # After a bare label, a later "supports" in small letters belongs to its reason.
-    rest = _RULED_OUT.sub("", rest).lstrip(" ,;|-(")
+    rest = _RULED_OUT.sub("", rest).lstrip(" ,:;|-(")
     others = (each for each in _LABEL.finditer(rest) if lead_in["subject"] or each[0].isupper() or not each.start())
     return None if _any_rival(others, verdict, offered) else verdict
 
@@ -124,7 +121,7 @@ def announced_verdict(text: str, offered: Offered) -> Verdict | None:
 
 def lone_verdict(text: str, offered: Offered) -> Verdict | None:
     """The verdict of a line that is a label, opens with one in capitals, or ends as "So the claim is false." does."""
-    last = _SENTENCE_END.split(text)[-1]
+    last = _SENTENCE_END.split(text)[-1].rpartition(", so ")[2]
     if opens_with_label(text):
         return read_verdict(text, offered)
     label = _LABEL.search(last)
@@ -144,6 +141,8 @@ def withdraws(text: str, verdict: Verdict | None, offered: Offered) -> bool:
         return False
     announced = _announced(text)
     named = _RULED_OUT.sub("", text if _SECOND_THOUGHT.search(text) else announced)
+    if is_correction(text) and not _NOT_FOR_GOOD.search(text):  # There, "the claim is false" is as good as FALSE.
+        named = _OF_CLAIM.sub(lambda said: said[0].upper(), named)
     return bool(
         _RETRACTION.search(text)
         or _any_rival((label for label in _LABEL.finditer(named) if label[0].isupper()), verdict, offered)
