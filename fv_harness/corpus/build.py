@@ -7,7 +7,7 @@ import shutil
 import struct
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
@@ -27,15 +27,18 @@ from fv_harness.files import sha256, write_text
 _SHORTEST_WAIT, _LONGEST_WAIT = 5, 60
 _WRITER_BYTES = 1_000_000_000
 
+Pages = Iterable[Page | Callable[[], Page]]
 
-def build_corpus(pages: Iterable[Page], folder: Path, *, source: str, benchmark: str = "") -> Corpus:
+
+def build_corpus(pages: Pages, folder: Path, *, source: str, benchmark: str = "") -> Corpus:
     """Builds `folder` unless it is there already, and opens it.
 
     The work happens in a folder beside it that is renamed when whole, under a lock. A build that was
     interrupted goes on where it stopped, and one that was killed from its last checkpoint.
 
     Args:
-        pages: Read only if there is something to build. Pages without text are passed over.
+        pages: Read only if there is something to build. Pages without text are passed over. One that has text
+            and is slow to make may come as a function, which a resumed build calls only if the page is not stored.
         source: Identifies the content of `pages`, such as the hash of their file.
         benchmark: The benchmark whose corpus this is, if any.
     """
@@ -60,7 +63,7 @@ def build_corpus(pages: Iterable[Page], folder: Path, *, source: str, benchmark:
     return corpus
 
 
-def _build(pages: Iterable[Page], folder: Path, source: str, benchmark: str) -> None:
+def _build(pages: Pages, folder: Path, source: str, benchmark: str) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FvError(f"{folder} exists and is not a corpus. Choose a new or empty folder.")
     work = folder.with_name(f".{folder.name}.partial")
@@ -69,7 +72,7 @@ def _build(pages: Iterable[Page], folder: Path, source: str, benchmark: str) -> 
         shutil.rmtree(work)
     (work / "bm25").mkdir(parents=True, exist_ok=True)
     write_text(marker, identity)
-    _write_pages((page for page in pages if page.lines), work)
+    _write_pages((page for page in pages if callable(page) or page.lines), work)
     rows = np.fromfile(work / "rows.bin", ROW)
     if not len(rows):
         shutil.rmtree(work)
@@ -101,7 +104,7 @@ def _open_index(folder: Path) -> tantivy.Index:
     return index
 
 
-def _write_pages(pages: Iterable[Page], work: Path) -> None:
+def _write_pages(pages: Pages, work: Path) -> None:
     """The index's last commit is the checkpoint: the store is synced before it and cut back to it."""
     index = _open_index(work / "bm25")
     done = index.searcher().num_docs
@@ -127,7 +130,8 @@ def _write_pages(pages: Iterable[Page], work: Path) -> None:
         started = monotonic()
         due = started + _SHORTEST_WAIT
         try:
-            for number, page in itertools.islice(enumerate(progress), done, None):
+            for number, entry in itertools.islice(enumerate(progress), done, None):
+                page = entry() if callable(entry) else entry
                 title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
                 end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
                 sentences += len(lines)

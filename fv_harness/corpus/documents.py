@@ -1,13 +1,14 @@
 """The user's own documents as pages: a table, a text file, or a folder of text files."""
 
 import ast
+import functools
 import hashlib
 import json
 import logging
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fv_harness.corpus.build import build_corpus
@@ -30,6 +31,7 @@ _COLUMNS = {
 # An object's other keys are never read: they often hold its label, or the reason for it.
 _TEXT_KEYS = ("text", "evidence", "evidence_text", "sentence", "content", "contents", "passage", "snippet")
 _TITLE_KEYS = ("title", "article")
+_EVIDENCE_KEY = re.compile("|".join([*_TEXT_KEYS, "question", "(.*_)?(label|verdict|stance)s?"]))
 _TEXT_FILES = (".txt", ".md")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WITHOUT_COMMAS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
@@ -38,13 +40,22 @@ _OBJECTS = re.compile(rf"\[\s*\{{\s*(?:{_QUOTED})\s*:")
 
 def read_sentences(value: object) -> tuple[tuple[int, str], ...]:
     """The numbered sentences of a field: text, a list of sentences or objects, or such a list written in a cell."""
+    return _numbered(_content(value))
+
+
+def _content(value: object) -> str | list[str]:
+    """A field's text, still to be split, or its own sentences."""
     if len(str(value)) > LONGEST_DOCUMENT:
         raise FvError(f"the text has over {LONGEST_DOCUMENT:,} characters. Split it into several documents.")
     if isinstance(value, str) and (written := _written_value(value)) is not None:
         value = written
     if isinstance(value, str):
-        return tuple(enumerate(split_sentences(value.encode(errors="replace").decode())))
-    texts = [_sentence(item) for item in (value if isinstance(value, list) else [value])]
+        return value.strip().encode(errors="replace").decode()
+    return [_sentence(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _numbered(content: str | list[str]) -> tuple[tuple[int, str], ...]:
+    texts = split_sentences(content) if isinstance(content, str) else content
     return tuple((line, text) for line, text in enumerate(texts) if text)
 
 
@@ -60,8 +71,10 @@ def _written_value(text: str) -> object:
                 value = parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        # An object that has no text, such as a record of a business, is itself the text.
-        if isinstance(value, list) or (isinstance(value, dict) and not value.keys().isdisjoint(_TEXT_KEYS)):
+        # An object with neither text nor a label to hide, such as a record of a business, is itself the text.
+        if isinstance(value, list) or (
+            isinstance(value, dict) and any(_EVIDENCE_KEY.fullmatch(fold_name(str(key))) for key in value)
+        ):
             return value
     if _OBJECTS.match(text):
         raise FvError("the cell holds objects that cannot be read. Save the file as JSON Lines.")
@@ -79,7 +92,8 @@ def _sentence(item: object) -> str:
 def _object_text(item: dict[str, object]) -> str:
     """An object's text after its title, or its question and then the answers."""
     if keys := [key for key in _TEXT_KEYS if key in item]:
-        text, title = _sentence(item[keys[0]]), next((item[key] for key in _TITLE_KEYS if item.get(key)), None)
+        text = next(filter(None, (_sentence(item[key]) for key in keys)), "")
+        title = next((item[key] for key in _TITLE_KEYS if item.get(key)), None)
         return f"{title}: {text}" if text and isinstance(title, str | int) else text
     if "question" in item and (answers := item.get("answers", item.get("answer"))) is not None:
         parts = [item["question"], *(answers if isinstance(answers, list) else [answers])]
@@ -168,7 +182,11 @@ def read_name(value: object) -> str:
     return _sentence(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
-def _pages(records: Iterable[Record]) -> Iterator[Page]:
+def _page(page_id: str, title: str, content: str | list[str]) -> Page:
+    return Page(page_id, title, _numbered(content))
+
+
+def _pages(records: Iterable[Record]) -> Iterator[Callable[[], Page]]:
     """A document without an id is known by its title, or by its number where that is missing or taken."""
     taken: set[str] = set()
     empty = []
@@ -176,12 +194,13 @@ def _pages(records: Iterable[Record]) -> Iterator[Page]:
         with with_location(record) as fields:
             title = read_name(fields.get("title", ""))
             unnamed = title if title and nfc(title) not in taken else f"{title}#{number}"
-            page = Page(read_name(fields.get("id", unnamed)), title, read_sentences(fields.get("text", "")))
-            if nfc(page.id) in taken:
-                raise FvError(f"the id {page.id} is repeated. Give each document once.")
-        taken.add(nfc(page.id))
-        if not page.lines:
+            page_id, content = read_name(fields.get("id", unnamed)), _content(fields.get("text", ""))
+            if nfc(page_id) in taken:
+                raise FvError(f"the id {page_id} is repeated. Give each document once.")
+        taken.add(nfc(page_id))
+        if any(content):
+            yield functools.partial(_page, page_id, title, content)
+        else:
             empty.append(record.place)
-        yield page
     if empty:
         logger.warning("Left out %d documents without text, such as %s.", len(empty), empty[0])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fv_harness.corpus.documents import LONGEST_DOCUMENT, documents_hash, read_sentences
+from fv_harness.corpus.documents import LONGEST_DOCUMENT, documents_hash, index_documents, read_sentences
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.files import sha256
@@ -146,6 +146,24 @@ def test_a_utf16_file_in_a_folder_is_named(tmp_path, capsys):
 def test_bad_documents_leave_no_corpus(tmp_path, capsys, rows, cause):
     assert cause in fv_error(capsys, "index", write_jsonl(tmp_path / "a.jsonl", rows), "--out", tmp_path / "corpus")
     assert not (tmp_path / "corpus").exists()
+
+
+def test_a_resumed_build_splits_only_the_documents_that_are_left(tmp_path, monkeypatch):
+    rows = [{"text": text} for text in ("Owls hunt. They hoot.", " ", [""], "Oaks grow.", "Bees hum.")]
+    path, split = write_jsonl(tmp_path / "a.jsonl", rows), []
+
+    def interrupted_once(text):
+        split.append(text)
+        if len(split) == 2:
+            raise KeyboardInterrupt
+        return split_sentences(text)
+
+    monkeypatch.setattr("fv_harness.corpus.documents.split_sentences", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        index_documents(path, tmp_path / "resumed")
+    resumed = index_documents(path, tmp_path / "resumed")
+    assert split[2:] == ["Oaks grow.", "Bees hum."]
+    assert resumed.fingerprint == index_documents(path, tmp_path / "whole").fingerprint
 
 
 def test_another_corpus_is_not_overwritten(tmp_path, capsys):
