@@ -39,6 +39,7 @@ class _Header(NamedTuple):
     delimiter: str
     cells: list[str]
     fields_named: int
+    above_prose: bool
 
 
 def fold_name(name: str) -> str:
@@ -63,7 +64,7 @@ class Table:
 
     Attributes:
         chosen: The user's choice of columns.
-        filled: The columns of the records read so far that hold any value.
+        filled: The columns of the records read so far that hold any value, each with one such value.
     """
 
     def __init__(self, path: Path, columns: Columns, chosen: ColumnMap | None = None) -> None:
@@ -78,12 +79,13 @@ class Table:
         if not self.chosen.get(self._required, True):
             raise FvError(f"--columns (fv_columns) must name a column for '{self._required}'.")
         self._names = dict(columns) | {field: [fold_name(name)] if name else [] for field, name in self.chosen.items()}
-        self.filled: dict[str, None] = {}
+        self.filled: dict[str, Any] = {}
+        self._read: set[str] = set()
 
     @property
     def unread(self) -> list[str]:
-        """Those of `filled` that no field goes by."""
-        return [name for name in self.filled if not any(fold_name(name) in each for each in self._names.values())]
+        """Those of `filled` that no field was read from, and their nested keys."""
+        return _with_nested({name: value for name, value in self.filled.items() if name not in self._read})
 
     def advice(self, field: str, column: str | None = "COLUMN") -> str:
         """The option that reads `field` from `column`, and keeps the choices made so far."""
@@ -106,7 +108,7 @@ class Table:
             if not row:
                 continue
             found |= row
-            self.filled |= {name: None for name, value in row.items() if _is_filled(value)}
+            self.filled |= {name: value for name, value in row.items() if _is_filled(value)}
             fields = self._select(place, row)
             if self._required not in fields:
                 name = self.chosen.get(self._required, self._required)
@@ -118,8 +120,7 @@ class Table:
             raise FvError(f"{self._path} has no column '{name}' {self._remedy(field, found)}")
 
     def _remedy(self, field: str, row: Mapping[str, Any]) -> str:
-        nested = (f"{name}.{key}" for name, value in row.items() for key in _keys(value))
-        return f"(found: {listed([*row, *nested])}). Name the column for the {field} with {self.advice(field)}."
+        return f"(found: {listed(_with_nested(row))}). Name the column for the {field} with {self.advice(field)}."
 
     def _select(self, place: str, row: dict[str, Any]) -> dict[str, Any]:
         spellings: dict[str, list[str]] = {}
@@ -133,6 +134,7 @@ class Table:
             if len(values) > 1:
                 raise FvError(f"{place}: {' and '.join(names)} name the same field. Keep one.")
             if values:
+                self._read.update(names)
                 fields[field] = values[0].strip() if isinstance(values[0], str) else values[0]
         return fields
 
@@ -154,16 +156,27 @@ class Table:
                 continue
             rows, column = [_cells(each, delimiter) for each in lines], folded.index(name)
             named = sum(not set(folded).isdisjoint(aliases) for aliases in self._names.values())
-            signs = (
-                named > 1,
-                not any(map(_is_data, cells)),
-                all(len(row) < len(cells) for row in rows[:number]),
-                any(_is_prose(row[column]) for row in rows[number + 1 :] if len(row) > column),
-            )
+            widest = all(len(row) < len(cells) for row in rows[:number])
+            above_prose = any(_is_prose(row[column]) for row in rows[number + 1 :] if len(row) > column)
+            signs = (named > 1, not any(map(_is_data, cells)), widest, above_prose)
             if sum(signs) >= 2:
                 rank = (-named, names.index(name), sum(map(bool, cells)) == 1)
-                found.append((rank, _Header(number, delimiter, cells, named)))
+                found.append((rank, _Header(number, delimiter, cells, named, above_prose)))
         return min(found)[1] if found else None
+
+    def _check_title(self, header: _Header, title: list[list[str]]) -> None:
+        """Lines as wide as the header may be the real header and its rows, of which ours is then one."""
+        width, number = len(header.cells), header.lines_above + 1
+        rows = list(itertools.takewhile(lambda cells: len(cells) >= width, reversed(title)))
+        could_be_title = header.above_prose and (len(rows) == 1 or header.fields_named > 1)
+        if rows and not (could_be_title or header.fields_named == width > 1):
+            remedy = self._remedy(self._required, dict.fromkeys(rows[-1]))
+            raise FvError(
+                f"{self._path}: line {number} could be the header or a row of data. If it is the header, remove the "
+                f"lines above it. If not, those hold the columns {remedy}"
+            )
+        if any(len(cells) >= width for cells in title):
+            logger.warning("%s: line %d is read as the header, and all above as a title.", self._path, number)
 
     def _delimited(self) -> Iterator[Record]:
         path, lines = self._path, self._first_lines()
@@ -175,8 +188,7 @@ class Table:
             name = self.chosen.get(self._required, self._required)
             remedy = self._remedy(self._required, dict.fromkeys(likeliest))
             raise FvError(f"{path} has no header row with a column called '{name}' {remedy}")
-        if any(len(_cells(line, start.delimiter)) >= len(start.cells) for line in lines[: start.lines_above]):
-            logger.warning("%s: line %d is read as the header, and all above as a title.", path, start.lines_above + 1)
+        self._check_title(start, [_cells(line, start.delimiter) for line in lines[: start.lines_above]])
         rows = _rows(path, start, csv.QUOTE_MINIMAL if _is_quoted(path, start) else csv.QUOTE_NONE)
         place, header, _ = next(rows)
         if repeated := [name for name in header if name and header.count(name) > 1]:
@@ -211,6 +223,10 @@ def _is_prose(cell: str) -> bool:
 
 def _is_data(cell: str) -> bool:
     return cell.isdigit() or _is_prose(cell)
+
+
+def _with_nested(row: Mapping[str, Any]) -> list[str]:
+    return [*row, *(f"{name}.{key}" for name, value in row.items() for key in _keys(value))]
 
 
 def _keys(value: object) -> Iterable[str]:

@@ -120,6 +120,8 @@ def test_a_flag_that_is_no_map_is_refused(text):
         ("a.csv", "text,type\nOwls hunt.,fact\nOaks bear cones.,claim\nBees hum.,fact\n", "found: text, type"),
         ("a.csv", "Notes\ntext,type\nowls,fact\noaks,claim\nbees,fact\n", "found: text, type"),
         ("a.csv", ",text,type,kind\n0,Oaks bear cones.,claim,label\n1,Bees hum.,a,b\n", "found: text, type, kind"),
+        ("a.csv", "text\nOwls hunt.\nclaim\nBees hum.\n", "line 3 could be the header or a row.*found: text"),
+        ("a.csv", "Claims,Type,Role\nOwls hunt,Claim,Label\nBees hum,a,b\n", "found: Claims, Type, Role"),
         ("a.csv", "Oaks bear cones.,claim\nBees hum.,fact\n", "no header row"),
         ("a.csv", "claim\nOwls hunt.\n".encode("utf-16"), "UTF-16"),
         ("a.jsonl", '{"claim": "a"}'.encode("utf-16-le"), "UTF-16"),

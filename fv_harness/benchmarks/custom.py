@@ -36,7 +36,7 @@ _LOOKS_LIKE = {
     "evidence": re.compile(
         r"(?!.*(^|_)(id|label|url|title|type)s?$)(.*_)?"
         r"(evid|evidence|doc|document|context|passage|premise|article|abstract|paragraph|sentence|snippet|reference"
-        r"|question|text|source)s?\d*(_.*)?"
+        r"|question|text|source|knowledge|content|chunk|background|proof|search_result|supporting_fact)s?\d*(_.*)?"
     ),
     "label": re.compile(r"(.*_)?(label|verdict|rating|ruling|veracity|class|entailment|gold|truth|target)s?(_.*)?"),
 }

@@ -34,6 +34,8 @@ def shown(benchmark):
         ({"gold_evidence": [{"section_header": "Diet", "text": "They do."}]}, None, ["They do."]),
         ({"evidences": [{"article": "Owl", "evidence": "They do.", "evidence_label": S}]}, None, ["Owl: They do."]),
         ({"evidence": json.dumps({"text": "They do.", "label": S})}, None, ["They do."]),
+        ({"evidence": [{"text": "", "snippet": "They do."}]}, None, ["They do."]),
+        ({"evidence": str({"Text": "They do.", "Label": "SUPPORTS"})}, None, ["They do."]),
         ({"doc": "They do. They hoot."}, "doc", ["They do.", "They hoot."]),
         ({"a": [{"b": ["One.", "Two."], "label": S}, {"b": "Three."}]}, "a.b", ["One.", "Two.", "Three."]),
         (
@@ -45,6 +47,25 @@ def shown(benchmark):
 )
 def test_evidence_shows_its_text_and_title_alone(tmp_path, row, column, sentences):
     assert shown(opened(tmp_path, [row], columns={"evidence": column} if column else None)) == [sentences]
+
+
+def test_an_object_written_in_a_cell_never_shows_its_label(tmp_path):
+    with pytest.raises(FvError, match=r"no key called text \(found: quote, gold_label\)"):
+        shown(opened(tmp_path, [{"evidence": str({"quote": "They do.", "gold_label": "SUPPORTS"})}]))
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        ({"evidence": "", "evidence_text": "They do."}, "evidence_text"),
+        ({"meta": {"evidence": "They do."}}, "meta.evidence"),
+        ({"search_results": [{"text": "They do."}]}, "search_results"),
+    ],
+)
+def test_evidence_that_is_not_read_is_pointed_out_with_an_option_that_reads_it(tmp_path, caplog, row, column):
+    assert shown(opened(tmp_path, [row])) == [[]]
+    assert f'{{"evidence": "{column}"}}' in caplog.text
+    assert shown(opened(tmp_path, [row], columns={"evidence": column})) == [["They do."]]
 
 
 @pytest.mark.parametrize(
