@@ -15,9 +15,10 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	rm -rf runs/demo
-	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open_mc --model hf \
+	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model hf \
 		--model_args pretrained=HuggingFaceTB/SmolLM2-135M-Instruct,dtype=float32 \
-		--gen_kwargs max_gen_toks=96 --batch_size 8 --log_samples --output_path runs/demo
+		--gen_kwargs max_gen_toks=64 --batch_size 8 --log_samples --output_path runs/demo
+	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model fv --log_samples --output_path runs/demo
 	$(BIN)/fv report runs/demo --out runs/demo.html
 
 test: $(READY)

@@ -1,0 +1,59 @@
+"""The docs' examples run, and their links lead somewhere."""
+
+import json
+import os
+import re
+import sys
+
+import pytest
+
+from tests.support.processes import BIN, ROOT, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?:Save\sthis\sas\s`(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w+)\n(?P<code>.*?)```", re.DOTALL)
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
+    yield tmp_path
+    sys.modules.pop("mine", None)
+
+
+def test_the_examples_for_your_own_system_run_and_print_what_the_page_shows(workplace, capsys, caplog):
+    names = {}
+    for block in BLOCK.finditer((ROOT / "docs" / "own-system.md").read_text()):
+        if block["file"]:
+            (workplace / block["file"]).write_text(block["code"])
+        elif block["kind"] == "python":
+            exec(block["code"], names)
+        elif block["kind"] == "sh":
+            run("sh", "-ec", block["code"], env={"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"})
+        else:
+            assert capsys.readouterr().out == block["code"]
+    ours, theirs = (
+        json.loads(next((workplace / "runs" / name).rglob("results_*.json")).read_text())["results"]
+        for name in ("mine", "mine_again")
+    )
+    assert ours == theirs
+    assert "41" in caplog.text
+    assert "Oaks bear cones." in (workplace / "report.html").read_text()
+
+
+def test_the_readmes_own_verifier_is_evaluated(workplace):
+    (code,) = (block["code"] for block in BLOCK.finditer(PAGES[0].read_text()) if block["kind"] == "python")
+    exec(code, names := {})
+    assert names["scores"]["fv_sample_open"]["acc"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.is_file(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], path
