@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import pysbd
-
+from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
 
 FLIPS = ("full-flop", "half-flip", "no-flip")
@@ -24,7 +23,6 @@ _ABBREVIATED = re.compile(
     r"(?:Gov|Sens?|Reps?|Rev|Lt|Gen|Dr|Mrs?|Ms|Mt|St|Jan|Feb|Aug|Sept|Oct|Nov|Dec|\bNo|U\.S|\bvs?)\.$"
 )
 _GLUED = re.compile(r"(?<=[a-z0-9)%]{2}[.?!])(?=[A-Z][a-z]* )")
-_INNER_STOP = re.compile(r"(?<![A-Z])(?<![A-Z][a-z])(?<![A-Z][a-z]{2})[.?!][\"\u201d)]? \W?[A-Z]|[.?!] We ")
 
 
 @dataclass(frozen=True)
@@ -74,12 +72,10 @@ def split_article(paragraphs: Iterable[str]) -> tuple[tuple[str, ...], tuple[str
 
 def sentences(paragraphs: Iterable[str]) -> tuple[str, ...]:
     """Splits paragraphs, and mends sentences that a scraper glued together or broke at "Gov."."""
-    segmenter = pysbd.Segmenter(language="en", clean=False)
     found: list[str] = []
     for paragraph in filter(None, map(one_line, paragraphs)):
         for text in _GLUED.split(paragraph):
-            # pysbd is slow, and most scraped paragraphs are single sentences already.
-            first, *rest = (segmenter.segment(text) if _INNER_STOP.search(text) else None) or [text]
+            first, *rest = split_sentences(text) or [text]
             if found and _ABBREVIATED.search(found[-1]):
                 first = f"{found.pop()} {first}"
             found += [sentence.strip() for sentence in (first, *rest)]

@@ -64,7 +64,7 @@ def test_the_real_saved_page_is_read(real_data):
     (read,) = read_articles(path)
     assert (read.rating, read.speaker, read.date) == ("false", "TikTok posts", "May 31, 2023")
     assert "rainbow in a sprinkler" in read.claim
-    assert (len(read.evidence), read.ruling) == (19, ())
+    assert (len(read.evidence), read.ruling) == (21, ())
     assert len(listed_links(path.read_bytes())) == 11
 
 
