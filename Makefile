@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+OLDEST := .venv-oldest
+PYTEST = OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/tests/support/startup" $(1)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-oldest lint
 
 setup: $(READY)
 
@@ -22,7 +24,17 @@ demo: $(READY)
 	$(BIN)/fv report runs/demo --out runs/demo.html
 
 test: $(READY)
-	OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/tests/support/startup" $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(call PYTEST,$(BIN))
+
+$(OLDEST)/ready: pyproject.toml
+	test -x $(OLDEST)/bin/python || $(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet torch==2.13.0 uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --resolution lowest-direct --editable '.[train]'
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --editable '.[dev]'
+	touch $@
+
+test-oldest: $(OLDEST)/ready
+	$(call PYTEST,$(OLDEST)/bin)
 
 lint: $(READY)
 	$(BIN)/ruff check
