@@ -29,7 +29,8 @@ test: $(READY)
 $(OLDEST)/ready: pyproject.toml
 	test -x $(OLDEST)/bin/python || $(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet torch==2.13.0 uv
-	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --resolution lowest-direct --editable '.[train]'
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --resolution lowest-direct \
+		--upgrade-package filelock --editable '.[train]'
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --editable '.[dev]'
 	touch $@
 
