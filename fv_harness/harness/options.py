@@ -24,7 +24,7 @@ class Options(BaseModel):
     claims: str | None = None
     corpus: str | None = None
     prompt: str | None = None
-    columns: dict[str, str] | None = None
+    columns: dict[str, str | None] | None = None
     labels: dict[str, str | None] | None = None
     probe: Literal["swapped"] | None = None
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Literal
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.ratings import states_rating
-from fv_harness.claims import Verdict
+from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.tfv_rl.articles import FLIPS, Article
 from fv_harness.tfv_rl.config import FilterConfig
 
@@ -38,11 +37,6 @@ class TrainingRecord:
     speaker: str | None = None
     date: str | None = None
     split: Split = "train"
-
-
-def letters_and_digits(text: str) -> str:
-    """In lower case, to compare on: scrapes of one statement differ in quotes and spaces."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def evaluation_statements(splits: Sequence[str]) -> dict[str, set[str]]:
