@@ -37,6 +37,8 @@ class Verdict(StrEnum, metaclass=_FirstThree):
 # A label for each verdict: its own name, and the labels of data that asks only whether a claim is supported.
 THREE_LABELS = {verdict: verdict.value for verdict in Verdict}
 TWO_LABELS = dict.fromkeys(Verdict, "NOT SUPPORTED") | {Verdict.SUPPORTS: "SUPPORTED"}
+# PolitiFact's label for the middle verdict, which a prompt must explain.
+HALF_TRUE = "half-true"
 
 
 class SentenceRef(NamedTuple):
@@ -116,6 +118,11 @@ class Prediction:
 def letters_and_digits(text: str) -> str:
     """In lower case, to compare claims on: copies of one differ in quotes and spaces."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def is_two_way(labels: Mapping[Verdict, str]) -> bool:
+    """Whether REFUTES and NOT ENOUGH INFO are one label. Not so where the choice is SUPPORTS or REFUTES."""
+    return labels[Verdict.REFUTES] == labels.get(Verdict.NOT_ENOUGH_INFO)
 
 
 def label_probabilities(probabilities: Mapping[Verdict, float], labels: Mapping[Verdict, str]) -> dict[str, float]:

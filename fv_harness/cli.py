@@ -23,4 +23,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="fv: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can show every title.
-    return exit_status("fv", lambda: args.run(args), resumes=True)
+    return exit_status("fv", lambda: args.run(args), resumes=getattr(args, "resumes", True))

@@ -11,12 +11,14 @@ from typing import Any
 from lm_eval.__main__ import cli_evaluate
 from lm_eval.api.registry import register_model
 
-from fv_harness.errors import exit_status
+from fv_harness.errors import FvError, exit_status
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.nli import NliClassifier
 from fv_harness.verifiers.loading import check_dtype
 
 logger = logging.getLogger(__name__)
+
+_OF_LM_EVAL = ("batch_size", "max_batch_size", "device", "resume")
 
 
 class Baseline:
@@ -43,6 +45,8 @@ class BaselineBackend(VerifierBackend):
     """`--model fv` with this verifier."""
 
     def __init__(self, pretrained: str, cite: int = 5, dtype: str = "float32", **options: Any) -> None:
+        if unknown := [key for key in options if key not in _OF_LM_EVAL and not key.startswith("fv_")]:
+            raise FvError(f"The baseline has no setting {unknown[0]}. It takes pretrained, cite and dtype.")
         check_dtype(dtype)
         super().__init__(pretrained, verifier=Baseline(pretrained, cite, dtype), cite=cite, dtype=dtype, **options)
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.fields import fold_label, read_label
-from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
+from fv_harness.claims import HALF_TRUE, Claim, Prediction, Sentence, SentenceRef, Verdict, is_two_way
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import FORMAT_VERSION, Page
 from fv_harness.corpus.store import Corpus
@@ -76,7 +76,6 @@ class Benchmark(ABC):
         has_documents: Whether given evidence is the claim's own documents, rather than a
             gold set among distractors.
         judges_pages: Whether each page's own verdict is scored.
-        half_true: Whether the middle verdict also covers half true.
     """
 
     name: ClassVar[str]
@@ -108,15 +107,19 @@ class Benchmark(ABC):
     retriever: ClassVar[str] = "bm25"
     has_documents: ClassVar[bool] = False
     judges_pages: ClassVar[bool] = False
-    half_true: ClassVar[bool] = False
 
     def __init__(self, corpus: Corpus | None = None) -> None:
         self._corpus = corpus
 
     @property
     def two_way(self) -> bool:
-        """Whether REFUTES and NOT ENOUGH INFO are one label. Not so where the choice is SUPPORTS or REFUTES."""
-        return self.labels[Verdict.REFUTES] == self.labels.get(Verdict.NOT_ENOUGH_INFO)
+        """Whether it asks only if a claim is supported."""
+        return is_two_way(self.labels)
+
+    @property
+    def half_true(self) -> bool:
+        """Whether the middle verdict also covers half true."""
+        return self.labels.get(Verdict.NOT_ENOUGH_INFO) == HALF_TRUE
 
     @abstractmethod
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:

@@ -18,7 +18,7 @@ from fv_harness.benchmarks.fields import (
     read_refs,
 )
 from fv_harness.benchmarks.ratings import states_rating
-from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
+from fv_harness.claims import HALF_TRUE, Claim, Prediction, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.files import Record, read_text, with_location
@@ -38,7 +38,7 @@ class PolitiFact(Benchmark):
     homepage = "https://github.com/copenlu/politihop"
     licence = "the articles are PolitiFact's copyright"
     citation = "Ostrowski et al. 2021"
-    labels: ClassVar = {Verdict.SUPPORTS: "true", Verdict.REFUTES: "false", Verdict.NOT_ENOUGH_INFO: "half-true"}
+    labels: ClassVar = {Verdict.SUPPORTS: "true", Verdict.REFUTES: "false", Verdict.NOT_ENOUGH_INFO: HALF_TRUE}
     evidence_metrics = POLITIFACT_METRICS
     metric_note = "The evidence metrics are fv_harness's own rule: each claim against its best-matching gold chain."
     private_text = True
@@ -49,7 +49,6 @@ class PolitiFact(Benchmark):
     }
     blind_split = None
     has_documents = True
-    half_true = True
 
     def default_split(self) -> str:
         return "test"

@@ -6,6 +6,7 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,8 @@ from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import cache_dir, read_text
-from fv_harness.verifiers.corpus_evidence import ask_in_corpus
-from fv_harness.verifiers.socket import Question, Verifier, ask
+from fv_harness.verifiers.corpus_evidence import search_evidence, warn_of_empty_searches
+from fv_harness.verifiers.socket import Question, Verifier, ask, searches_corpus
 from fv_harness.verify_io import read_verify_input
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     source.add_argument("--corpus", metavar="DIR", help="a corpus to search, from `fv index` or `fv prepare`")
     add_table_flags(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each claim")
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_run, resumes=False)
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -60,11 +61,17 @@ def _run(args: argparse.Namespace) -> None:
     if closed_book and not isinstance(verifier, LanguageModelVerifier):
         raise FvError(f"{args.model} needs evidence to check against. {_SOURCES}.")
     print(f"Verifier: {identity(verifier).description}" + ", asked closed book" * closed_book, file=sys.stderr)
-    results = _results(verifier, questions, corpus)
+    if corpus and searches_corpus(verifier):
+        questions = [replace(question, evidence=None) for question in questions]
+    elif corpus:
+        found = search_evidence(corpus, [question.claim for question in questions])
+        warn_of_empty_searches(found.count([]), len(found))
+        questions, corpus = [replace(each, evidence=own) for each, own in zip(questions, found, strict=True)], None
     if args.claim is not None:
-        (result,) = results
+        ((result, *_),) = ask(verifier, questions, corpus=corpus)
         print(json.dumps(result) if args.json else _in_full(result))
         return
+    results = _results(verifier, questions, corpus)
     verdicts: Counter[str] = Counter()
     for question, result in zip(questions, tqdm(results, "Verifying", len(questions), unit=" claims"), strict=True):
         verdicts[result["verdict"] or "unanswered"] += 1
@@ -83,6 +90,7 @@ def _questions(args: argparse.Namespace) -> list[Question]:
         if sum(map(len, groups)) != len(groups) + 1:
             raise FvError("There is nothing to check. Give a claim first, --claims FILE or --text FILE.")
         args.claim = max(groups, key=len).pop()
+        print(f"Claim: {args.claim}", file=sys.stderr)
     if (args.columns or args.labels) and not args.claims:
         raise FvError("--columns and --labels describe the table of --claims. For documents, give them to `fv index`.")
     if args.claims:
@@ -105,6 +113,8 @@ def _table(args: argparse.Namespace) -> list[Question]:
     read, has_evidence = table.document_reader(split), any(claim.pages for claim in split.claims)
     if has_evidence and (args.evidence or args.documents or args.corpus):
         logger.warning("The evidence in %s is not used, since the command names other evidence.", args.claims)
+    elif has_evidence and (bare := sum(not claim.pages for claim in split.claims)):
+        logger.warning("%d of the claims in %s have no evidence, and are checked against none.", bare, args.claims)
     return [Question(claim.id, claim.text, documents(claim, read) if has_evidence else None) for claim in split.claims]
 
 
@@ -116,9 +126,19 @@ def _corpus(args: argparse.Namespace) -> Corpus | None:
 
 
 def _results(verifier: Verifier, questions: Sequence[Question], corpus: Corpus | None) -> Iterator[Mapping[str, Any]]:
-    batches = [questions[start : start + _BATCH] for start in range(0, len(questions), _BATCH)]
-    results = ask_in_corpus(verifier, batches, corpus) if corpus else (r for b in batches for r in ask(verifier, b))
-    return (result.fields for result in results)
+    """A claim that the verifier refuses, such as one that is too long, is unanswered, and the rest are checked."""
+    done = 0
+    while batch := questions[done : done + _BATCH]:
+        end = done + len(batch)
+        try:
+            for result in ask(verifier, batch, corpus=corpus):
+                done += 1
+                yield result.fields
+        except FvError as error:
+            logger.warning("%s", error)
+            if done < end:
+                done += 1
+                yield {"verdict": None, "evidence": [], "reasoning": str(error)}
 
 
 def _cited(result: Mapping[str, Any]) -> list[str]:

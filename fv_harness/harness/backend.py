@@ -68,6 +68,7 @@ class VerifierBackend(LM):
         self._identity = identity(self._verifier)
         self._key = json.dumps([self._identity, isinstance(verifier, str) and verifier, arguments], default=str)
         self._resume = resume
+        self._journal: Journal | None = None
         self._batch_size = min(_AUTO_BATCH, max_batch_size or _AUTO_BATCH) if automatic else int(batch_size)
         self._batch_size = max(self._batch_size, getattr(self._verifier, "least_batch_size", 1))
 
@@ -85,8 +86,8 @@ class VerifierBackend(LM):
         ours = [request for request in requests if isinstance(request, VerifierRequest)]
         if len(ours) < len(requests):
             raise FvError("A verifier answers only fv_harness's tasks, such as fever_fv_open. Leave the others out.")
-        journal = Journal([self._key, sorted({str(request.task_name) for request in ours})], self._rank)
-        answers = journal.earlier_answers([request.key for request in ours], resume=self._resume)
+        self._journal = journal = Journal([request.key for request in ours], self._rank)
+        answers = journal.earlier_answers(resume=self._resume)
         waiting = list({request.key: request for request in ours if request.key not in answers}.values())
         hidden = disable_tqdm or self._rank > 0
         with tqdm(desc="Verifying", total=len(waiting), unit=" claims", disable=hidden) as progress, journal:
@@ -95,13 +96,15 @@ class VerifierBackend(LM):
                 journal.add(request.key, answer)
                 self.cache_hook.add_partial("generate_until", request.args, answer)
                 progress.update()
+        if self._world_size == 1:
+            journal.remove()
         return [answers[request.key] for request in ours]
 
     def _answers(self, requests: Sequence[VerifierRequest]) -> Iterator[tuple[VerifierRequest, str]]:
         for _, task in itertools.groupby(requests, lambda request: request.task_name):
             while batch := list(itertools.islice(task, self._batch_size)):
                 questions = [request.question for request in batch]
-                results = ask(self._verifier, questions, corpus=batch[0].corpus, by_page=batch[0].by_page)
+                results = ask(self._verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
                 for request, result in zip(batch, results, strict=True):
                     yield request, json.dumps(asdict(result.prediction) | {"cites": result.cites}, ensure_ascii=False)
 
@@ -125,8 +128,10 @@ class VerifierBackend(LM):
         return gather_object([obj])
 
     def barrier(self) -> None:
-        """Waits for the other processes."""
+        """Waits for the other processes. lm-eval calls this once each has all its answers."""
         self._accelerator.wait_for_everyone()
+        if self._journal:
+            self._journal.remove()
 
 
 class MrrFvBackend(VerifierBackend):

@@ -15,6 +15,8 @@ from fv_harness.resources import shipped
 from fv_harness.verifiers.loading import identity
 from fv_harness.verifiers.socket import Verifier, check_verifier
 
+_LM_EVAL_ARGUMENTS = ("limit", "samples", "predict_only", "log_samples", "use_cache")
+
 
 def evaluate(
     verifier: Verifier,
@@ -32,23 +34,31 @@ def evaluate(
         output_path: Where to write the run, for `fv report` and `fv submit`.
         name: What reports call the verifier, in place of its class or model.
         resume: Whether to reuse the answers of an earlier run that did not finish.
-        arguments: The tasks' `fv_` options, and those of lm-eval's `simple_evaluate`, such as `limit`.
+        arguments: The tasks' `fv_` options, and lm-eval's `limit`, `samples`, `predict_only` and `use_cache`.
 
     Returns:
         The scores by task or group, and then by metric. Under `accelerate launch`, only the first process gets them.
     """
-    options = {key: arguments.pop(key) for key in list(arguments) if key.startswith("fv_")}
+    options = arguments.pop("metadata", {}) | {
+        key: arguments.pop(key) for key in list(arguments) if key.startswith("fv_")
+    }
+    if unknown := sorted(arguments.keys() - _LM_EVAL_ARGUMENTS):
+        raise FvError(f"evaluate has no argument {unknown[0]}. It takes fv_ options, {', '.join(_LM_EVAL_ARGUMENTS)}.")
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     model_args = identity(check_verifier(verifier)).arguments | ({"name": name} if name else {})
     model_args |= {"resume": True} if resume else {}
-    # As under the command, the tasks learn where the model's training record is. AutoModel notes that by itself.
-    options["pretrained"] = model_args.get("pretrained") or getattr(verifier, "name_or_path", None) or None
+    # As under the command, the tasks learn where the model's training record is.
+    options["pretrained"] = model_args.get("pretrained")
     options["revision"] = model_args.get("revision")
     # Indexing lm-eval's own tasks takes many seconds, and a verifier answers none of them.
     manager = TaskManager(include_path=str(shipped("tasks")), include_defaults=False, metadata=options)
     names = [task.strip() for task in tasks.split(",")] if isinstance(tasks, str) else list(tasks)
     if unknown := [task for task in names if task not in manager.task_index]:
         raise FvError(f"There is no task {unknown[0]!r}. Name one such as fever_fv_open, hover_open or fv_sample.")
+    if (samples := arguments.get("samples")) and not (
+        isinstance(samples, dict) and all(map(manager.task_index.get, samples))
+    ):
+        raise FvError('samples must give indices by task, as in {"fv_sample": [0, 4]}.')
     tracker = None
     if output_path is not None:
         path = Path(output_path).expanduser()

@@ -5,7 +5,6 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Self
 
 from fv_harness.errors import FvError
 from fv_harness.files import cache_dir
@@ -13,56 +12,52 @@ from fv_harness.files import cache_dir
 logger = logging.getLogger(__name__)
 
 _FORMAT = 1
-_HOW = "Add resume=true to --model_args (resume=True in fv.evaluate) to go on from them"
+_HOW = "Add resume=true to the same command's --model_args (resume=True in fv.evaluate) to go on from them"
 
 
 class Journal:
-    """One process's JSON Lines file of [request key, answer]. Leaving the `with` block without an error removes it.
+    """A JSON Lines file of [request key, answer], for one process's share of one command.
 
     Answers are reused only on request, since nothing here can tell whether the verifier's code or weights changed.
+    A run that does not reuse them replaces them with its first answer, so that two verifiers' answers never mix.
 
     Args:
-        owner: Plain data that names the verifier and the tasks.
+        keys: Of all the requests, each of which names the verifier.
     """
 
-    def __init__(self, owner: object, rank: int) -> None:
-        self._stem = f"{hashlib.sha256(json.dumps(owner).encode()).hexdigest()[:16]}-v{_FORMAT}"
-        self._path = cache_dir() / "unfinished" / f"{self._stem}-{rank}.jsonl"
+    def __init__(self, keys: Sequence[str], rank: int) -> None:
+        name = hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
+        self._path = cache_dir() / "unfinished" / f"{name}-{rank}-v{_FORMAT}.jsonl"
         self._kept = 0
 
-    def earlier_answers(self, keys: Sequence[str], *, resume: bool) -> dict[str, str]:
-        """What unfinished runs answered to these requests; without `resume`, nothing."""
+    def earlier_answers(self, *, resume: bool) -> dict[str, str]:
+        """What an unfinished run of this command answered; without `resume`, nothing."""
         stored: dict[str, str] = {}
-        for path in sorted(self._path.parent.glob(f"{self._stem}-*.jsonl")):
-            # Another process may have finished and removed its file; a killed one may have left half a line.
-            with suppress(FileNotFoundError):
-                for line in path.read_bytes().splitlines():
-                    with suppress(ValueError):
-                        stored.update([json.loads(line)])
-        found = {key: stored[key] for key in keys if key in stored}
-        if found and resume:
-            self._kept = len(found)
-            logger.warning("Going on from the %d answers of an unfinished run.", len(found))
-        elif found:
-            logger.warning("An unfinished run left %d answers, which this run does not use. %s.", len(found), _HOW)
-        return found if resume else {}
-
-    def __enter__(self) -> Self:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self._path.open("a", encoding="utf-8", buffering=1)
-        self._file.write("\n")
-        return self
+        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+            with suppress(ValueError):  # A run that was killed may have left half a line.
+                stored.update([json.loads(line)])
+        if resume:
+            self._kept = len(stored)
+            logger.warning("Going on from the %d answers that an unfinished run of this command left.", len(stored))
+        elif stored:
+            logger.warning("An unfinished run left %d answers, which this run replaces. %s.", len(stored), _HOW)
+        return stored if resume else {}
 
     def add(self, key: str, answer: str) -> None:
         """Stores one answer at once."""
-        self._file.write(f"{json.dumps([key, answer])}\n")
+        with self._path.open("a" if self._kept else "w", encoding="utf-8") as file:
+            file.write(f"\n{json.dumps([key, answer])}")
         self._kept += 1
 
+    def remove(self) -> None:
+        """For when every process has all its answers."""
+        self._path.unlink(missing_ok=True)
+
+    def __enter__(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._file.close()
-        if error is None:
-            self._path.unlink(missing_ok=True)
-        elif self._kept:
+        if error and self._kept:
             advice = f"The {self._kept:,} finished answers are kept. {_HOW}, if they still hold."
             if isinstance(error, FvError):
                 raise FvError(f"{error} {advice}") from error.__cause__

@@ -202,10 +202,10 @@ class VerificationTask(ConfigurableTask):
     def apply_filters(self) -> Any:
         """lm-eval calls this once all of a process's answers are in, and before it scores or logs them."""
         if isinstance(self._form, VerifierForm):
-            if not self._form.predicts_evidence([request.resps[0] for request in self.instances]):
+            if not self._form.review([request.resps[0] for request in self.instances]):
                 lost = self._data.benchmark.evidence_metrics
                 self._metrics = {key: metric for key, metric in self._metrics.items() if key not in lost}
-                self._describe()
+            self._describe()
         elif not self._multiple_choice:
             for request in self.instances:
                 request.resps = [reply_text(reply) for reply in request.resps]

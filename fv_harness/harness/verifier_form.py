@@ -46,7 +46,7 @@ class VerifierRequest(Instance):
 
     question: Question
     corpus: Corpus | None
-    by_page: bool
+    offers: dict[str, Any]
 
     @property
     def key(self) -> str:
@@ -59,22 +59,22 @@ class VerifierForm:
 
     def __init__(self, task: str, data: TaskData, options: Options, verifier: VerifierRank) -> None:
         if options.prompt:
-            raise FvError("A verifier reads no prompt of the task's. Leave fv_prompt out, or use --model hf.")
-        self._data, self._verifier = data, verifier
+            raise FvError("fv_prompt is not for verifiers. Leave it out, or use --model hf.")
+        self._task, self._data, self._verifier = task, data, verifier
         self._corpus = data.corpus if verifier.searches_corpus else None
         if self._corpus and options.probe:
             raise FvError(
                 f"fv_probe cannot swap the evidence of a verifier that searches for itself. Use {task} without _open."
             )
-        self._cites = True
+        self._notes: dict[str, Any] = {}
         for key in sorted(options.model_fields_set & {"budget", *(("retriever", "sentences") if self._corpus else ())}):
-            reason = "reads no prompt" if key == "budget" else "searches for itself"
+            reason = "gets the evidence whole" if key == "budget" else "searches for itself"
             logger.warning("fv_%s has no effect on %s, as the verifier %s.", key, task, reason)
 
     @property
     def provenance(self) -> dict[str, Any]:
         """The task's, less a retriever that this verifier does not use."""
-        used = self._data.provenance | ({} if self._cites else {"cites": False})
+        used = self._data.provenance | self._notes
         if not self._corpus:
             return used
         kept = {key: value for key, value in used.items() if not key.startswith(("retriever", "sentences"))}
@@ -86,24 +86,37 @@ class VerifierForm:
 
     def request(self, doc: Doc, metadata: Any) -> VerifierRequest:
         """`doc` holds only what a model may see."""
-        by_page = self._data.benchmark.judges_pages
-        asked = [self._verifier.key, doc["claim"], doc["evidence"], self._corpus and self._corpus.fingerprint, by_page]
+        offers = {"by_page": self._data.benchmark.judges_pages, "labels": dict(self._data.benchmark.labels)}
+        seen = [doc[key] for key in ("claim", "speaker", "evidence")]
+        asked = [self._verifier.key, seen, self._corpus and self._corpus.fingerprint, offers]
+        evidence = None if doc["evidence"] is None else shown_sentences(doc)
         return VerifierRequest(
             "generate_until",
             doc,
             (doc["claim"], {"key": hashlib.sha256(json.dumps(asked).encode()).hexdigest()}),
             0,
             metadata,
-            question=Question(doc["id"], doc["claim"], None if doc["evidence"] is None else shown_sentences(doc)),
+            question=Question(doc["id"], doc["claim"], evidence, doc["speaker"]),
             corpus=self._corpus,
-            by_page=by_page,
+            offers=offers,
         )
 
-    def predicts_evidence(self, answers: Sequence[str]) -> bool:
-        """Whether the verifier cites, in any process, or there is a ranking to stand in for its citations."""
-        cites = any(self._verifier.gather(any(json.loads(answer)["cites"] for answer in answers)))
-        self._cites = cites or (self._data.corpus is not None and not self._corpus)
-        return self._cites
+    def review(self, answers: Sequence[str]) -> bool:
+        """Notes what the answers of all processes cite, and returns whether there is predicted evidence to score."""
+        fields = [json.loads(answer) for answer in answers]
+        pages = [page for each in fields for page, _ in each["evidence"]]
+        unknown = [page for page in pages if not self._corpus.page(page)] if self._corpus else []
+        everywhere = self._verifier.gather((any(each["cites"] for each in fields), unknown))
+        if unknown := [page for _, own in everywhere for page in own]:
+            self._notes["unknown_citations"] = len(unknown)
+            logger.warning(
+                "%s: %d cited sentences are on pages that the corpus lacks, such as %r, and score nothing. "
+                "Cite a page by its id in the corpus.",
+                *(self._task, len(unknown), unknown[0]),
+            )
+        if not any(cites for cites, _ in everywhere):
+            self._notes["cites"] = "ranking" if self._data.corpus and not self._corpus else False
+        return bool(self._notes.get("cites", True))
 
     def read(self, doc: Doc, results: Sequence[str]) -> Prediction:
         """A result without `evidence` gets the retriever's ranking, as under `_mc`."""

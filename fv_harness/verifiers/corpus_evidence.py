@@ -2,17 +2,17 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+
+from tqdm import tqdm
 
 from fv_harness.claims import Sentence
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import open_retriever
-from fv_harness.verifiers.results import Result
-from fv_harness.verifiers.socket import Question, Verifier, ask, searches_corpus
 from fv_harness.verify_io import VerifyInput, read_verify_input
 
 logger = logging.getLogger(__name__)
@@ -21,9 +21,10 @@ _RETRIEVER = "multihop"
 _SENTENCES = 10
 
 
-def _search(corpus: Corpus, claims: Sequence[str]) -> list[list[Sentence]]:
+def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[Sentence]]:
+    """The sentences to show for each claim."""
     retriever = open_retriever(_RETRIEVER, corpus)
-    return [retriever(claim, _SENTENCES) for claim in claims]
+    return [retriever(claim, _SENTENCES) for claim in tqdm(claims, "Searching", unit=" claims", delay=2)]
 
 
 def with_evidence(
@@ -35,22 +36,9 @@ def with_evidence(
         return given
     if evidence is not None:
         raise FvError("There is both evidence and a corpus. Give one of the two.")
-    found = _search(open_corpus(os.fspath(corpus)), given.claims)
+    found = search_evidence(open_corpus(os.fspath(corpus)), given.claims)
     warn_of_empty_searches(found.count([]), len(found))
     return replace(given, evidence=found)
-
-
-def ask_in_corpus(verifier: Verifier, batches: Sequence[Sequence[Question]], corpus: Corpus) -> Iterator[Result]:
-    """Gives the verifier the corpus if it searches for itself, and otherwise what search finds there."""
-    empty = 0
-    for batch in batches:
-        if searches_corpus(verifier):
-            yield from ask(verifier, [replace(question, evidence=None) for question in batch], corpus=corpus)
-            continue
-        found = _search(corpus, [question.claim for question in batch])
-        empty += found.count([])
-        yield from ask(verifier, [replace(each, evidence=own) for each, own in zip(batch, found, strict=True)])
-    warn_of_empty_searches(empty, sum(map(len, batches)))
 
 
 def warn_of_empty_searches(empty: int, claims: int) -> None:

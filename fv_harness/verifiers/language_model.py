@@ -1,11 +1,12 @@
 """Any causal language model as a verifier, through the prompt that the tasks and TFV-RL use."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from fv_harness.claims import THREE_LABELS, Verdict
 from fv_harness.pretrained import loading
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.tfv_rl.model.verifier import verify_by_prompt
@@ -46,8 +47,13 @@ class LanguageModelVerifier:
         *,
         corpus: str | os.PathLike[str] | None = None,
         batch_size: int = 8,
+        labels: Mapping[Verdict, str] = THREE_LABELS,
+        speakers: Sequence[str | None] | None = None,
         **limits: int,
     ) -> Any:
         """As TFV-RL's `verify`. With `corpus`, the evidence is what search finds there."""
         given = with_evidence(claims, evidence, corpus)
-        return verify_by_prompt(self.model, self.tokenizer, given, batch_size=batch_size, **self._limits | limits)
+        limits = self._limits | limits
+        return verify_by_prompt(
+            self.model, self.tokenizer, given, batch_size, labels=labels, speakers=speakers, **limits
+        )

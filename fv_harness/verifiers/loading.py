@@ -32,9 +32,13 @@ class Identity(NamedTuple):
 
 
 def identity(verifier: Verifier) -> Identity:
-    """As `load_verifier` noted it; any other verifier is known by its class."""
-    name = f"{type(verifier).__module__}:{type(verifier).__qualname__}"
-    return getattr(verifier, "_fv_identity", Identity(f"the verifier {name}", {"verifier": name}))
+    """As `load_verifier` noted it. Any other is known by its class, and by where `from_pretrained` found it."""
+    kind = f"{type(verifier).__module__}:{type(verifier).__qualname__}"
+    if source := getattr(verifier, "name_or_path", None):
+        plain = Identity(f"{type(verifier).__name__} ({public_name(str(source))})", {"pretrained": str(source)})
+    else:
+        plain = Identity(f"the verifier {kind}", {"verifier": kind})
+    return getattr(verifier, "_fv_identity", plain)
 
 
 def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: Any) -> Any:
@@ -80,9 +84,9 @@ def choose_device(device: str | torch.device | None) -> torch.device:
     if device is None or (str(device).startswith("cuda") and not torch.cuda.is_available()):
         return best_device()
     try:
-        return torch.device(device)
-    except RuntimeError:
-        raise FvError(f"--device is {device}. Name one such as cpu or cuda:0.") from None
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise FvError(f"--device is {device}, which this machine lacks. Name one such as cpu or cuda:0.") from None
 
 
 def _is_causal(config: dict[str, Any]) -> bool:

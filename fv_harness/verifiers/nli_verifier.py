@@ -1,6 +1,7 @@
 """The default verifier: a cross-encoder picks sentences, and an NLI classifier judges them. It needs no training."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -95,6 +96,8 @@ class NliVerifier:
             first. Without evidence, the verdict is NOT ENOUGH INFO.
         """
         given = with_evidence(claims, evidence, corpus)
+        if given.evidence is None:
+            warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)
         texts = [claim.encode(errors="replace").decode() for claim in given.claims]
         pools = [self._pool(*each) for each in zip(texts, given.evidence or [[]] * len(texts), strict=True)]
         pairs = [(claim, passage.with_title) for claim, pool in zip(texts, pools, strict=True) for passage in pool]

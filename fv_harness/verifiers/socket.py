@@ -29,6 +29,7 @@ class Question:
     id: str | int
     claim: str
     evidence: Sequence[Sentence] | None
+    speaker: str | None = None
 
 
 def accepted(function: Callable[..., Any], **offers: Any) -> dict[str, Any]:
@@ -53,18 +54,18 @@ def check_verifier(verifier: Any) -> Verifier:
 
 
 def ask(
-    verifier: Verifier, questions: Sequence[Question], *, corpus: Corpus | None = None, by_page: bool = False
+    verifier: Verifier, questions: Sequence[Question], *, corpus: Corpus | None = None, **offers: Any
 ) -> Iterator[Result]:
     """Verifies one batch. If a claim fails, the results before it are yielded, and the error names it.
 
     Args:
         corpus: For a verifier that searches for itself, in place of the questions' evidence.
-        by_page: Tells a verifier that takes this keyword that each page's own verdict is scored.
+        offers: Facts about the benchmark, for a verifier that names them among its parameters.
     """
 
     def call(batch: Sequence[Question]) -> Any:
         lists = [[sentence_fields(sentence) for sentence in each.evidence or ()] for each in batch]
-        keywords = accepted(verifier.verify, batch_size=len(batch), by_page=by_page)
+        keywords = accepted(verifier.verify, batch_size=len(batch), speakers=[each.speaker for each in batch], **offers)
         keywords |= {"corpus": CorpusView(corpus)} if corpus else {}
         evidence = None if all(each.evidence is None for each in batch) else lists
         results = verifier.verify([each.claim for each in batch], evidence, **keywords)
@@ -75,7 +76,7 @@ def ask(
     except (Exception, SystemExit) as error:
         if len(questions) > 1:
             for question in questions:
-                yield from ask(verifier, [question], corpus=corpus, by_page=by_page)
+                yield from ask(verifier, [question], corpus=corpus, **offers)
         cause = error if isinstance(error, FvError) else f"{describe_error(error).rstrip('.')}."
         raise FvError(f"The verifier failed on {_named(questions)}: {cause}") from error
     if not isinstance(results, list | tuple) or len(results) != len(questions):

@@ -12,7 +12,8 @@ from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.reporting.runs import read_runs
 from tests.support.files import write_jsonl
-from tests.support.scripted import Answers, evaluate, load_task, scores, verifying
+from tests.support.scripted import Answers, Scripted, evaluate, load_task, scores, verifying
+from tests.support.tiny_qwen import save_tiny_qwen
 
 S, R, N = Verdict
 MINE = """
@@ -150,12 +151,17 @@ def test_after_a_crash_the_claim_is_named_and_the_finished_answers_are_reused_on
             run(lambda claim, sentences: {}["x"] if claim == claims[4] else cites_first(claim, sentences))
 
     crash()
+    fv.evaluate(Answers(cites_first), "fv_sample", limit=2)
     resumed, asked = run(cites_first, resume=True)
     assert asked == claims[4:]
     crash()
     assert run(cites_first) == (resumed, claims)
-    assert "left 4 answers, which this run does not use" in caplog.text
+    assert "left 4 answers, which this run replaces" in caplog.text
     assert run(cites_first, resume=True) == (resumed, claims)
+    crash()
+    with pytest.raises(FvError, match="The 1 finished answers"):
+        run(lambda claim, sentences: {}["x"] if claim == claims[1] else cites_first(claim, sentences))
+    assert run(cites_first, resume=True) == (resumed, claims[1:])
 
 
 def test_lm_evals_cache_keeps_verifiers_and_their_evidence_apart(tmp_path):
@@ -175,6 +181,9 @@ def test_lm_evals_cache_keeps_verifiers_and_their_evidence_apart(tmp_path):
         (Answers(cites_first), "fever", {}, "no task 'fever'"),
         (Answers(cites_first), "fv_sample_mc", {}, "without _mc"),
         (Answers(cites_first), "fv_sample", {"fv_sentence": 2}, "Unknown option"),
+        (Answers(cites_first), "fv_sample", {"metadata": {"fv_sentences": 0}}, "fv_sentences is 0"),
+        (Answers(cites_first), "fv_sample", {"sentences": 2}, "no argument sentences"),
+        (Answers(cites_first), "fv_sample", {"samples": {"sample": [1]}}, "indices by task"),
     ],
 )
 def test_evaluate_names_a_mistake(verifier, task, options, cause):
@@ -186,3 +195,21 @@ def test_a_language_models_json_cannot_pass_for_a_verifiers_answer():
     reply = json.dumps({"verdict": S, "evidence": [["Unseen", 0]], "probabilities": [[S, 1]], "cites": True})
     (doc,) = docs(evaluate("fv_sample_open", lambda _: reply, limit=1), "fv_sample_open")
     assert [doc["prediction"][key] for key in ("verdict", "evidence", "probabilities")] == [S, (), ()]
+
+
+def test_citations_of_pages_that_the_corpus_lacks_are_counted(caplog):
+    result = {"verdict": S, "evidence": [{"page": "docMars", "line": 0}, {"page": "Mars", "line": 0}]}
+    results = evaluate("fv_sample_open", verifying(lambda *_: result, searches=True), limit=3)
+    assert results["configs"]["fv_sample_open"]["metadata"]["provenance"]["unknown_citations"] == 3
+    assert "'docMars'" in caplog.text
+
+
+def test_a_language_model_is_asked_and_read_as_under_its_own_backend(real_data, tmp_path, monkeypatch):
+    tasks, reply, prompts = "politifact_fv,wice_fv,fever_symmetric_fv,averitec_fv", "Verdict: not supported", []
+    monkeypatch.setattr(
+        "fv_harness.tfv_rl.model.verifier._answer", lambda *call: prompts.extend(call[2]) or [reply] * 2
+    )
+    ours = evaluate(tasks, VerifierBackend(str(save_tiny_qwen(tmp_path))), limit=2)
+    theirs = evaluate(tasks, model := Scripted(lambda _: reply), limit=2)
+    assert prompts == [request.args[0] for request in model.requests]
+    assert [scores(ours, task) for task in tasks.split(",")] == [scores(theirs, task) for task in tasks.split(",")]

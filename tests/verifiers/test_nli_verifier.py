@@ -73,7 +73,8 @@ def test_by_page_each_page_is_judged_apart(verifier):
 
 
 def test_without_evidence_nothing_is_settled(verifier):
-    results = verifier.verify([CLAIM, CLAIM], [[], [" "]]) + verifier.verify([CLAIM])
+    with pytest.warns(UserWarning, match="needs evidence"):
+        results = verifier.verify([CLAIM, CLAIM], [[], [" "]]) + verifier.verify([CLAIM])
     assert [(each["verdict"], each["evidence"]) for each in results] == [("NOT ENOUGH INFO", [])] * 3
     assert not verifier.premises
 

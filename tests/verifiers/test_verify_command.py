@@ -55,6 +55,13 @@ def test_a_table_is_checked_against_its_own_evidence(tmp_path, capsys):
     ]
 
 
+def test_a_sentence_that_is_too_long_is_unanswered_and_the_rest_are_checked(tmp_path, capsys, caplog):
+    (tmp_path / "answer.txt").write_text(f"Owls hunt.\n\n{'Owls ' * 70}\n\nOwls eat.")
+    lines = fv(capsys, "verify", "--text", tmp_path / "answer.txt", "--evidence", "Owls hunt.", "--json").splitlines()
+    assert [json.loads(line)["verdict"] for line in lines] == ["SUPPORTS", None, "SUPPORTS"]
+    assert "claim 2" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

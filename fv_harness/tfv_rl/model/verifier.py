@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen
 from transformers.utils import cached_file
 
 from fv_harness.answers import parse_answer
+from fv_harness.claims import HALF_TRUE, THREE_LABELS, Verdict, is_two_way
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
 from fv_harness.remote_code import export_code, flat_name
@@ -81,6 +83,8 @@ class Verifies:
         batch_size: int = 8,
         max_new_tokens: int = ANSWER_TOKENS,
         budget: int = PROMPT_BUDGET,
+        labels: Mapping[Verdict, str] = THREE_LABELS,
+        speakers: Sequence[str | None] | None = None,
     ) -> dict[str, Any] | list[dict[str, Any]]:
         """Checks one claim against a list of sentences, or a list of claims against a list for each.
 
@@ -88,24 +92,35 @@ class Verifies:
             evidence: Strings, or mappings with `text` and optionally `title`, `page` and `line`.
                 `None` asks closed book.
             budget: The prompt's size in tokens. Evidence is shortened to fit, with a warning.
+            labels: A benchmark's label for each verdict, so that the model is asked as that benchmark's task asks.
+            speakers: Who made each claim, where that is known.
 
         Returns:
             For each claim: `verdict` (`None` if the model gave none), the `evidence` that it
             cited, and its whole answer as `reasoning`.
         """
         given = read_verify_input(claims, evidence)
-        return verify_by_prompt(self, self.tokenizer, given, batch_size, max_new_tokens, budget)
+        return verify_by_prompt(self, self.tokenizer, given, batch_size, max_new_tokens, budget, labels, speakers)
 
 
 def verify_by_prompt(
-    model: Any, tokenizer: Any, given: VerifyInput, batch_size: int, max_new_tokens: int, budget: int
+    model: Any,
+    tokenizer: Any,
+    given: VerifyInput,
+    batch_size: int,
+    max_new_tokens: int,
+    budget: int,
+    labels: Mapping[Verdict, str],
+    speakers: Sequence[str | None] | None,
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """`Verifies.verify`, for any causal language model."""
     if min(batch_size, max_new_tokens) < 1:
         raise FvError("batch_size and max_new_tokens must be at least 1.")
+    half_true, count = labels.get(Verdict.NOT_ENOUGH_INFO) == HALF_TRUE, len(given.claims)
+    parts = zip(given.claims, given.evidence or [None] * count, speakers or [None] * count, strict=True)
     prompts = [
-        build_prompt(claim, None if given.evidence is None else given.evidence[index], budget=budget)
-        for index, claim in enumerate(given.claims)
+        build_prompt(claim, evidence, speaker=speaker, verdicts=labels, half_true=half_true, budget=budget)
+        for claim, evidence, speaker in parts
     ]
     if cut := sum(prompt.shortened + prompt.left_out for prompt in prompts):
         warnings.warn(f"{cut} sentences were cut or left out to fit budget={budget}.", stacklevel=3)
@@ -113,7 +128,7 @@ def verify_by_prompt(
     for start in range(0, len(prompts), batch_size):
         batch = prompts[start : start + batch_size]
         answers = _answer(model, tokenizer, [prompt.text for prompt in batch], max_new_tokens)
-        results += map(_result, given.claims[start : start + batch_size], batch, answers)
+        results += map(_result, given.claims[start : start + batch_size], batch, answers, repeat(labels))
     return results[0] if given.single else results
 
 
@@ -132,8 +147,8 @@ def _answer(model: Any, tokenizer: Any, prompts: list[str], max_new_tokens: int)
     return list(tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
 
 
-def _result(claim: str, prompt: Prompt, text: str) -> dict[str, Any]:
-    answer = parse_answer(text, claim)
+def _result(claim: str, prompt: Prompt, text: str, labels: Mapping[Verdict, str]) -> dict[str, Any]:
+    answer = parse_answer(text, claim, two_way=is_two_way(labels), conflicting=Verdict.CONFLICTING in labels)
     cited = [prompt.evidence[number - 1] for number in answer.cited if 1 <= number <= len(prompt.evidence)]
     return {
         "verdict": answer.verdict.value if answer.verdict else None,
