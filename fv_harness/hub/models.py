@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from huggingface_hub import ModelCard, ModelCardData
 from pydantic import BaseModel, ValidationError
@@ -16,6 +16,7 @@ from fv_harness.files import read_text
 from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
+from fv_harness.mrr_fv.model.settings import read_settings
 from fv_harness.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
@@ -52,10 +53,12 @@ class _Training(BaseModel):
     base_models: list[str]
     data: list[_Data]
     teacher: str | None
+    retrieval_version: int = 1
 
 
 class _Config(BaseModel):
     auto_map: dict[str, str]
+    settings: dict[str, Any] = {}
 
 
 class _Shards(BaseModel):
@@ -103,6 +106,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         frame=template("model.md"),
         repo_id=repo_id,
         training=training,
+        settings=read_settings(_read(folder / "config.json", _Config).settings, {}),
         benchmarks=BENCHMARKS,
         packages=packages,
         results=results_text(runs),

@@ -18,7 +18,7 @@ from fv_harness.errors import FvError
 from fv_harness.files import atomic_path, cache_dir
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.config import CrawlConfig
-from fv_harness.tfv_rl.pages import listed_links, parse_page
+from fv_harness.tfv_rl.pages import FIRST_LIST_PAGE, parse_page, read_list
 from fv_harness.training.failures import Failure
 
 CACHE_FORMAT = 1
@@ -51,7 +51,7 @@ class Site:
     def get(self, url: str) -> bytes | Failure:
         """A page's bytes. Redirects are followed here, so that they too obey the rules."""
         for _ in range(_MOST_REDIRECTS + 1):
-            if urlsplit(url).netloc != urlsplit(self._config.site).netloc:
+            if _host(url) != _host(self._config.site):
                 return Failure("on another site")
             if not self._robots.can_fetch(url, self._config.user_agent):
                 return Failure("forbidden by robots.txt")
@@ -101,14 +101,16 @@ def check_site(config: CrawlConfig) -> None:
 
 def _addresses(site: Site, config: CrawlConfig) -> Iterator[str]:
     seen: dict[str, datetime.date] = {}
+    path = FIRST_LIST_PAGE
     for number in itertools.count(1):
-        address = urljoin(config.site, f"/factchecks/list/?page={number}")
+        address = urljoin(config.site, path.format(number))
         page = site.get(address)
         if page == _NOT_FOUND and number > 1:
             break
         if isinstance(page, Failure):
             raise FvError(f"Cannot read {address} ({page.reason}). Pages fetched so far are kept.")
-        links = [urldefrag(urljoin(address, link)).url for link in listed_links(page)]
+        listed, path = read_list(page)
+        links = [urldefrag(urljoin(address, link)).url for link in listed]
         dates = {link: date for link in links if link not in seen and (date := _date(link))}
         if not dates and number == 1:
             raise FvError(
@@ -123,6 +125,11 @@ def _addresses(site: Site, config: CrawlConfig) -> Iterator[str]:
     # An error page sent with status 200 looks just like the list's end.
     if min(seen.values()) > config.start:
         logger.warning("The list ends at %s, so nothing older was collected.", min(seen.values()))
+
+
+def _host(url: str) -> str:
+    """The site's own links leave out the www that it is asked under."""
+    return urlsplit(url).netloc.removeprefix("www.")
 
 
 def _date(url: str) -> datetime.date | None:

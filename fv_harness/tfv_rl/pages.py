@@ -1,26 +1,64 @@
-"""PolitiFact's page markup."""
+"""PolitiFact's page markup, before and since its redesign of 2026."""
+
+from typing import NamedTuple
 
 from bs4 import BeautifulSoup, Tag
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.articles import Article, one_line, read_rating, split_article
 
-# The statement's markup repeats for related checks; only the page's own is extra large.
-_STATEMENT = ".m-statement--is-xlarge"
-# The thumbnail beside this picture can carry another rating in its alt text.
-_METER = ".m-statement__meter picture img[alt]"
-_NOT_PROSE = "section, aside, figure, script, style, .m-statement"
+
+class _Markup(NamedTuple):
+    """One design's CSS selectors, and the path of its list's later pages.
+
+    Attributes:
+        statement: The page's own, as the same markup repeats for related checks. It holds the next three.
+    """
+
+    statement: str
+    claim: str
+    meter: str
+    speaker: str
+    body: str
+    listed: str
+    list_page: str
+
+
+_MARKUPS = (
+    _Markup(
+        statement=".m-statement--is-xlarge",
+        claim=".m-statement__quote",
+        # The thumbnail beside this picture can carry another rating in its alt text.
+        meter=".m-statement__meter picture img[alt]",
+        speaker=".m-statement__name",
+        body="article.m-textblock",
+        listed=".m-statement:not(.m-statement--boxed) .m-statement__quote a[href]",
+        list_page="/factchecks/list/?page={}",
+    ),
+    _Markup(
+        statement=".pf-statement-lg",
+        claim=".pf-statement-quote",
+        meter=".pf-statement-meter img[alt]",
+        speaker=".pf-statement-person",
+        body=".m-textblock",
+        listed="a.pf-statement-quote[href]",
+        list_page="/factchecks/list/page/{}/",
+    ),
+)
+FIRST_LIST_PAGE = _MARKUPS[0].list_page.format(1)
+
+_NOT_PROSE = "section, aside, figure, script, style, .m-statement, [class*=pf-statement]"
 _BLOCKS = "p, div, li, blockquote, tr, br, h1, h2, h3, h4, h5, h6"
-_LISTED = ".m-statement:not(.m-statement--boxed) .m-statement__quote a[href]"
 _BREAK = "\u2029"
 
 
 def parse_page(html: str | bytes) -> Article:
     """The fact-check on a page."""
     page = BeautifulSoup(html, "html.parser")
-    statement, body = _required(page, _STATEMENT), _required(page, "article.m-textblock")
-    claim = one_line(_required(statement, ".m-statement__quote").get_text())
-    rating = read_rating(_required(statement, _METER)["alt"])
+    markup = next((each for each in _MARKUPS if page.select_one(each.statement)), _MARKUPS[0])
+    statement, body = _required(page, markup.statement), _required(page, markup.body)
+    claim = one_line(_required(statement, markup.claim).get_text())
+    rating = read_rating(_required(statement, markup.meter)["alt"])
     for element in body.select(_NOT_PROSE):
         element.extract()
     for element in body.select(_BLOCKS):
@@ -32,15 +70,17 @@ def parse_page(html: str | bytes) -> Article:
         claim,
         rating,
         *split_article(paragraphs),
-        speaker=_text(statement, ".m-statement__name"),
+        speaker=_text(statement, markup.speaker),
         date=_text(page, ".m-author__date"),
         url=str(address["content"]) if address else None,
     )
 
 
-def listed_links(html: str | bytes) -> list[str]:
-    """The addresses of the fact-checks on a page of the list, without those in its sidebars."""
-    return [str(link["href"]) for link in BeautifulSoup(html, "html.parser").select(_LISTED)]
+def read_list(html: str | bytes) -> tuple[list[str], str]:
+    """The addresses of the fact-checks on a page of the list, and the path of its pages with {} for the number."""
+    page = BeautifulSoup(html, "html.parser")
+    markup = next((each for each in _MARKUPS if page.select_one(each.listed)), _MARKUPS[0])
+    return [str(link["href"]) for link in page.select(markup.listed)], markup.list_page
 
 
 def _required(parent: Tag, selector: str) -> Tag:

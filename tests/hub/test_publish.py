@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import time
@@ -97,12 +98,22 @@ def test_cards_give_the_base_model_data_teacher_licence_and_limits(models, tmp_p
     )
     assert "| HoVer (Jiang et al. 2020) | train | 1,845 | unofficial | cc-by-sa-4.0 |" in mrr_fv.text
     assert "torch-geometric" in mrr_fv.text
+    assert "chosen by the paper's generative retriever, from its own proposals and BM25's best." in mrr_fv.text
     tfv_rl = card("tfv_rl")
     assert (tfv_rl.data.base_model, tfv_rl.data.license) == (None, "unknown")
     assert "give --license" in caplog.text
     assert card("tfv_rl", "--license", "MIT").data.license == "mit"
     for text in (mrr_fv.text, tfv_rl.text):
         assert all(part in text for part in ("Teacher: a test's teacher.", "model-labelled", "## Limits", "Base model"))
+
+
+def test_a_card_says_when_our_ranker_chose_the_evidence(models, tmp_path, capsys):
+    folder = shutil.copytree(models / "mrr_fv", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config["settings"] |= {"candidate_score": "clues", "beams": 0}
+    (folder / "config.json").write_text(json.dumps(config))
+    fv(capsys, "publish", folder, "org/m", "--dry-run", "--out", tmp_path / "out")
+    assert "ranker, which is not in the paper**, from BM25's sentences." in (tmp_path / "out/README.md").read_text()
 
 
 def test_a_card_takes_a_benchmarks_caveat_along_and_refuses_a_probe(real_data, model, tmp_path, capsys):

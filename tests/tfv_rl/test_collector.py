@@ -136,3 +136,25 @@ def test_a_dry_run_reads_one_article_to_try_the_markup(site, fresh, capsys):
     site.pages[JUNE] = good
     assert fresh.train(wanted, "--stage", "collect", "--dry-run") == 0
     assert site.asked == ["/robots.txt", "/factchecks/list/?page=1", JUNE] * 2
+
+
+def test_the_markup_of_2026_is_crawled_as_well(site):
+    def check(size, claim, rating):
+        return (
+            f'<div class="{size}"><a class="pf-statement-person">A mayor</a>'
+            f'<div class="pf-statement-quote"><p>{claim}</p></div>'
+            f'<div class="pf-statement-meter"><img alt="{rating}"></div></div>'
+        )
+
+    related = check("pf-statement-sm", "Another claim.", "True")
+    body = f'<div class="m-textblock"><p>Parks grew.</p>{related}<h2>Our ruling</h2><p>They did not double.</p></div>'
+    site.pages = dict.fromkeys(
+        (JUNE, MAY), related + check("pf-statement-lg", "Parks doubled.", "Pants on Fire!") + body
+    )
+    for address, path in {"/factchecks/list/?page=1": JUNE, "/factchecks/list/page/2/": MAY}.items():
+        site.pages[address] = f'<a class="pf-statement-quote" href="{path}">A claim.</a>'
+    found = crawl(CrawlConfig(site=site.url, start=datetime.date(2024, 5, 2), end=datetime.date(2024, 7, 1), delay=0))
+    assert list(found) == [site.url + JUNE, site.url + MAY]
+    assert {(each.claim, each.rating, each.speaker, each.evidence, each.ruling) for each in found.values()} == {
+        ("Parks doubled.", "pants-on-fire", "A mayor", ("Parks grew.",), ("They did not double.",))
+    }

@@ -5,7 +5,7 @@ import pytest
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.articles import Article, split_article
-from fv_harness.tfv_rl.pages import listed_links
+from fv_harness.tfv_rl.pages import read_list
 from fv_harness.tfv_rl.readers import read_articles, source_files
 from tests.support.articles import article, page, write_articles
 
@@ -65,7 +65,7 @@ def test_the_real_saved_page_is_read(real_data):
     assert (read.rating, read.speaker, read.date) == ("false", "TikTok posts", "May 31, 2023")
     assert "rainbow in a sprinkler" in read.claim
     assert (len(read.evidence), read.ruling) == (21, ())
-    assert len(listed_links(path.read_bytes())) == 11
+    assert len(read_list(path.read_bytes())[0]) == 11
 
 
 def test_a_mention_of_a_rating_is_no_heading_and_an_abbreviation_ends_no_sentence():
