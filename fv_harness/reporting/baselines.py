@@ -35,7 +35,10 @@ def baselines(benchmark: Benchmark, claims: Sequence[Claim]) -> list[Baseline]:
     counts = Counter(labels[claim.label] for claim in claims if claim.label)
     # Of labels that tie, the one that needs no evidence is the hardest to beat.
     verdict = max(labels, key=lambda each: (counts[labels[each]], each == Verdict.NOT_ENOUGH_INFO))
-    return [always(benchmark, verdict, len(claims))]
+    found = [always(benchmark, verdict, len(claims))]
+    if all(claim.shortcut for claim in claims):
+        found.append(Baseline("shortcut", "Shortcut", benchmark.shortcut, [Prediction(c.shortcut) for c in claims]))
+    return found
 
 
 def baseline_metrics(benchmark: Benchmark, metrics: Mapping[str, Metric]) -> dict[str, Metric]:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import Sentence, SentenceRef, label_probabilities
 from fv_harness.reporting.entries import Entry
 from fv_harness.reporting.evaluation import Case, Evaluation, Run
-from fv_harness.reporting.outcomes import fold, is_right, spell
+from fv_harness.reporting.outcomes import Outcome, fold, is_counted, is_right, spell
 
 _NO_CORPUS = "none"
 
@@ -30,6 +30,7 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
                 "text": claim.text,
                 "speaker": claim.speaker,
                 "hops": claim.hops and str(claim.hops),
+                "group": claim.group,
                 "gold": claim.label and spell(first, claim.label),
                 "sets": [number(refs) for refs in dict.fromkeys(claim.evidence)],
             }
@@ -42,7 +43,7 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
                 "baseline": entry.baseline and entry.baseline.key,
                 "answers": {
                     case.position: _answer(entry, case)
-                    | {key: number(refs) for key, refs in _evidence(case, entry.evaluation.setting).items()}
+                    | {key: number(refs) for key, refs in _evidence(entry, case).items() if refs}
                     for case in entry.evaluation.cases
                 },
             }
@@ -56,12 +57,12 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
 
 
 def _corpus(evaluation: Evaluation) -> str:
-    """The hash of the file that the sentences came from."""
-    return _NO_CORPUS if evaluation.setting == "closed" else evaluation.files[-1].sha256
+    """The hash of the file that the sentences came from, where the run says."""
+    return _NO_CORPUS if evaluation.setting == "closed" or evaluation.task.imported else evaluation.files[-1].sha256
 
 
 def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sentence]]:
-    """The sentences of each corpus. A closed-book log has none, and gets those on which the others agree."""
+    """The sentences of each corpus. A run that names none gets those on which the others agree."""
     texts: dict[str, dict[SentenceRef, Sentence]] = defaultdict(dict)
     for evaluation in evaluations:
         texts[_corpus(evaluation)] |= {each.ref: each for case in evaluation.cases for each in case.sentences}
@@ -77,24 +78,34 @@ def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, Sentence]) -> list[s
 def _answer(entry: Entry, case: Case) -> dict[str, Any]:
     evaluation = entry.evaluation
     numbers = {ref: number for number, ref in enumerate(case.shown or (), 1)}
-    answer = {
+    answer: dict[str, Any] = {
         "verdict": spell(evaluation, case.prediction.verdict),
         "reasoning": case.prediction.reasoning,
         "numbers": [numbers.get(ref) for ref in case.prediction.evidence],
     }
+    if case.ranked:
+        answer["ranked"] = True
+    if case.prediction.probabilities:
+        shares = label_probabilities(dict(case.prediction.probabilities), evaluation.benchmark.labels)
+        answer["shares"] = ", ".join(f"{label} {share:.2f}" for label, share in shares.items())
     if entry.outcomes:
         answer |= {"outcome": entry.outcomes[case.claim.id], "right": str(is_right(evaluation, case)).lower()}
     return answer | ({"flip": flip} if (flip := entry.flips.get(case.claim.id)) else {})
 
 
-def _evidence(case: Case, setting: str) -> dict[str, Sequence[SentenceRef]]:
-    """What was cited, which gold sentences were cited or missing from the prompt, and without gold what was shown."""
+def _evidence(entry: Entry, case: Case) -> dict[str, Sequence[SentenceRef]]:
+    """What was cited, what became of each gold sentence, and without gold what was shown."""
     gold, cited = list(dict.fromkeys(ref for refs in case.claim.evidence for ref in refs)), case.prediction.evidence
-    shown = fold(gold if case.shown is None or setting == "closed" else case.shown)
+    shown = fold(gold if case.shown is None or entry.evaluation.setting == "closed" else case.shown)
+    lost = entry.outcomes.get(case.claim.id) in (Outcome.NOT_FOUND, Outcome.NOT_CITED, Outcome.NOT_COUNTED)
     hits = fold(gold) & fold(cited)
+    uncounted = hits & fold(ref for ref in gold if lost and not is_counted(entry.evaluation, case, ref))
+    both = dict.fromkeys((*gold, *cited))
     return {
         "cited": cited,
         "shown": () if gold else case.shown or (),
-        "hits": [ref for ref in dict.fromkeys((*gold, *cited)) if fold([ref]) <= hits],
+        "hits": [ref for ref in both if fold([ref]) <= hits - uncounted],
+        "uncounted": [ref for ref in both if fold([ref]) <= uncounted],
         "unseen": [ref for ref in gold if not fold([ref]) <= shown],
+        "missed": [ref for ref in gold if lost and not fold([ref]) <= hits],
     }

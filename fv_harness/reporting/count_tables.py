@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from urllib.parse import urlencode
 
 from fv_harness.reporting.entries import Entry, by_baseline
 from fv_harness.reporting.outcomes import Flip, Outcome, is_right, scores_evidence, spell
@@ -9,7 +10,8 @@ from fv_harness.reporting.tables import Cell, Table
 
 
 def _count(entry: Entry, count: int, shade: float = 0, **filters: str) -> Cell:
-    return Cell(f"{count:,}", filters={"entry": entry.key, **filters} if count else None, shade=shade)
+    link = "claims?" + urlencode({"entry": entry.key, **filters})
+    return Cell(f"{count:,}", link=link if count else "", shade=shade)
 
 
 def confusion(entry: Entry) -> Table:
@@ -42,11 +44,17 @@ def errors(entry: Entry) -> list[Table]:
         return []
     counts = Counter((entry.outcomes[case.claim.id], is_right(evaluation, case)) for case in evaluation.cases)
     if scores_evidence(evaluation):
-        causes = [Outcome.NOT_FOUND, Outcome.NOT_CITED, Outcome.WRONG_VERDICT, Outcome.UNANSWERED]
+        causes = [Outcome.NOT_FOUND, Outcome.NOT_CITED, Outcome.NOT_COUNTED, Outcome.WRONG_VERDICT, Outcome.UNANSWERED]
         columns = {"Verdict wrong": False, "Verdict right": True}
         note = "A claim counts once: as unanswered, else by its evidence, else by its verdict."
-        note += " Calling sufficient evidence not enough, with no citation, is a wrong verdict."
-        if evaluation.searched_itself:
+        note += " Not counted: past the sentences that the benchmark's rule reads, or spelled otherwise."
+        if all(case.ranked for case in evaluation.cases):
+            causes.remove(Outcome.NOT_CITED)
+            note += " The model cites nothing, so its evidence is the retriever's ranking."
+        elif evaluation.task.imported:
+            causes.remove(Outcome.NOT_CITED)
+            note += " A file does not show what the system saw, so only what it cited counts as found."
+        elif evaluation.searched_itself:
             note += " The model searched for itself, so only what it cited counts as found."
     else:
         causes, columns = [Outcome.WRONG_VERDICT, Outcome.UNANSWERED], {"Claims": False}

@@ -1,19 +1,54 @@
 """Lines up evaluations that answer the same claims in the same setting."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
+from fv_harness.reporting.baselines import Baseline, baselines
 from fv_harness.reporting.evaluation import SETTINGS, Case, Evaluation, Run
 from fv_harness.reporting.outcomes import Flip, Outcome, flip, outcome
-from fv_harness.reporting.statistics import Estimate, estimate
-from fv_harness.scoring.metrics import Metric, Tally
+from fv_harness.reporting.statistics import Difference, Estimate, by_cluster, compare, estimate
+from fv_harness.scoring.metrics import MEAN_OF_GROUPS, NO_GROUP, Metric, Tally
 
 
 def tallies(metric: Metric, cases: Sequence[Case]) -> list[Tally]:
-    """The metric's numbers for each case."""
-    return [metric.tally(case.claim, case.prediction) for case in cases]
+    """The metric's numbers for each independent unit: a cluster, or a claim that is in none."""
+    return by_cluster((case.claim.cluster, metric.tally(case.claim, case.prediction)) for case in cases)
+
+
+def answered_by(baseline: Baseline, cases: Sequence[Case]) -> list[Case]:
+    """The cases with the baseline's answers in place of the run's."""
+    return [replace(case, prediction=each) for case, each in zip(cases, baseline.predictions, strict=True)]
+
+
+class Slice(NamedTuple):
+    """A row of a score table: a hop count, a group, all claims, or the mean of several such parts.
+
+    Attributes:
+        rank: 0 for a part, 1 for all claims and 2 for a mean.
+        size: How many claims there are to run, where that is known.
+    """
+
+    rank: int
+    name: str
+    parts: Sequence[Sequence[Case]]
+    size: int = 0
+
+    @property
+    def ids(self) -> frozenset[str | int]:
+        """Those of its claims."""
+        return frozenset(case.claim.id for cases in self.parts for case in cases)
+
+    def estimate(self, metric: Metric) -> Estimate:
+        """Its score."""
+        return estimate(metric, *(tallies(metric, cases) for cases in self.parts))
+
+    def compare(self, metric: Metric, other: "Entry") -> Difference:
+        """Its score less that of `other`, which must have answered all of its claims."""
+        pairs = [(cases, [other.by_id[case.claim.id] for case in cases]) for cases in self.parts]
+        return compare(metric, *((tallies(metric, ours), tallies(metric, theirs)) for ours, theirs in pairs))
 
 
 @dataclass(frozen=True)
@@ -23,13 +58,14 @@ class Entry:
     Attributes:
         key: Its name in the claim browser.
         label: What tells it from its section's other entries.
+        system: Its row in the main table, which it shares with the run's like entries in other sections.
         task: The task's name, with what tells it from the run's other evaluations of that task.
-        baseline: Of the earlier entries that share claims with it, the first of its kind (generating or `_mc`),
-            or else the first.
+        baseline: The entry that it is compared with.
     """
 
     key: str
     label: str
+    system: str
     task: str
     run: Run
     evaluation: Evaluation
@@ -46,6 +82,10 @@ class Entry:
         cases = self.evaluation.cases
         return {key: estimate(metric, tallies(metric, cases)) for key, metric in self.evaluation.metrics.items()}
 
+    def baselines(self, cases: Sequence[Case]) -> list[Baseline]:
+        """What these of its cases score without verifying."""
+        return baselines(self.evaluation.benchmark, [case.claim for case in cases])
+
     @cached_property
     def outcomes(self) -> dict[str | int, Outcome]:
         """Each claim's outcome; empty without gold labels."""
@@ -58,13 +98,38 @@ class Entry:
         theirs = self.baseline.by_id if self.baseline else {}
         return {key: flip(self.evaluation, case, theirs[key]) for key, case in self.by_id.items() if key in theirs}
 
+    def slices(self, among: Container[str | int] | None = None) -> list[Slice]:
+        """Each hop count or group, and where there are several, all claims pooled and the parts' mean."""
+        evaluation = self.evaluation
+        cases = [case for case in evaluation.cases if among is None or case.claim.id in among]
+        by_hops, by_group = bool(evaluation.task.provenance["subset"]), any(case.claim.group for case in cases)
+        sizes = {str(part.cases[0].claim.hops): part.task.size for part in evaluation.parts if among is None}
+        parts: dict[str, list[Case]] = defaultdict(list)
+        for case in cases if by_hops or by_group else ():
+            parts[str(case.claim.hops) if by_hops else case.claim.group or NO_GROUP].append(case)
+        size = sum(sizes.values())
+        if len(parts) < 2:
+            return [Slice(0 if parts else 1, "".join(parts), [cases], size)]
+        return [
+            *(Slice(0, name, [parts[name]], sizes[name] if by_hops and sizes else 0) for name in sorted(parts)),
+            Slice(1, "pooled", [cases], size),
+            Slice(2, "mean of tasks" if by_hops else MEAN_OF_GROUPS, list(parts.values()), size),
+        ]
+
+    def record(self, **fields: Any) -> dict[str, Any]:
+        """Figures as plain data, with all that must stand beside them."""
+        each = self.evaluation
+        where = {"benchmark": each.benchmark.name, "split": each.split, "setting": each.setting, "run": self.system}
+        return where | fields | {"caveats": "; ".join(each.caveats())}
+
 
 def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
-    """The entries of each section, with a data set's settings next to each other."""
+    """The entries of each section, with a data set's settings next to each other. Probes are in none."""
     found: dict[tuple[str, ...], dict[str, list[tuple[Run, Evaluation]]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for evaluation in run.evaluations:
-            found[evaluation.claims_key][evaluation.setting].append((run, evaluation))
+            if not evaluation.probe:
+                found[evaluation.claims_key][evaluation.setting].append((run, evaluation))
     sections = [by_setting[setting] for by_setting in found.values() for setting in SETTINGS if setting in by_setting]
     return [_entries(number, members) for number, members in enumerate(sections)]
 
@@ -79,20 +144,25 @@ def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[En
     one_task = len({evaluation.name for _, evaluation in members if not evaluation.task.imported}) == 1
     entries: list[Entry] = []
     for number, (run, evaluation) in enumerate(members):
-        variant = _variant(evaluation, [each for its, each in members if its is run and each.name == evaluation.name])
+        alike = [each for its, each in members if its is run and each.generates == evaluation.generates]
+        twins = [each for each in alike if each.name == evaluation.name]
+        variant = _variant(evaluation, twins)
         task = [evaluation.name, *variant]
-        label = ", ".join([run.label, *(variant if one_task or evaluation.task.imported else task)])
+        kind = [] if evaluation.generates else ["_mc"]
+        system = ", ".join([run.label, *(kind + variant if len(twins) == len(alike) else task)])
+        label = system if evaluation.task.imported else ", ".join([run.label, *(variant if one_task else task)])
+        # The first entry that shares claims with it; of its own kind, generating or `_mc`, where there is one.
         ids = {case.claim.id for case in evaluation.cases}
         earlier = [entry for entry in entries if not ids.isdisjoint(entry.by_id)]
         same_kind = [entry for entry in earlier if entry.evaluation.generates == evaluation.generates]
         baseline = next(iter(same_kind or earlier), None)
-        entries.append(Entry(f"{section}-{number}", label, ", ".join(task), run, evaluation, baseline))
+        entries.append(Entry(f"{section}-{number}", label, system, ", ".join(task), run, evaluation, baseline))
     return entries
 
 
-def _variant(evaluation: Evaluation, twins: Sequence[Evaluation]) -> Sequence[str]:
+def _variant(evaluation: Evaluation, twins: Sequence[Evaluation]) -> list[str]:
     """The conditions in which it differs from `twins`, of which it is one; failing those, its number among them."""
     conditions = [[*each.options, f"version {each.task.version}", each.files[-1].name] for each in twins]
     own = [tuple(item for item in each if not all(item in other for other in conditions)) for each in conditions]
     position = [each is evaluation for each in twins].index(True)
-    return own[position] if len(set(own)) == len(own) else [str(position + 1)]
+    return list(own[position]) if len(set(own)) == len(own) else [str(position + 1)]

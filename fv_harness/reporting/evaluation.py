@@ -13,6 +13,7 @@ from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import Source, origin_notes
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
 from fv_harness.harness.run_log import NO_STOP
+from fv_harness.harness.seen_in_training import training_notes
 from fv_harness.harness.task_data import Setting
 from fv_harness.reporting.models import Model
 from fv_harness.reporting.predictions import MARK
@@ -28,7 +29,7 @@ SETTINGS = {
 SAW_GOLD = "saw gold evidence"
 
 # What a task counts in its provenance. HoVer's hops differ in these, and are pooled all the same.
-_COUNTS = re.compile(r"unresolved_claims|seen_in_training|retriever_(?!sha256).*")
+_COUNTS = re.compile(r"unresolved_claims|seen_in_training|training_unchecked|retriever_(?!sha256).*")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class TaskLog:
     def input_hashes(self) -> set[str]:
         """Those of its claims, corpus, prompt, run file and predictions file."""
         others = {value for key, value in self.provenance.items() if key.endswith("_sha256")}
-        return others | {file["sha256"] for file in self.provenance["files"]}
+        return others | {digest for file in self.provenance["files"] for digest in file["sha256"].split("+")}
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,13 @@ class Evaluation:
         return self.benchmark.name, self.split, self.files[0].sha256, reading
 
     @property
+    def evidence_source(self) -> tuple[object, ...]:
+        """The corpus, and how given evidence was chosen: what makes a setting harder or easier for every system."""
+        provenance = self.task.provenance
+        among = provenance["sentences"] if provenance.get("distractors") else None
+        return self.files[-1].sha256, among, provenance.get("columns", {}).get("evidence")
+
+    @property
     def probe(self) -> str | None:
         """How the evidence was tampered with, if it was."""
         return self.task.provenance.get("probe")
@@ -200,21 +208,18 @@ class Evaluation:
         maps = {"fv_columns": provenance.get("columns"), "fv_labels": provenance.get("label_map")}
         return options + [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in maps.items() if value]
 
-    def caveats(self, parts: Sequence[Part] | None = None) -> list[str]:
-        """What must stand beside the figures on `parts`, by default all."""
+    def caveats(self, parts: Sequence[Part] | None = None, *, size: bool = True) -> list[str]:
+        """What must stand beside the figures on `parts`, by default all; without `size`, less that they are partial."""
         chosen, provenance = parts or self.parts, self.task.provenance
-        done, size = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
-        notes = [self.benchmark.caveat, *origin_notes({file.origin for file in self.files})]
-        if not parts and size < provenance["split_claims"]:
+        done, whole = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
+        notes = [self.benchmark.caveat * (self.setting == "given"), *origin_notes({file.origin for file in self.files})]
+        if not parts and whole < provenance["split_claims"]:
             notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
-        if done < size:
-            notes.append(f"partial: {done:,} of {size:,} claims")
+        if size and done < whole:
+            notes.append(f"partial: {done:,} of {whole:,} claims")
         if left_out := provenance.get("left_out"):
             notes.append(f"{left_out:,} claims left out by the label map")
-        if seen := [each for part in chosen if (each := part.task.provenance.get("seen_in_training"))]:
-            count, of = (sum(each[key] for each in seen) for key in ("claims", "of"))
-            sources = ", ".join(dict.fromkeys(each["source"] for each in seen))
-            notes.append(f"seen in training: {count:,} of {of:,} claims, in {sources}")
+        notes += dict.fromkeys(note for part in chosen for note in training_notes(part.task.provenance))
         if MARK in provenance:
             notes.append(f"not for a leaderboard: {provenance[MARK]}")
         if provenance.get("setting_assumed") and self.setting != "unstated":

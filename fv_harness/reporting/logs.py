@@ -114,6 +114,7 @@ def _case(sample: dict[str, Any], task: TaskLog) -> Case:
         speaker=doc["speaker"],
         group=doc.get("group"),
         cluster=doc.get("cluster"),
+        shortcut=Verdict(gold["shortcut"]) if "shortcut" in gold else None,
     )
     searched = task.imported or provenance.get("retriever") == OWN_RETRIEVAL
     if provenance["format"] == 1 and "retriever" in provenance:

@@ -1,6 +1,7 @@
 """Why each claim was got wrong, and how its answer differs from another run's."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from unicodedata import normalize
 
@@ -14,6 +15,7 @@ class Outcome(StrEnum):
     UNANSWERED = "Unanswered"
     NOT_FOUND = "Evidence not found"
     NOT_CITED = "Evidence found but not cited"
+    NOT_COUNTED = "Evidence listed but not counted"
     WRONG_VERDICT = "Wrong verdict"
     CORRECT = "Correct"
 
@@ -52,15 +54,28 @@ def outcome(evaluation: Evaluation, case: Case) -> Outcome:
     if case.prediction.verdict is None:
         return Outcome.UNANSWERED
     if claim.evidence and scores_evidence(evaluation) and not _suffices(evaluation, claim, cited):
-        at_hand = fold([*cited, *(case.shown or ())])
-        best_citations = [(fold(refs), tuple(ref for ref in refs if fold([ref]) <= at_hand)) for refs in claim.evidence]
-        found = any(gold <= at_hand or _suffices(evaluation, claim, best) for gold, best in best_citations)
-        if not found:
+        if not _holds_enough(evaluation, claim, (*cited, *(case.shown or ()))):
             return Outcome.NOT_FOUND
+        if case.ranked or _holds_enough(evaluation, claim, cited):
+            return Outcome.NOT_COUNTED
         # An answer of not enough information has nothing to cite, so there the verdict is the mistake.
         if cited or case.prediction.verdict != Verdict.NOT_ENOUGH_INFO or is_right(evaluation, case):
             return Outcome.NOT_CITED
     return Outcome.CORRECT if is_right(evaluation, case) else Outcome.WRONG_VERDICT
+
+
+def is_counted(evaluation: Evaluation, case: Case, ref: SentenceRef) -> bool:
+    """Whether the benchmark's rule takes this gold sentence from the predicted evidence."""
+    return _suffices(evaluation, replace(case.claim, evidence=((ref,),)), case.prediction.evidence)
+
+
+def _holds_enough(evaluation: Evaluation, claim: Claim, refs: Iterable[SentenceRef]) -> bool:
+    """Whether the best choice among these sentences would satisfy the rule."""
+    at_hand = fold(refs)
+    return any(
+        fold(gold) <= at_hand or _suffices(evaluation, claim, tuple(ref for ref in gold if fold([ref]) <= at_hand))
+        for gold in claim.evidence
+    )
 
 
 def _suffices(evaluation: Evaluation, claim: Claim, cited: tuple[SentenceRef, ...]) -> bool:

@@ -16,7 +16,8 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.custom import _NOT_SUPPORTED, _VERDICTS, Custom, _meanings, _spelling, open_claims
 from fv_harness.benchmarks.downloads import Source, supplied_path
-from fv_harness.benchmarks.fields import read_id, read_label
+from fv_harness.benchmarks.fields import fold_label, read_id, read_label
+from fv_harness.benchmarks.rows import RowBenchmark
 from fv_harness.claims import Claim, Prediction, Verdict, as_labelled
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_records, read_text, sha256, with_location
@@ -142,11 +143,12 @@ def _own_gold(gold: Path | None, columns: ColumnMap | None, labels: ColumnMap | 
 def _label_reader(benchmark: Benchmark) -> _LabelReader:
     """Takes a verdict's name, or the benchmark's own label."""
 
-    def read(label: object) -> Verdict:
-        try:
-            return read_label(label, {verdict: verdict.value for verdict in Verdict})
-        except FvError:
-            return read_label(label, benchmark.labels)
+    def read(label: object) -> Verdict | None:
+        if verdict := Verdict.__members__.get(fold_label(label).replace(" ", "_")):
+            return verdict
+        if isinstance(benchmark, RowBenchmark):
+            return benchmark.parse_prediction({"id": 0, "label": label})[1].verdict
+        return read_label(label, benchmark.labels)
 
     return read
 

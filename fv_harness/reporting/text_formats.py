@@ -7,6 +7,8 @@ from fv_harness.reporting.tables import Cell, Section, Table
 
 # LaTeX fails when too many floats wait for a place, so the page is cleared after at most this many.
 _WAITING_FLOATS = 18
+_EMPHASIS = {"best": "**", "win": "**", "loss": "*"}
+_COMMANDS = {"best": "textbf", "win": "textbf", "loss": "textit"}
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -23,11 +25,13 @@ def markdown_table(table: Table) -> str:
     """A table in GitHub's Markdown, without its title and note."""
 
     def cell(each: Cell) -> str:
-        text = f"**{escape_markdown(each.text)}**" if each.strong else escape_markdown(each.text)
-        return f"{text} ({escape_markdown('; '.join(each.details))})" if each.details else text
+        emphasis = _EMPHASIS.get(each.style, "")
+        text = f"{emphasis}{escape_markdown(each.text)}{emphasis}"
+        text += f" ({escape_markdown('; '.join(each.details))})" if each.details else ""
+        return text + (f"<sup>{table.marks(each)}</sup>" if each.notes else "")
 
     rule = ["---" if number < table.text_columns else "---:" for number in range(len(table.columns))]
-    rows = [map(escape_markdown, table.columns), rule, *(map(cell, row) for row in table.rows)]
+    rows = [map(cell, table.heads), rule, *(map(cell, row) for row in (*table.rows, *table.footer))]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -35,9 +39,10 @@ def to_markdown(sections: Sequence[Section]) -> str:
     """One Markdown document."""
     blocks = ["# Fact verification report"]
     for section in sections:
-        blocks.append(f"## {escape_markdown(section.full_title)}")
+        blocks.append(section.title and f"## {escape_markdown(section.full_title)}")
         for table in section.tables:
             blocks += [f"### {escape_markdown(table.title)}", markdown_table(table), escape_markdown(table.note)]
+            blocks += [f"<sup>{mark}</sup> {escape_markdown(note)}" for note, mark in table.footnotes.items()]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -47,6 +52,8 @@ def to_latex(sections: Sequence[Section]) -> str:
     for section in sections:
         for start in range(0, len(section.tables), _WAITING_FLOATS):
             blocks += [_latex_table(section, table) for table in section.tables[start : start + _WAITING_FLOATS]]
+            if not section.title:
+                blocks.append("% To \\input the table above alone, remove the next line's percent sign.\n%\\endinput\n")
             blocks.append("\\clearpage\n")
     return "\n".join(blocks)
 
@@ -55,8 +62,9 @@ def _latex(text: str) -> str:
     return " ".join(text.split()).translate(_LATEX)
 
 
-def _latex_cell(cell: Cell, align: str) -> str:
-    text = f"\\textbf{{{_latex(cell.text)}}}" if cell.strong else _latex(cell.text)
+def _latex_cell(table: Table, cell: Cell, align: str) -> str:
+    text = f"\\{_COMMANDS[cell.style]}{{{_latex(cell.text)}}}" if cell.style in _COMMANDS else _latex(cell.text)
+    text += f"\\textsuperscript{{{table.marks(cell)}}}" if cell.notes else ""
     if not cell.details:
         return text
     lines = r" \\ ".join([text, *(f"{{\\scriptsize {_latex(detail)}}}" for detail in cell.details)])
@@ -65,17 +73,23 @@ def _latex_cell(cell: Cell, align: str) -> str:
 
 def _latex_table(section: Section, table: Table) -> str:
     aligns = "l" * table.text_columns + "r" * (len(table.columns) - table.text_columns)
-    rows = [" & ".join(map(_latex_cell, row, aligns)) + r" \\" for row in table.rows]
+
+    def row(cells: Sequence[Cell]) -> str:
+        return " & ".join(_latex_cell(table, *each) for each in zip(cells, aligns, strict=True)) + r" \\"
+
+    caption = _latex(". ".join(filter(None, [section.full_title, table.title, table.note])))
+    caption += "".join(f" \\textsuperscript{{{mark}}}{_latex(note)}." for note, mark in table.footnotes.items())
     lines = [
         r"\begin{table}[htbp]",
         r"\centering",
-        f"\\caption{{{_latex(f'{section.full_title}. {table.title}. {table.note}')}}}",
+        f"\\caption{{{caption}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         f"\\begin{{tabular}}{{{aligns}}}",
         r"\toprule",
-        " & ".join(map(_latex, table.columns)) + r" \\",
+        row(table.heads),
         r"\midrule",
-        *rows,
+        *map(row, table.rows),
+        *([r"\midrule", *map(row, table.footer)] if table.footer else []),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",

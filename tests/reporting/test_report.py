@@ -9,29 +9,21 @@ from fv_harness.reporting.outcomes import Outcome
 from fv_harness.reporting.runs import read_runs
 from fv_harness.reporting.tables import Section, Table
 from fv_harness.reporting.text_formats import to_latex
-from tests.support.files import fever_claim, fv, fv_error, write_fever
+from tests.support.files import fever_claim, fv_error, write_fever
 from tests.support.runs import edit_results, fallible, log_run, own_claims_run, table, value
+from tests.support.runs import markdown_report as report
 from tests.support.scripted import answer, evaluate, oracle, scores, verifying
 
 S, R, N = Verdict
 SAMPLE = BENCHMARKS["sample"].load_split().claims
 
 
-@pytest.fixture
-def report(tmp_path, capsys):
-    def make(*runs, suffix="md"):
-        fv(capsys, "report", *runs, "--out", tmp_path / f"report.{suffix}")
-        return (tmp_path / f"report.{suffix}").read_text()
-
-    return make
-
-
-def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path, report):
+def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path):
     results = evaluate("hover", fallible(BENCHMARKS["hover"].load_split().claims), output=tmp_path / "run", limit=200)
     text = report(tmp_path / "run")
     assert "## HoVer (dev), given evidence; unofficial files; partial: 590 of 855 claims" in text
     assert "In a partial run, pooled weighs the hops by the claims that ran" in text
-    rows = {row["Hops"]: row for row in table(text, "Scores")}
+    rows = {row["Hops"]: row for row in table(text, "Scores") if row["Run"] == "scripted"}
     for hops, task in {"2": "hover_2hop", "3": "hover_3hop", "4": "hover_4hop", "mean of tasks": "hover"}.items():
         for name, key in {"Macro-F1": "macro_f1", "HoVer score": "hover_score"}.items():
             assert value(rows[hops][name]) == pytest.approx(100 * scores(results, task)[key], abs=0.0501)
@@ -45,7 +37,7 @@ def test_hover_is_given_by_hop_pooled_and_as_lm_evals_mean(real_data, tmp_path, 
     ("name", "task", "strict"),
     [("fever", "fever_fv_open", "fever_score"), ("hover", "hover_3hop_open", "hover_score")],
 )
-def test_the_errors_add_up_to_the_official_scores(real_data, tmp_path, report, name, task, strict):
+def test_the_errors_add_up_to_the_official_scores(real_data, tmp_path, name, task, strict):
     script = fallible(BENCHMARKS[name].load_split().claims, silence=0.1)
     printed = scores(evaluate(task, script, output=tmp_path / "run", limit=100), task)
     rows = table(report(tmp_path / "run"), "Errors")
@@ -76,7 +68,7 @@ def test_each_error_gets_its_own_cause(data_dir, tmp_path):
     assert theirs.evaluation.options == ["the model's own retrieval"]
 
 
-def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims(tmp_path, report):
+def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims(tmp_path):
     given = log_run(tmp_path / "given", "fv_sample", oracle(SAMPLE))
     closed = log_run(tmp_path / "closed", "fv_sample_closed", lambda _: "Hmm.", limit=10)
     (row,) = table(report(given, closed), "Gain over closed book")
@@ -86,7 +78,7 @@ def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims
     assert "Gain over" not in report(given, closed, letters)
 
 
-def test_a_gain_needs_equal_arguments_and_decoding_and_a_missing_one_is_explained(tmp_path, report, caplog):
+def test_a_gain_needs_equal_arguments_and_decoding_and_a_missing_one_is_explained(tmp_path, caplog):
     def run(name, task="fv_sample", model_args="pretrained=/m", **options):
         return log_run(tmp_path / name, task, oracle(SAMPLE), model_args, limit=2, **options)
 
@@ -101,7 +93,7 @@ def test_a_gain_needs_equal_arguments_and_decoding_and_a_missing_one_is_explaine
     assert "max_gen_toks 400 against 384" in caplog.text
 
 
-def test_two_closed_book_runs_give_a_gain_each(tmp_path, report):
+def test_two_closed_book_runs_give_a_gain_each(tmp_path):
     scripts = {"given": oracle(SAMPLE), "right": oracle(SAMPLE), "silent": lambda _: "Hmm."}
     for name, script in scripts.items():
         log_run(tmp_path / "runs" / name, "fv_sample" if name == "given" else "fv_sample_closed", script, limit=2)
@@ -112,7 +104,7 @@ def test_two_closed_book_runs_give_a_gain_each(tmp_path, report):
     }
 
 
-def test_a_models_folders_keep_their_labels_and_their_order_on_each_data_set(tmp_path, report):
+def test_a_models_folders_keep_their_labels_and_their_order_on_each_data_set(tmp_path):
     rows = [{"claim": "One.", "label": "true"}]
     scripts = {"bad": lambda _: "Hmm.", "good": oracle(SAMPLE)}
     runs = [log_run(tmp_path / f"sample_{name}", "fv_sample", script, limit=2) for name, script in scripts.items()]
@@ -123,7 +115,7 @@ def test_a_models_folders_keep_their_labels_and_their_order_on_each_data_set(tmp
         assert (row["Run"], value(row["Accuracy"])) == (f"scripted ({second})", 100)
 
 
-def test_a_task_is_compared_with_the_first_of_its_own_kind(tmp_path, report):
+def test_a_task_is_compared_with_the_first_of_its_own_kind(tmp_path):
     def wrong_in_mc(request):
         return None if request.request_type == "loglikelihood" else oracle(SAMPLE)(request)
 
@@ -136,7 +128,7 @@ def test_a_task_is_compared_with_the_first_of_its_own_kind(tmp_path, report):
     assert table(text, "Verdicts that flipped from a, fv_sample_mc")[0]["Fixed"] == "3"
 
 
-def test_each_tasks_date_is_shown(real_data, tmp_path, report):
+def test_each_tasks_date_is_shown(real_data, tmp_path):
     runs = [log_run(tmp_path / f"{hops}", f"hover_{hops}hop_closed", lambda _: answer(S), limit=1) for hops in (2, 3)]
     for days, run in enumerate(runs):
         edit_results(run, lambda results, days=days: results.update(date=1_700_000_000 + days * 86_400))
@@ -145,7 +137,7 @@ def test_each_tasks_date_is_shown(real_data, tmp_path, report):
     assert both in table(report(*runs), "What was run")[0]["Task"]
 
 
-def test_runs_are_compared_with_the_first_on_the_claims_that_they_share(tmp_path, report):
+def test_runs_are_compared_with_the_first_on_the_claims_that_they_share(tmp_path):
     first = log_run(tmp_path / "a", "fv_sample", lambda _: answer(S), "pretrained=a")
     second = log_run(tmp_path / "b", "fv_sample_mc", lambda _: R, "pretrained=b", limit=20)
     gold = [case.claim.label for case in read_runs([second])[0].evaluations[0].cases]
@@ -157,7 +149,7 @@ def test_runs_are_compared_with_the_first_on_the_claims_that_they_share(tmp_path
     assert "partial: 20 of 42 claims (b, fv_sample_mc)" in text
 
 
-def test_the_same_ids_in_different_files_are_not_compared(tmp_path, report):
+def test_the_same_ids_in_different_files_are_not_compared(tmp_path):
     runs = [
         own_claims_run(tmp_path / name, [{"claim": f"{name}.", "label": "true"}], lambda _: answer(S), f"model={name}")
         for name in "ab"
@@ -165,7 +157,7 @@ def test_the_same_ids_in_different_files_are_not_compared(tmp_path, report):
     assert "Difference from" not in report(*runs)
 
 
-def test_unlabelled_claims_give_verdicts_and_no_scores(tmp_path, report):
+def test_unlabelled_claims_give_verdicts_and_no_scores(tmp_path):
     rows = [{"claim": "One."}, {"claim": "Two."}]
     runs = [own_claims_run(tmp_path / each.name, rows, lambda _, v=each: answer(v), f"model={each}") for each in (S, R)]
     text = report(*runs)
@@ -180,7 +172,7 @@ def as_official(results):
             file["standing"] = "official"
 
 
-def test_fevers_published_figures_are_for_shared_task_dev_alone(data_dir, tmp_path, report):
+def test_fevers_published_figures_are_for_shared_task_dev_alone(data_dir, tmp_path):
     texts = {}
     for split in ("paper_dev", "shared_task_dev"):
         write_fever(data_dir, [fever_claim(1, "Owls hunt.")], {"Owl": "0\tOwls hunt ."}, split)
@@ -196,7 +188,7 @@ def test_fevers_published_figures_are_for_shared_task_dev_alone(data_dir, tmp_pa
     ]
 
 
-def test_scifacts_published_figures_are_for_the_whole_dev_split(real_data, tmp_path, report):
+def test_scifacts_published_figures_are_for_the_whole_dev_split(real_data, tmp_path):
     runs = [log_run(tmp_path / f"{n}", "scifact_fv_open", lambda _: answer(S), limit=n) for n in (2, 300)]
     for run in runs:
         edit_results(run, as_official)
@@ -206,7 +198,7 @@ def test_scifacts_published_figures_are_for_the_whole_dev_split(real_data, tmp_p
     assert list(row.values())[1:] == ["scifact dev", "58.04", "57.41", "55.61", "51.69"]
 
 
-def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data, tmp_path, report):
+def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data, tmp_path):
     options = {"metadata": {"fv_retriever": "bm25"}, "limit": 190}
     run = log_run(tmp_path / "run", "hover_2hop_open,hover_4hop_open,hover_2hop", lambda _: answer(S), **options)
     assert "Published" not in report(run)
@@ -219,7 +211,7 @@ def test_published_figures_stand_only_beside_the_same_data_and_setting(real_data
     assert (rows[0]["Macro-F1"], rows[0]["Fact F1"]) == ("71.66", "82.4")
 
 
-def test_latex_has_the_same_tables_and_names_stay_text(tmp_path, report):
+def test_latex_has_the_same_tables_and_names_stay_text(tmp_path):
     run = log_run(tmp_path / "run", "fv_sample", fallible(SAMPLE), {"pretrained": r"[a]_b|\input{c} 5% <i>&"})
     markdown, latex = report(run), report(run, suffix="tex")
     assert r"| \[a\]\_b\|\\input{c} 5% \<i\>\& |" in markdown
@@ -231,9 +223,11 @@ def test_latex_has_the_same_tables_and_names_stay_text(tmp_path, report):
 
 
 def test_latex_places_its_floats_after_each_section_and_within_a_long_one():
-    sections = [Section("", "", (), [Table("", ["A"], [])] * count) for count in (3, 40)]
+    sections = [Section("", "Title", (), [Table("", ["A"], [])] * count) for count in (3, 40)]
     assert [each.count(r"\begin{table}") for each in to_latex(sections).split(r"\clearpage")] == [3, 18, 18, 4, 0]
 
 
 def test_an_unknown_format_is_refused_before_anything_is_read(tmp_path, capsys):
-    assert ".html, .md or .tex" in fv_error(capsys, "report", tmp_path / "none", "--out", tmp_path / "report.pdf")
+    assert ".html, .md, .tex, .csv or .json" in fv_error(
+        capsys, "report", tmp_path / "none", "--out", tmp_path / "report.pdf"
+    )

@@ -94,7 +94,7 @@ def test_labels_alone_get_the_label_metrics(real_data, tmp_path, score, caplog, 
         ("p.csv", "\ufeffID;Label\r\ne;false\r\nd;\r\nc;nonsense\r\nb;0\r\na;5\r\n"),
         ("p.tsv", "id\tlabel\tpredicted_label\na\t5\t5\nb\t0\trefutes\nd\t3\t?\ne\t5\tREFUTES\n"),
         ("p.json", json.dumps([{"id": i, "label": v} for i, v in {"a": 5, "b": 0, "d": None, "e": False}.items()])),
-        ("p.txt", "\n".join(json.dumps({"id": i, "verdict": v}) for i, v in dict(a=S, b=R, d=None, e=R).items())),
+        ("p.txt", "\n".join(json.dumps({"id": i, "verdict": {"a": S, "d": None}.get(i, R)}) for i in "abde")),
     ],
 )
 def test_the_users_predictions_are_read_from_any_table(tmp_path, score, gold, name, text):
@@ -141,6 +141,18 @@ def test_probabilities_are_pooled_as_a_verifiers_are(tmp_path, score, caplog):
     assert "for 1 claims the probabilities" in caplog.text
     (evaluation,) = read_runs([tmp_path / "r"])[0].evaluations
     assert (evaluation.setting, dict(evaluation.cases[0].prediction.probabilities)[S]) == ("unstated", 0.4)
+
+
+def test_a_verifiers_results_keep_their_evidence(tmp_path, score):
+    rows = [
+        {
+            "id": claim.id,
+            "verdict": claim.label,
+            "evidence": [ref._asdict() for refs in claim.evidence[:1] for ref in refs],
+        }
+        for claim in SAMPLE
+    ]
+    assert score("sample", write_jsonl(tmp_path / "p.jsonl", rows))["fever_score"] == 1
 
 
 def test_a_mark_stays_through_a_run_and_another_file(tmp_path, capsys, score):
