@@ -50,15 +50,16 @@ def section_data(entries: Sequence[Entry], runs: Sequence[Run]) -> dict[str, Any
             for entry in entries
         },
         "sentences": {
-            corpus: [_sentence(ref, texts[corpus]) for ref in numbers]
+            corpus: [_sentence(ref, texts[corpus], first.setting) for ref in numbers]
             for corpus in dict.fromkeys(_corpus(entry.evaluation) for entry in entries)
         },
     }
 
 
 def _corpus(evaluation: Evaluation) -> str:
-    """The hash of the file that the sentences came from, where the run says."""
-    return _NO_CORPUS if evaluation.setting == "closed" or evaluation.task.imported else evaluation.files[-1].sha256
+    """Names the file and column that the sentences came from, where the run says."""
+    file, _, column = evaluation.evidence_source
+    return _NO_CORPUS if evaluation.setting == "closed" or evaluation.task.imported else f"{file} {column}"
 
 
 def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sentence]]:
@@ -71,8 +72,11 @@ def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sen
     return texts | {_NO_CORPUS: {ref: sentence for ref, sentence in merged.items() if ref not in disputed}}
 
 
-def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, Sentence]) -> list[str | int | None]:
-    return [texts[ref].title or ref.page, ref.line, texts[ref].text] if ref in texts else [*ref, None]
+def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, Sentence], setting: str) -> list[str | int | None]:
+    """A page without a title goes by its id, unless it came with the claim."""
+    if ref not in texts:
+        return [*ref, None]
+    return [texts[ref].title or ref.page * (setting != "given"), ref.line, texts[ref].text]
 
 
 def _answer(entry: Entry, case: Case) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def _share_claims(entry: Entry, closed: Entry) -> bool:
     ours, theirs = entry.evaluation, closed.evaluation
     return (
         theirs.setting == "closed" != ours.setting
-        and ours.claims_key == theirs.claims_key
+        and ours.has_claims_of(theirs)
         and bool(ours.metrics)
         and not entry.by_id.keys().isdisjoint(closed.by_id)
     )

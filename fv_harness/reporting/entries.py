@@ -125,13 +125,14 @@ class Entry:
 
 def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
     """The entries of each section, with a data set's settings next to each other. Probes are in none."""
-    found: dict[tuple[str, ...], dict[str, list[tuple[Run, Evaluation]]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        for evaluation in run.evaluations:
-            if not evaluation.probe:
-                found[evaluation.claims_key][evaluation.setting].append((run, evaluation))
-    sections = [by_setting[setting] for by_setting in found.values() for setting in SETTINGS if setting in by_setting]
-    return [_entries(number, members) for number, members in enumerate(sections)]
+    data_sets: list[list[tuple[Run, Evaluation]]] = []
+    for run, new in ((run, each) for run in runs for each in run.evaluations if not each.probe):
+        members = next((known for known in data_sets if all(new.has_claims_of(each) for _, each in known)), [])
+        if not members:
+            data_sets.append(members)
+        members.append((run, new))
+    sections = [[pair for pair in known if pair[1].setting == setting] for known in data_sets for setting in SETTINGS]
+    return [_entries(number, members) for number, members in enumerate(filter(None, sections))]
 
 
 def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
@@ -148,7 +149,7 @@ def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[En
         twins = [each for each in alike if each.name == evaluation.name]
         variant = _variant(evaluation, twins)
         task = [evaluation.name, *variant]
-        kind = [] if evaluation.generates else ["_mc"]
+        kind = [] if evaluation.generates else ["multiple choice"]
         system = ", ".join([run.label, *(kind + variant if len(twins) == len(alike) else task)])
         label = system if evaluation.task.imported else ", ".join([run.label, *(variant if one_task else task)])
         # The first entry that shares claims with it; of its own kind, generating or `_mc`, where there is one.

@@ -15,7 +15,7 @@ from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
 from fv_harness.harness.run_log import NO_STOP
 from fv_harness.harness.seen_in_training import training_notes
 from fv_harness.harness.task_data import Setting
-from fv_harness.reporting.models import Model
+from fv_harness.reporting.models import Model, is_secret
 from fv_harness.reporting.predictions import MARK
 from fv_harness.scoring.metrics import Metric, score
 
@@ -144,12 +144,19 @@ class Evaluation:
         return [Source(file["name"], file["sha256"], file["standing"]) for file in self.task.provenance["files"]]
 
     @property
-    def claims_key(self) -> tuple[str, ...]:
-        """Equal for evaluations in which an id means the same claim, with the same gold label."""
+    def claims_key(self) -> tuple[object, ...]:
+        """The file of claims, and which of them and of its labels are scored."""
         provenance = self.task.provenance
-        columns = {field: name for field, name in provenance.get("columns", {}).items() if field != "evidence"}
-        reading = json.dumps([columns, provenance.get("label_map", {})], sort_keys=True)
-        return self.benchmark.name, self.split, self.files[0].sha256, reading
+        reading = [provenance.get(key) for key in ("split_claims", "labels", "supported_or_not")]
+        return self.benchmark.name, self.split, self.files[0].sha256, json.dumps(reading)
+
+    def has_claims_of(self, other: "Evaluation") -> bool:
+        """Whether an id means the same claim in both. A label map or a choice of columns can change that."""
+        if self.claims_key != other.claims_key:
+            return False
+        gold = {case.claim.id: (case.claim.text, case.claim.label) for case in other.cases}
+        ours = ((case.claim.id, (case.claim.text, case.claim.label)) for case in self.cases)
+        return all(gold.get(key, claim) == claim for key, claim in ours)
 
     @property
     def evidence_source(self) -> tuple[object, ...]:
@@ -204,7 +211,9 @@ class Evaluation:
             keys = [key for key in ("retriever", "sentences", "distractors", "budget", "prompt") if key in provenance]
             options += [_with_hash(provenance, key, f"fv_{key}={_public_option(provenance[key])}") for key in keys]
             decoding = (self.task.decoding or {}).items()
-            options += [f"{key}={value}" for key, value in decoding if value not in ([], [NO_STOP])]
+            options += [
+                f"{key}={value}" for key, value in decoding if value not in ([], [NO_STOP]) and not is_secret(key)
+            ]
         maps = {"fv_columns": provenance.get("columns"), "fv_labels": provenance.get("label_map")}
         return options + [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in maps.items() if value]
 
@@ -223,7 +232,7 @@ class Evaluation:
         if MARK in provenance:
             notes.append(f"not for a leaderboard: {provenance[MARK]}")
         if provenance.get("setting_assumed") and self.setting != "unstated":
-            notes.append("from a file of predictions, whose setting is assumed")
+            notes.append("scored from a file, with the setting assumed")
         return list(filter(None, notes))
 
     @property

@@ -21,7 +21,7 @@ _SHOWN_TEXT = ("dtype", "revision", "subfolder")
 _SHOWN_CHOICES = {field.name: get_args(field.type) for field in dataclasses.fields(Settings)}
 # Other names that end in "token", such as add_bos_token, are settings.
 _CREDENTIAL = re.compile(
-    r"((hf|hub|api|access|bearer|auth|use_auth)_)?token|(.*_|api)?(key|password|secret)", re.IGNORECASE
+    r"((hf|hub|api|access|bearer|auth|use_auth)_)?token|(.*_|api)?(key|password|secret|headers?)", re.IGNORECASE
 )
 
 
@@ -46,6 +46,11 @@ class Model:
     digest: str
 
 
+def is_secret(key: str) -> bool:
+    """Whether an argument of this name holds a credential."""
+    return bool(_CREDENTIAL.fullmatch(key))
+
+
 def read_model(results: dict[str, Any]) -> Model:
     """The model of a results file."""
     config = results["config"]
@@ -55,10 +60,10 @@ def read_model(results: dict[str, Any]) -> Model:
     arguments = {
         key: str(value)
         for key, value in sorted(given.items())
-        if key not in _WITHOUT_EFFECT and not key.startswith("fv_") and not _CREDENTIAL.fullmatch(key)
+        if key not in _WITHOUT_EFFECT and not key.startswith("fv_") and not is_secret(key)
     }
     backend, description = str(config["model"]), config.get("verifier") or ""
-    unnamed = "default verifier" if backend == "fv" else backend
+    unnamed = backend if backend != "fv" else "NLI verifier" if arguments.keys() - {"dtype"} else "default verifier"
     name = next((arguments[key] for key in _NAME_ARGUMENTS if key in arguments), unnamed)
     settings = [
         f"{key}={value}"

@@ -91,7 +91,7 @@ def read_predictions(
         split = _gold_split(benchmark, gold, records) if gold else benchmark.load_split()
         read_verdict = _label_reader(benchmark)
     key = _evidence_key(benchmark)
-    if cites := any(fields.get(key) is not None and "verdict" not in fields for _, fields in records):
+    if cites := _in_leaderboard_format(benchmark, key, records):
         predictions = benchmark.read_predictions(path, split.claims)
     else:
         answers = _plain_answers(path, records, read_verdict, left_out)
@@ -112,6 +112,15 @@ def _evidence_key(benchmark: Benchmark) -> str:
     return next(key for key, value in benchmark.prediction_record(1, Prediction(Verdict.SUPPORTS)).items() if not value)
 
 
+def _in_leaderboard_format(benchmark: Benchmark, key: str, records: Sequence[Record]) -> bool:
+    evidence = [fields[key] for _, fields in records if fields.get(key) is not None]
+    labelled = any(name in fields for _, fields in records for name in _COLUMNS["verdict"])
+    if benchmark.judges_pages and labelled:
+        # That format has labels only inside the evidence, so without any it would lose the claims' own.
+        return any(each and isinstance(each, dict) for each in evidence)
+    return bool(evidence)
+
+
 def _gold_split(benchmark: Benchmark, gold: Path, records: Sequence[Record]) -> Split:
     """`gold` under the name of the split that it is, so that its run lines up with the tasks' runs."""
     name, claims = benchmark.gold_from(gold, {str(fields.get("id")) for _, fields in records})
@@ -121,7 +130,7 @@ def _gold_split(benchmark: Benchmark, gold: Path, records: Sequence[Record]) -> 
         for split, file in benchmark.splits.items()
         if file.sha256 == digest or ((copy := supplied_path(file)) and sha256(copy) == digest)
     ]
-    official = any(file.sha256 == digest for file in benchmark.splits.values())
+    official = any(file.sha256 == digest for file in (*benchmark.splits.values(), *benchmark.more_files))
     split = next((split for split in splits if len(splits) == 1 or split in name), name)
     return Split(split, claims, gold, Source(name, digest, "official" if official else "unofficial"))
 

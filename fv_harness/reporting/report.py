@@ -1,6 +1,6 @@
 """Puts a report together, and writes it in each format."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -62,7 +62,9 @@ def _section(anchor: str, entries: Sequence[Entry], everything: Sequence[Entry],
         *(table for entry in entries for table in (count_tables.confusion(entry), *count_tables.errors(entry))),
         conditions(entries),
     ]
-    notes = [(entry.label, caveat) for entry in entries for caveat in entry.evaluation.caveats()]
-    counts = Counter(caveat for _, caveat in notes)
-    caveats = [caveat if counts[caveat] == len(entries) else f"{caveat} ({label})" for label, caveat in notes]
-    return Section(anchor, f"{first.data}, {SETTINGS[first.setting]}", list(dict.fromkeys(caveats)), tables)
+    whose = defaultdict(list)
+    for entry in entries:
+        for caveat in entry.evaluation.caveats():
+            whose[caveat].append(entry.label)
+    caveats = [note if len(who) == len(entries) else f"{note} ({'; '.join(who)})" for note, who in whose.items()]
+    return Section(anchor, f"{first.data}, {SETTINGS[first.setting]}", caveats, tables)

@@ -10,6 +10,7 @@ from pathlib import Path
 from fv_harness.errors import FvError
 from fv_harness.reporting.evaluation import Evaluation, Part, Run, TaskLog
 from fv_harness.reporting.logs import find_results, read_cases, read_tasks
+from fv_harness.reporting.models import Model
 from fv_harness.scoring.metrics import score_groups
 
 logger = logging.getLogger(__name__)
@@ -69,9 +70,13 @@ def _newest(oldest_first: Sequence[TaskLog]) -> list[TaskLog]:
 
 
 def _join(outputs: Sequence[list[TaskLog]]) -> list[list[TaskLog]]:
-    """Once two of a model's outputs share a task, nothing says which of them its other outputs go with."""
-    counts = Counter(key for tasks in outputs for key in {(task.model, task.name) for task in tasks})
-    ambiguous = {model for (model, _), count in counts.items() if count > 1}
+    """Once two of a model's outputs share a task on one file, nothing says which of them its other outputs go with."""
+
+    def identity(task: TaskLog) -> tuple[Model, str, str, str | None]:
+        return task.model, task.name, task.provenance["files"][0]["sha256"], task.provenance.get("probe")
+
+    counts = Counter(key for tasks in outputs for key in set(map(identity, tasks)))
+    ambiguous = {model for (model, *_), count in counts.items() if count > 1}
     runs: dict[object, list[TaskLog]] = defaultdict(list)
     for number, tasks in enumerate(outputs):
         runs[number if tasks[0].model in ambiguous else tasks[0].model] += tasks

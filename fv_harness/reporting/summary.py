@@ -75,9 +75,10 @@ class _Column:
         asked = [entry.evaluation for entry in self.entries if not entry.evaluation.task.imported]
         if len({each.evidence_source for each in asked}) > 1:
             notes.append("the runs drew on different corpora or were given different evidence")
-        details = [self.metric.title, f"{first.split}, {SETTINGS[first.setting]}"]
-        details += [_claims(self.entries[0])] if self.same_claims else []
-        return Cell(first.benchmark.title, tuple(details), tuple(notes), link=self.anchor)
+        claims = f"{first.split}, {_claims(self.entries[0])}" if self.same_claims else first.split
+        return Cell(
+            first.benchmark.title, (self.metric.title, SETTINGS[first.setting], claims), tuple(notes), link=self.anchor
+        )
 
     def cell(self, entry: Entry) -> Cell:
         cell = score_cell(entry.estimates[self.key])
@@ -138,7 +139,9 @@ class _Column:
 
     def panel(self) -> Panel:
         values = {entry: {key: value for key, (_, value) in each.items()} for entry, each in self.baselines.items()}
-        return Panel(self.head, [Bar(e.system, e.estimates[self.key], values[e.key]) for e in self.entries])
+        return Panel(
+            self.head, [Bar(e.system, self.cell(e), e.estimates[self.key], values[e.key]) for e in self.entries]
+        )
 
     def records(self) -> list[dict[str, Any]]:
         return [
@@ -168,10 +171,10 @@ def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
             columns.append(_Column(anchor, key, [entry for entry in scored if key in entry.evaluation.metrics]))
     if not columns:
         return []
-    rows: dict[str, list[Cell]] = {}
+    rows = {e.system: [ABSENT] * len(columns) for entries in sections.values() for e in entries if e.evaluation.metrics}
     for number, column in enumerate(columns):
         for entry in column.entries:
-            rows.setdefault(entry.system, [ABSENT] * len(columns))[number] = column.cell(entry)
+            rows[entry.system][number] = column.cell(entry)
     names = {
         key: name.text for column in columns for each in column.baselines.values() for key, (name, _) in each.items()
     }

@@ -35,6 +35,7 @@ class Bar(NamedTuple):
     """A run's score in a plot, with the baselines' on its claims by their keys."""
 
     name: str
+    cell: Cell
     score: Estimate
     baselines: Mapping[str, float]
 

@@ -48,8 +48,8 @@ def test_the_report_opens_with_models_by_benchmarks(runs):
     text = markdown_report(*runs)
     assert text.startswith(
         "# Fact verification report\n\n### Main scores\n\n| Model "
-        "| The sample (FEVER score; model-labelled, given evidence; 42 claims) "
-        "| The sample (Accuracy; model-labelled, closed book; 42 claims) |"
+        "| The sample (FEVER score; given evidence; model-labelled, 42 claims) "
+        "| The sample (Accuracy; closed book; model-labelled, 42 claims) |"
     )
     rows = main_table(text)
     assert rows["strong"] == ["**100.0** (91.6 to 100.0)"] * 2
@@ -80,9 +80,14 @@ def test_no_figure_is_crowned_over_one_on_other_claims(runs, tmp_path):
     assert "were given different evidence" in markdown_report(runs[0], more).partition("\n## ")[0]
 
 
+def test_one_models_runs_on_two_files_share_a_row(tmp_path):
+    runs = [own_claims_run(tmp_path / n, [{"claim": n, "label": "true"}], lambda _: answer(S)) for n in "ab"]
+    assert [value(cell) for cell in main_table(markdown_report(*runs))["scripted"]] == [100, 100]
+
+
 def test_a_run_without_the_main_score_gets_a_column_that_all_share(runs, tmp_path):
     rows = main_table(markdown_report(runs[1], log_run(tmp_path / "mc", "fv_sample_mc", lambda _: S)))
-    assert [cell.split()[0] for cell in rows["scripted, \\_mc"]] == ["-", "33.3", "-"]
+    assert [cell.split()[0] for cell in rows["scripted, multiple choice"]] == ["-", "33.3", "-"]
     assert [value(cell) for cell in rows["strong"]] == [100] * 3
 
 
@@ -151,7 +156,9 @@ def test_a_probe_says_how_often_the_verdict_stayed_and_is_no_score(tmp_path, cap
         found, alone = figures(plain, probe), figures(plain)
         (record,) = found["probes"]
         assert (record["verdict_stayed"], record["by_chance"]) == pytest.approx((stayed, 1 / 3))
-        assert len(found["scores"]) == len(alone["scores"]) and len(found["summary"]) == 1
+        assert len(found["scores"]) == len(alone["scores"]) and [each["run"] for each in found["summary"]] == [
+            "scripted"
+        ]
     assert "is not shown" not in caplog.text
     assert "probes" not in figures(run("other", oracle(SAMPLE), fv_sentences=3), reads)
     assert "is not shown" in caplog.text

@@ -109,6 +109,17 @@ def test_each_run_cites_the_sentence_of_its_own_corpus(show, tmp_path):
     expect(page.locator(".answer li div")).to_have_text([texts[Verdict.REFUTES], texts[Verdict.SUPPORTS]])
 
 
+def test_each_run_shows_the_evidence_of_its_own_column(show, tmp_path):
+    claims = write_jsonl(tmp_path / "claims.jsonl", [{"claim": "Owls hunt.", "a": "They do.", "b": "They never do."}])
+    for column in "ab":
+        options = {"fv_claims": str(claims), "fv_columns": {"evidence": column}}
+        log_run(tmp_path / "runs", "fv_custom", lambda _: answer(Verdict.SUPPORTS, 1), metadata=options)
+    page = show(tmp_path / "runs")
+    for number, text in enumerate(["They do.", "They never do."]):
+        page.get_by_label("Task and run").select_option(index=number)
+        expect(page.locator(".answer li div")).to_have_text([text])
+
+
 def test_a_claim_without_gold_evidence_lists_what_was_shown(show, tmp_path):
     rows = [{"claim": "Owls hunt.", "label": "true", "evidence": ["Owls fly.", "Owls eat mice.", "Mice hide."]}]
     page = show(own_claims_run(tmp_path / "run", rows, lambda _: answer(Verdict.SUPPORTS, 2)))

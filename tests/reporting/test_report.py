@@ -217,9 +217,7 @@ def test_latex_has_the_same_tables_and_names_stay_text(tmp_path):
     assert r"| \[a\]\_b\|\\input{c} 5% \<i\>\& |" in markdown
     assert r"{[}a{]}\_b\textbar{}\textbackslash{}input\{c\} 5\% \textless{}i\textgreater{}\&" in latex
     assert latex.count(r"\begin{table}") == markdown.count("### ")
-    assert re.findall(r"\d+\.\d+", latex.partition("Confusion")[0]) == re.findall(
-        r"\d+\.\d+", markdown.partition("Confusion")[0]
-    )
+    assert sorted(re.findall(r"\d+\.\d+", latex)) == sorted(re.findall(r"\d+\.\d+", markdown))
 
 
 def test_latex_places_its_floats_after_each_section_and_within_a_long_one():

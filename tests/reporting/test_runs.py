@@ -160,15 +160,22 @@ def test_hops_pool_unless_their_prompt_or_run_file_differs(real_data, tmp_path):
         assert len(read_runs(runs)[0].evaluations) == 2
 
 
-def test_one_file_under_two_label_maps_is_not_compared(tmp_path):
-    claims = write_jsonl(tmp_path / "c.jsonl", [{"claim": "One.", "label": "true"}, {"claim": "Two.", "label": "half"}])
-    for name, meaning in {"a": None, "b": "REFUTES"}.items():
-        log_run(
-            tmp_path / name, "fv_custom", supports, metadata={"fv_claims": str(claims), "fv_labels": {"half": meaning}}
-        )
-    text = markdown_report(tmp_path / "a", tmp_path / "b")
+def test_runs_on_one_file_are_compared_only_if_their_label_maps_agree(tmp_path):
+    rows = [{"claim": f"{label}.", "label": label} for label in ("true", "false", "half")]
+    options = {"fv_claims": str(write_jsonl(tmp_path / "c.jsonl", rows))}
+    runs = [
+        log_run(tmp_path / f"{meaning}", "fv_custom", supports, metadata=options | {"fv_labels": {"half": meaning}})
+        for meaning in (None, "SUPPORTS", "REFUTES", "false")
+    ]
+    assert [len(entries) for entries in line_up(read_runs(runs))] == [1, 1, 2]
+    text = markdown_report(runs[0])
     assert "1 claims left out by the label map" in text and 'fv_labels={"half": null}' in text
-    assert "Difference from" not in text
+
+
+def test_a_credential_among_the_decoding_settings_is_not_shown(tmp_path):
+    run = log_run(tmp_path / "run", "fv_sample", supports, limit=1, gen_kwargs={"api_key": "hunter2", "top_k": 7})
+    text = markdown_report(run)
+    assert "top_k=7" in text and "hunter2" not in text
 
 
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):

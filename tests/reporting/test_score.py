@@ -37,7 +37,9 @@ def gold(tmp_path):
 def test_scikgat_is_compared_with_a_run_of_ours(real_data, tmp_path, capsys, score):
     folder, claims = real_data / "scorers/scifact", BENCHMARKS["scifact"].load_split().claims
     score("scifact", folder / "scikgat_dev_predictions.jsonl", "--out", tmp_path / "theirs", "--name", "SciKGAT")
-    ours = scores(evaluate("scifact_fv_open", fallible(claims), output=tmp_path / "ours"), "scifact_fv_open")
+    ours = scores(
+        evaluate("scifact_fv_open", fallible(claims), {"fv_sentences": 3}, output=tmp_path / "ours"), "scifact_fv_open"
+    )
     text = markdown_report(tmp_path / "ours", tmp_path / "theirs")
     official = json.loads((folder / "scikgat_dev_expected.json").read_text())
     row = next(row for row in table(text, "Scores") if row["Run"] == "SciKGAT")
@@ -86,6 +88,11 @@ def test_labels_alone_get_the_label_metrics(real_data, tmp_path, score, caplog, 
     assert not set(card) & set(BENCHMARKS[name].evidence_metrics)
     assert "only its labels are scored" in caplog.text
     assert set(read_runs([tmp_path / "run"])[0].evaluations[0].metrics) == set(BENCHMARKS[name].metrics(evidence=False))
+
+
+def test_scifacts_labels_are_not_lost_beside_empty_evidence(real_data, tmp_path, score):
+    rows = [{"id": each.id, "label": each.label, "evidence": {}} for each in BENCHMARKS["scifact"].load_split().claims]
+    assert score("scifact", write_jsonl(tmp_path / "p.jsonl", rows))["acc"] == 1
 
 
 @pytest.mark.parametrize(

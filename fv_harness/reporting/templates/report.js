@@ -72,7 +72,7 @@ function sentences(owner, numbers, tagOf, inPrompt = []) {
     return element(
       "li",
       tone === "good" ? "hit" : "",
-      element("small", "", `${inPrompt[index] ? `[${inPrompt[index]}] ` : ""}${title}, sentence ${line}`),
+      element("small", "", `${inPrompt[index] ? `[${inPrompt[index]}] ` : ""}${title && `${title}, `}sentence ${line}`),
       tag && element("span", `tag ${tone}`, tag),
       element("div", text ? "" : "hint", text ?? "The run's log has no text for this sentence."),
     );
