@@ -60,6 +60,7 @@ class Entry:
         label: What tells it from its section's other entries.
         system: Its row in the main table, which it shares with the run's like entries in other sections.
         task: The task's name, with what tells it from the run's other evaluations of that task.
+        suffix: Tells its claims from others that go by the same name, if there are any.
         baseline: The entry that it is compared with.
     """
 
@@ -67,6 +68,7 @@ class Entry:
     label: str
     system: str
     task: str
+    suffix: str
     run: Run
     evaluation: Evaluation
     baseline: "Entry | None"
@@ -119,20 +121,32 @@ class Entry:
     def record(self, **fields: Any) -> dict[str, Any]:
         """Figures as plain data, with all that must stand beside them."""
         each = self.evaluation
-        where = {"benchmark": each.benchmark.name, "split": each.split, "setting": each.setting, "run": self.system}
+        where = {
+            "benchmark": each.benchmark.name,
+            "split": each.split + self.suffix,
+            "setting": each.setting,
+            "run": self.system,
+        }
         return where | fields | {"caveats": "; ".join(each.caveats())}
 
 
 def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
     """The entries of each section, with a data set's settings next to each other. Probes are in none."""
     data_sets: list[list[tuple[Run, Evaluation]]] = []
-    for run, new in ((run, each) for run in runs for each in run.evaluations if not each.probe):
+    scored = [(run, each) for run in runs for each in run.evaluations if not each.probe]
+    for run, new in scored:
         members = next((known for known in data_sets if all(new.has_claims_of(each) for _, each in known)), [])
         if not members:
             data_sets.append(members)
         members.append((run, new))
-    sections = [[pair for pair in known if pair[1].setting == setting] for known in data_sets for setting in SETTINGS]
-    return [_entries(number, members) for number, members in enumerate(filter(None, sections))]
+    sections: list[list[Entry]] = []
+    for known in data_sets:
+        namesakes = [other for other in data_sets if other[0][1].data == known[0][1].data]
+        suffix = f" #{[other is known for other in namesakes].index(True) + 1}" * (len(namesakes) > 1)
+        for setting in SETTINGS:
+            if members := [(run, each) for run, each in known if each.setting == setting]:
+                sections.append(_entries(len(sections), suffix, members))
+    return sections
 
 
 def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
@@ -141,7 +155,7 @@ def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
     return [(baseline, others) for baseline, others in pairs if others]
 
 
-def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[Entry]:
+def _entries(section: int, suffix: str, members: Sequence[tuple[Run, Evaluation]]) -> list[Entry]:
     one_task = len({evaluation.name for _, evaluation in members if not evaluation.task.imported}) == 1
     entries: list[Entry] = []
     for number, (run, evaluation) in enumerate(members):
@@ -157,7 +171,7 @@ def _entries(section: int, members: Sequence[tuple[Run, Evaluation]]) -> list[En
         earlier = [entry for entry in entries if not ids.isdisjoint(entry.by_id)]
         same_kind = [entry for entry in earlier if entry.evaluation.generates == evaluation.generates]
         baseline = next(iter(same_kind or earlier), None)
-        entries.append(Entry(f"{section}-{number}", label, system, ", ".join(task), run, evaluation, baseline))
+        entries.append(Entry(f"{section}-{number}", label, system, ", ".join(task), suffix, run, evaluation, baseline))
     return entries
 
 

@@ -16,8 +16,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.custom import _NOT_SUPPORTED, _VERDICTS, Custom, _meanings, _spelling, open_claims
 from fv_harness.benchmarks.downloads import Source, supplied_path
-from fv_harness.benchmarks.fields import fold_label, read_id, read_label
-from fv_harness.benchmarks.rows import RowBenchmark
+from fv_harness.benchmarks.fields import read_id
 from fv_harness.claims import Claim, Prediction, Verdict, as_labelled
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_records, read_text, sha256, with_location
@@ -81,6 +80,7 @@ def read_predictions(
     records = json_records(path) if is_json else list(_PredictionsTable(path, _COLUMNS))
     if not records:
         raise FvError(f"{path} holds no predictions. Check that this is the right file.")
+    benchmark: Benchmark
     if name == Custom.name:
         benchmark, split, left_out = _own_gold(gold, columns, labels)
         read_verdict = _own_label_reader(benchmark, split, labels or {})
@@ -89,7 +89,7 @@ def read_predictions(
     else:
         benchmark, left_out = BENCHMARKS[name], set()
         split = _gold_split(benchmark, gold, records) if gold else benchmark.load_split()
-        read_verdict = _label_reader(benchmark)
+        read_verdict = benchmark.read_verdict
     key = _evidence_key(benchmark)
     if cites := _in_leaderboard_format(benchmark, key, records):
         predictions = benchmark.read_predictions(path, split.claims)
@@ -147,19 +147,6 @@ def _own_gold(gold: Path | None, columns: ColumnMap | None, labels: ColumnMap | 
         return benchmark, split, set()
     every = open_claims(gold, columns=columns, labelled=False).load_split().claims
     return benchmark, split, {str(claim.id) for claim in every} - {str(claim.id) for claim in split.claims}
-
-
-def _label_reader(benchmark: Benchmark) -> _LabelReader:
-    """Takes a verdict's name, or the benchmark's own label."""
-
-    def read(label: object) -> Verdict | None:
-        if verdict := Verdict.__members__.get(fold_label(label).replace(" ", "_")):
-            return verdict
-        if isinstance(benchmark, RowBenchmark):
-            return benchmark.parse_prediction({"id": 0, "label": label})[1].verdict
-        return read_label(label, benchmark.labels)
-
-    return read
 
 
 def _own_label_reader(benchmark: Custom, split: Split, labels: ColumnMap) -> _LabelReader:

@@ -67,4 +67,4 @@ def _section(anchor: str, entries: Sequence[Entry], everything: Sequence[Entry],
         for caveat in entry.evaluation.caveats():
             whose[caveat].append(entry.label)
     caveats = [note if len(who) == len(entries) else f"{note} ({'; '.join(who)})" for note, who in whose.items()]
-    return Section(anchor, f"{first.data}, {SETTINGS[first.setting]}", caveats, tables)
+    return Section(anchor, f"{first.data}{entries[0].suffix}, {SETTINGS[first.setting]}", caveats, tables)

@@ -77,7 +77,10 @@ class _Column:
             notes.append("the runs drew on different corpora or were given different evidence")
         claims = f"{first.split}, {_claims(self.entries[0])}" if self.same_claims else first.split
         return Cell(
-            first.benchmark.title, (self.metric.title, SETTINGS[first.setting], claims), tuple(notes), link=self.anchor
+            first.benchmark.title + self.entries[0].suffix,
+            (self.metric.title, SETTINGS[first.setting], claims),
+            tuple(notes),
+            link=self.anchor,
         )
 
     def cell(self, entry: Entry) -> Cell:
