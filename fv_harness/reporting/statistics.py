@@ -59,7 +59,8 @@ def estimate(metric: Metric, *parts: Sequence[Tally]) -> Estimate:
     The interval is Wilson's for a share of independent claims, and otherwise a percentile bootstrap within each part.
     """
     value = fmean(map(metric.aggregate, parts))
-    if len(parts) == 1 and _is_share(metric, parts[0]):
+    # Where every cluster is wholly right, or every one wholly wrong, a bootstrap would claim certainty.
+    if len(parts) == 1 and (_is_share(metric, parts[0]) or (metric.is_mean and value in (0, 1))):
         interval = binomtest(_hits(parts[0]), len(parts[0])).proportion_ci(method="wilson")
         return Estimate(value, float(interval.low), float(interval.high))
     rng = np.random.default_rng(_SEED)
@@ -96,7 +97,7 @@ def _is_share(metric: Metric, tallies: Sequence[Tally]) -> bool:
 
 
 def _hits(tallies: Sequence[Tally]) -> int:
-    return sum(tally[0] == 1 for tally in tallies)
+    return sum(tally[0] > 0 for tally in tallies)
 
 
 def _resampled_sums(tallies: Array, rng: np.random.Generator) -> Array:

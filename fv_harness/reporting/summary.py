@@ -182,6 +182,7 @@ def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
         key: name.text for column in columns for each in column.baselines.values() for key, (name, _) in each.items()
     }
     footer = [[Cell(name, style="quiet"), *(column.baseline(key) for column in columns)] for key, name in names.items()]
+    footer = [row for row in footer if set(row[1:]) != {ABSENT}]
     if rivals := any(len(column.entries) > 1 for column in columns):
         footer.append([Cell("Best beats second"), *(column.lead() for column in columns)])
     footer.append([Cell("Best beats guessing" if rivals else "Beats guessing"), *(each.guessing for each in columns)])

@@ -34,7 +34,8 @@ def test_a_share_has_wilsons_interval():
     hits = int((OURS == GOLD).sum())
     wilson = stats.binomtest(hits, 300).proportion_ci(method="wilson")
     assert estimate(METRICS["acc"], tallies("acc", OURS)) == pytest.approx((hits / 300, *wilson))
-    assert estimate(METRICS["acc"], [(1, 1)] * 10) == pytest.approx((1, 0.7225, 1), abs=1e-4)
+    for unit in ((1, 1), (4, 4)):
+        assert estimate(METRICS["acc"], [unit] * 10) == pytest.approx((1, 0.7225, 1), abs=1e-4)
 
 
 def test_macro_f1_has_scipys_bootstrap_interval():
