@@ -57,6 +57,7 @@ class Benchmark(ABC):
         labels: The benchmark's spelling of each verdict that it offers.
         other_labels: Further spellings in its files, each with its verdict.
         evidence_metrics: The metrics that need predicted evidence.
+        evidence_field: Where a record of its leaderboard's format holds that evidence.
         detail_metrics: Further figures of the official scorer, which only `fv score` prints.
         main_metric: The score that papers lead with.
         label_metric: What stands in for it where a run has no evidence metrics.
@@ -86,6 +87,7 @@ class Benchmark(ABC):
     labels: ClassVar[Mapping[Verdict, str]]
     other_labels: ClassVar[Mapping[str, Verdict]] = {}
     evidence_metrics: ClassVar[Mapping[str, Metric]] = {}
+    evidence_field: ClassVar[str] = "predicted_evidence"
     detail_metrics: ClassVar[Mapping[str, Metric]] = {}
     main_metric: ClassVar[str] = "macro_f1"
     label_metric: ClassVar[str] = "macro_f1"
@@ -125,7 +127,7 @@ class Benchmark(ABC):
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         """One record of a claims file; a blind one needs only its id and text."""
 
-    def read_verdict(self, label: object) -> Verdict:
+    def read_verdict(self, label: object) -> Verdict | None:
         """What a system means by a label: a verdict's name, or a spelling of the benchmark's."""
         names = {**Verdict.__members__, **self.other_labels}
         named = (verdict for name, verdict in names.items() if fold_label(name) == fold_label(label))
@@ -156,6 +158,10 @@ class Benchmark(ABC):
     def read_pages(self, path: Path) -> Iterator[Page]:
         """Streams the pages of the corpus file."""
         raise NotImplementedError
+
+    def left_out(self) -> set[str]:
+        """The ids that its file has and that are not scored."""
+        return set()
 
     def default_split(self) -> str:
         """The split that papers report."""
@@ -211,19 +217,7 @@ class Benchmark(ABC):
 
     def read_predictions(self, path: Path, claims: Sequence[Claim]) -> list[Prediction]:
         """A leaderboard file's predictions, paired by id and in the order of `claims`."""
-        predictions = _by_id(json_records(path), self.parse_prediction)
-        ids = dict.fromkeys(str(claim.id) for claim in claims)
-        if unknown := [claim_id for claim_id in predictions if claim_id not in ids]:
-            raise FvError(
-                f"{path} has {len(unknown):,} unknown ids, such as {unknown[0]}. "
-                "Name the claims that it was made for with --gold."
-            )
-        if missing := [claim_id for claim_id in ids if claim_id not in predictions]:
-            raise FvError(
-                f"{path} is missing {len(missing):,} of the {len(ids):,} claims, such as id {missing[0]}. "
-                "Predict every claim, or name a smaller set with --gold."
-            )
-        return [predictions[claim_id] for claim_id in ids]
+        return pair_predictions(path, json_records(path), self.parse_prediction, claims)
 
     def corpus_source(self) -> Source:
         """The file behind `corpus`."""
@@ -238,8 +232,17 @@ class Benchmark(ABC):
         if self._corpus:
             return self._corpus
         digest = self.corpus_source().sha256
-        folder = cache_dir() / "corpora" / f"{self.name}-{digest[:16]}-v{FORMAT_VERSION}"
-        return build_corpus(self._corpus_pages(), folder, source=digest, benchmark=self.name)
+        return build_corpus(self._corpus_pages(), self._corpus_folder(), source=digest, benchmark=self.name)
+
+    def documents_at_hand(self, split: Split) -> bool:
+        """Whether `document_reader` needs no download, and no new index of Wikipedia."""
+        if not self.corpus_file:
+            return True
+        source = self.corpus_source()
+        return source == split.source or source.origin == "own" or (self._corpus_folder() / "corpus.json").exists()
+
+    def _corpus_folder(self) -> Path:
+        return cache_dir() / "corpora" / f"{self.name}-{self.corpus_source().sha256[:16]}-v{FORMAT_VERSION}"
 
     def _corpus_pages(self) -> Iterator[Page]:
         yield from self.read_pages(fetch(self._required_corpus_file()))
@@ -269,6 +272,27 @@ def whole_gold_sets(claim: Claim, read: Callable[[str], Page | None]) -> list[li
 def count_unresolved(claims: Iterable[Claim], read: Callable[[str], Page | None]) -> int:
     """How many claims have gold evidence, but no set of it that is whole in the text."""
     return sum(bool(claim.evidence) and not whole_gold_sets(claim, read) for claim in claims)
+
+
+def pair_predictions(
+    path: Path,
+    records: Iterable[Record],
+    parse: Callable[[dict[str, Any]], tuple[str | int, Prediction]],
+    claims: Sequence[Claim],
+) -> list[Prediction]:
+    """The predictions in the order of `claims`, of which each must have exactly one."""
+    predictions, ids = _by_id(records, parse), dict.fromkeys(str(claim.id) for claim in claims)
+    if unknown := [claim_id for claim_id in predictions if claim_id not in ids]:
+        raise FvError(
+            f"{path} has {len(unknown):,} unknown ids, such as {unknown[0]}, where the gold has {next(iter(ids))}. "
+            "Name the claims that it was made for with --gold."
+        )
+    if missing := [claim_id for claim_id in ids if claim_id not in predictions]:
+        raise FvError(
+            f"{path} is missing {len(missing):,} of the {len(ids):,} claims, such as id {missing[0]}. "
+            "Predict every claim, or name a smaller set with --gold."
+        )
+    return [predictions[claim_id] for claim_id in ids]
 
 
 def _by_id(records: Iterable[Record], parse: Callable[[dict[str, Any]], tuple[str | int, T]]) -> dict[str, T]:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -68,6 +69,8 @@ class _ClaimsFile(NamedTuple):
     path: Path
     records: list[Record]
     provenance: dict[str, Any]
+    left_out: list[Record]
+    meanings: dict[str, str | None]
 
 
 class Custom(Benchmark):
@@ -115,6 +118,27 @@ class Custom(Benchmark):
         pages = (str(claim_id),) if "evidence" in fields else ()
         group = read_name(fields["group"]) if "group" in fields else None
         return Claim(claim_id, text, label, pages=pages, group=group)
+
+    def read_verdict(self, label: object) -> Verdict | None:
+        """Takes what the claims file could hold. A label that is mapped to nothing is no answer."""
+        assert self._file
+        if _spelling(label) not in self._file.meanings:
+            raise FvError(f"unknown label {label!r}. Use one of the gold file's, or say what it means with --labels.")
+        meaning = self._file.meanings[_spelling(label)]
+        three_way = not self.two_way and Verdict.NOT_ENOUGH_INFO in self._verdicts
+        if three_way and meaning in _NOT_SUPPORTED and meaning not in self._spellings:
+            raise FvError(f"{label!r} could mean REFUTES or NOT ENOUGH INFO. Map it to one of those with --labels.")
+        return _VERDICTS[meaning] if meaning else None
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        assert self._file
+        return {fields["label"] for _, fields in self._file.records}
+
+    def left_out(self) -> set[str]:
+        assert self._file
+        kept = {str(read_id(fields["id"])) for _, fields in self._file.records}
+        return {str(read_id(fields["id"])) for _, fields in self._file.left_out} - kept
 
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:
         records = {str(read_id(record.fields["id"])): record for record in self.claim_records(split.path, split.name)}
@@ -166,7 +190,7 @@ def open_claims(
     labelled = labelled or bool(labels)
     table = Table(path, _COLUMNS, {**(columns or {}), **({} if labelled else {"label": None})})
     rows = [Record(place, {"id": number} | fields) for number, (place, fields) in enumerate(table, 1)]
-    records = _apply_labels(rows, labels or {})
+    records, meanings = _apply_labels(rows, labels or {}), _meanings(labels or {})
     if empty := next((place for place, fields in records if "claim" not in fields), None):
         raise FvError(f"{empty}: the claim is empty. Fill it in, or remove the row.")
     if left_out := len(rows) - len(records):
@@ -181,7 +205,8 @@ def open_claims(
                 *(path.name, field, listed(table.filled), alike[0], field, table.advice(field, alike[0])),
             )
     reading = {"columns": dict(columns or {}), "label_map": dict(labels or {}), "left_out": left_out}
-    file = _ClaimsFile(path, records, {key: value for key, value in reading.items() if value})
+    dropped = [row for row in rows if meanings[_spelling(row.fields.get("label", ""))] is None]
+    file = _ClaimsFile(path, records, {key: value for key, value in reading.items() if value}, dropped, meanings)
     kind, verdicts = _scoring(records, labels or {})
     return kind(verdicts, file, corpus)
 

@@ -1,17 +1,20 @@
 """HealthVer: claims about COVID-19, each paired with passages of papers."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from fv_harness.benchmarks.base import Published, Split
-from fv_harness.benchmarks.downloads import OfficialFile
+from fv_harness.benchmarks.downloads import OfficialFile, at_hand
 from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
 from fv_harness.claims import Claim, Verdict
 from fv_harness.files import Record
 from fv_harness.tables import Table
+
+logger = logging.getLogger(__name__)
 
 _SOURCE = "its authors' README: fine-tuned on HealthVer"
 
@@ -44,16 +47,26 @@ class HealthVer(RowBenchmark):
         return "test"
 
     def load_split(self, name: str | None = None) -> Split:
-        """The shortcut is learnt from dev, so dev itself has none. A passage that dev lacks gets Neutral."""
         split = super().load_split(name)
-        if split.name == "dev":
-            return split
+        return replace(split, claims=self._with_shortcut(split.claims))
+
+    def gold_from(self, path: Path, ids: Container[str]) -> tuple[str, list[Claim]]:
+        name, claims = super().gold_from(path, ids)
+        if at_hand(self.splits["dev"]):
+            return name, self._with_shortcut(claims)
+        logger.warning("HealthVer's shortcut is not shown, as it needs dev. Run `fv prepare healthver --split dev`.")
+        return name, claims
+
+    def _with_shortcut(self, claims: list[Claim]) -> list[Claim]:
+        """It is learnt from dev, so dev's own claims have none. A passage that dev lacks gets Neutral."""
+        dev = super().load_split("dev").claims
+        if not {claim.cluster for claim in dev}.isdisjoint(claim.cluster for claim in claims):
+            return claims
         counts: dict[tuple[str, ...], Counter[Verdict | None]] = defaultdict(Counter)
-        for claim in super().load_split("dev").claims:
+        for claim in dev:
             counts[claim.pages][claim.label] += 1
         commonest = {pages: labels.most_common(1)[0][0] for pages, labels in counts.items()}
-        claims = [replace(each, shortcut=commonest.get(each.pages, Verdict.NOT_ENOUGH_INFO)) for each in split.claims]
-        return replace(split, claims=claims)
+        return [replace(each, shortcut=commonest.get(each.pages, Verdict.NOT_ENOUGH_INFO)) for each in claims]
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         return Table(path, {field: [field] for field in ("claim", "id", "label", "evidence")})

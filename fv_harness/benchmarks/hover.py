@@ -60,6 +60,7 @@ class Hover(Benchmark):
         Verdict.NOT_ENOUGH_INFO: "NOT_SUPPORTED",
     }
     evidence_metrics = HOVER_METRICS
+    evidence_field = "supporting_facts"
     main_metric = strict_metric = "hover_score"
     published = (
         *_published("MRR-FV", "tables 2 and 4", macro_f1=(71.66, 65.09, 62.72), fact_f1=(82.4, 83.6, 81.2)),

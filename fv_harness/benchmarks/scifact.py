@@ -52,6 +52,7 @@ class SciFact(Benchmark):
     citation = "Wadden et al. 2020"
     labels: ClassVar = _ABSTRACT_LABELS | {Verdict.NOT_ENOUGH_INFO: "NOT_ENOUGH_INFO"}
     evidence_metrics = SCIFACT_METRICS
+    evidence_field = "evidence"
     detail_metrics = SCIFACT_DETAILS
     main_metric = strict_metric = "abstract_rationalized_f1"
     published = (

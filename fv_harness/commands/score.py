@@ -36,7 +36,7 @@ def _run(args: argparse.Namespace) -> None:
     elif args.name or args.setting:
         raise FvError("--name and --setting describe a run. Add --out RUN, or leave them out.")
     file = read_predictions(args.benchmark, args.predictions, args.gold, args.columns, args.labels)
-    card = Scorecard(file)
+    card = Scorecard(file, args.setting)
     if args.out:
         print(write_run(file, args.out, name=args.name, setting=args.setting), file=sys.stderr)
     print(json.dumps(card.as_json()) if args.json else card.as_text())

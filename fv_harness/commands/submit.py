@@ -21,4 +21,4 @@ def _run(args: argparse.Namespace) -> None:
     from fv_harness.reporting.submission import choose, write_submission
 
     check_outputs([args.out], [args.path])
-    print(write_submission(choose(read_runs([args.path], args.task)), args.out, marked=args.marked).as_text())
+    print(write_submission(choose(read_runs([args.path], args.task)), args.out, marked=args.marked))

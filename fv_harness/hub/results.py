@@ -1,6 +1,7 @@
 """A model card's scores, read from lm-eval's own files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from huggingface_hub import EvalResult
@@ -18,7 +19,7 @@ def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:
     runs = read_runs(paths)
     saved = max(file.stat().st_mtime for file in folder.glob("*.safetensors"))
     for run in runs:
-        if probes := [each.name for each in run.evaluations if each.task.provenance.get("probe")]:
+        if probes := [each.name for each in run.evaluations if each.probe]:
             raise FvError(f"{probes[0]} ran with fv_probe, and a probe's figures are no scores. Leave that run out.")
         # Not even the repository's own id will do: that run measured whatever was on the Hub then.
         settings = dict(setting.partition("=")[::2] for setting in run.model.settings)
@@ -69,17 +70,13 @@ def model_index(runs: Sequence[Run]) -> list[EvalResult]:
 
 
 def results_text(runs: Sequence[Run]) -> str:
-    """The same scores for readers, with their intervals and conditions."""
+    """The same scores for readers, with their intervals, baselines and conditions."""
     blocks = []
     for entry in (entry for entries in line_up(runs) for entry in entries):
         each = entry.evaluation
-        for table in score_tables.scores([entry]):
+        for table in score_tables.scores([replace(entry, label="This model")]):
             title = "; ".join([f"{each.data}, {SETTINGS[each.setting]}", *each.caveats()])
             conditions = ", ".join([f"{each.name}, version {each.task.version}", *_conditions(entry.run, each)])
             note = f"{table.note} Task: {conditions}. Hardware: {each.task.hardware}."
-            blocks += [
-                f"### {escape_markdown(title)}",
-                markdown_table(table.without_first_column()),
-                escape_markdown(note),
-            ]
+            blocks += [f"### {escape_markdown(title)}", markdown_table(table), escape_markdown(note)]
     return "\n\n".join(blocks)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.claims import Claim, Prediction, Verdict
-from fv_harness.scoring.metrics import Metric
+from fv_harness.scoring.metrics import Metric, mean_scores, score
 
 
 class Baseline(NamedTuple):
@@ -41,7 +41,26 @@ def baselines(benchmark: Benchmark, claims: Sequence[Claim]) -> list[Baseline]:
     return found
 
 
-def baseline_metrics(benchmark: Benchmark, metrics: Mapping[str, Metric]) -> dict[str, Metric]:
-    """Those of `metrics` that mean something without citations. FEVER's evidence precision would be perfect."""
-    kept = {*benchmark.metrics(evidence=False), benchmark.strict_metric}
-    return {key: metric for key, metric in metrics.items() if key in kept}
+class BaselineScores(NamedTuple):
+    """A baseline's name, and what it scores."""
+
+    key: str
+    title: str
+    rule: str
+    scores: Mapping[str, float]
+
+
+def score_baselines(
+    benchmark: Benchmark, metrics: Mapping[str, Metric], *parts: Sequence[Claim]
+) -> list[BaselineScores]:
+    """Each baseline's scores on some claims, or their mean over several parts.
+
+    Only metrics that mean something without citations are kept: FEVER's evidence precision would be perfect.
+    """
+    keys = {*benchmark.metrics(evidence=False), benchmark.strict_metric}
+    kept, found = {key: metric for key, metric in metrics.items() if key in keys}, []
+    for each in zip(*(baselines(benchmark, claims) for claims in parts), strict=True):
+        scores = [score(kept, claims, baseline.predictions) for claims, baseline in zip(parts, each, strict=True)]
+        rule = each[0].rule if len({baseline.rule for baseline in each}) == 1 else "each part's own"
+        found.append(BaselineScores(each[0].key, each[0].title, rule, mean_scores(scores)))
+    return found

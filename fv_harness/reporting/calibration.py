@@ -19,7 +19,7 @@ _BINS = 10
 _NOTE = (
     f"Calibration error: the mean gap in points between the likeliest label's probability and its accuracy, in {_BINS} "
     "bins of equal width. Brier score: from 0 (best) to 1 with two labels, and to 2 with more. "
-    "AUROC: percent, of each gold label against the rest; chance is 50."
+    "AUROC: percent, the mean over gold labels of each against the rest; chance is 50."
 )
 
 
@@ -37,8 +37,11 @@ class Calibration(NamedTuple):
     bins: list[tuple[float, float, int]]
 
 
-def calibrate(shares: Array, gold: NDArray[np.int_]) -> Calibration:
-    """`shares` is (claims, labels), and `gold` holds each claim's label as a column of it."""
+def calibrate(shares: Array, gold: NDArray[np.int_], *, binary: bool) -> Calibration:
+    """`shares` is (claims, labels), and `gold` holds each claim's label as a column of it.
+
+    A `binary` Brier score is halved, as is the custom.
+    """
     truth = np.eye(shares.shape[1], dtype=bool)[gold]
     confidence, likeliest = shares.max(axis=1), shares == shares.max(axis=1, keepdims=True)
     # A tie earns what a coin would.
@@ -47,7 +50,7 @@ def calibrate(shares: Array, gold: NDArray[np.int_]) -> Calibration:
     members = [place == number for number in np.unique(place)]
     bins = [(float(confidence[each].mean()), float(right[each].mean()), int(each.sum())) for each in members]
     error = sum(abs(sure - accuracy) * count for sure, accuracy, count in bins) / len(gold)
-    brier = float(((shares - truth) ** 2).sum(axis=1).mean()) / (2 if shares.shape[1] == 2 else 1)
+    brier = float(((shares - truth) ** 2).sum(axis=1).mean()) / (2 if binary else 1)
     areas = [_area(shares[:, label], truth[:, label]) for label in np.unique(gold) if not truth[:, label].all()]
     return Calibration(error, brier, fmean(areas) if areas else None, bins)
 
@@ -67,11 +70,14 @@ def calibration(entries: Sequence[Entry]) -> list[Table]:
             continue
         shares = [label_probabilities(dict(case.prediction.probabilities), labels) for case in cases]
         gold = [list(shares[0]).index(spell(each, case.claim.label)) for case in cases]
-        error, brier, auroc, bins = calibrate(np.array([list(row.values()) for row in shares]), np.array(gold))
+        # A user's file of true and false claims has two labels, though a model is offered three.
+        binary = len(each.task.provenance.get("labels") or shares[0]) <= 2
+        found = calibrate(np.array([list(row.values()) for row in shares]), np.array(gold), binary=binary)
+        error, brier, auroc, bins = found
         figures = [Cell(points(error)), Cell(f"{brier:.3f}"), ABSENT if auroc is None else Cell(points(auroc))]
         rows.append([Cell(entry.label), Cell(count_text(len(cases), len(each.cases))), *figures])
         curves.append(Curve(entry.system, bins))
-        records.append(entry.record(claims=len(cases), **Calibration(error, brier, auroc, bins)._asdict()))
+        records.append(entry.record(claims=len(cases), **found._asdict()))
     heads = ["Run", "Claims", "Calibration error", "Brier score", "AUROC"]
     table = Table("Calibration", heads, rows, _NOTE, narrow=True, records={"calibration": records}, curves=curves)
     return [table] if rows else []

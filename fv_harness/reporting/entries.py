@@ -1,26 +1,20 @@
 """Lines up evaluations that answer the same claims in the same setting."""
 
-from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from fv_harness.reporting.baselines import Baseline, baselines
+from fv_harness.reporting.baselines import BaselineScores, score_baselines
 from fv_harness.reporting.evaluation import SETTINGS, Case, Evaluation, Run
 from fv_harness.reporting.outcomes import Flip, Outcome, flip, outcome
 from fv_harness.reporting.statistics import Difference, Estimate, by_cluster, compare, estimate
-from fv_harness.scoring.metrics import MEAN_OF_GROUPS, NO_GROUP, Metric, Tally
+from fv_harness.scoring.metrics import MEAN_OF_GROUPS, Metric, Tally, by_group
 
 
 def tallies(metric: Metric, cases: Sequence[Case]) -> list[Tally]:
     """The metric's numbers for each independent unit: a cluster, or a claim that is in none."""
     return by_cluster((case.claim.cluster, metric.tally(case.claim, case.prediction)) for case in cases)
-
-
-def answered_by(baseline: Baseline, cases: Sequence[Case]) -> list[Case]:
-    """The cases with the baseline's answers in place of the run's."""
-    return [replace(case, prediction=each) for case, each in zip(cases, baseline.predictions, strict=True)]
 
 
 class Slice(NamedTuple):
@@ -84,9 +78,10 @@ class Entry:
         cases = self.evaluation.cases
         return {key: estimate(metric, tallies(metric, cases)) for key, metric in self.evaluation.metrics.items()}
 
-    def baselines(self, cases: Sequence[Case]) -> list[Baseline]:
+    def baselines(self, *parts: Sequence[Case]) -> list[BaselineScores]:
         """What these of its cases score without verifying."""
-        return baselines(self.evaluation.benchmark, [case.claim for case in cases])
+        claims = [[case.claim for case in cases] for cases in parts]
+        return score_baselines(self.evaluation.benchmark, self.evaluation.metrics, *claims)
 
     @cached_property
     def outcomes(self) -> dict[str | int, Outcome]:
@@ -104,16 +99,15 @@ class Entry:
         """Each hop count or group, and where there are several, all claims pooled and the parts' mean."""
         evaluation = self.evaluation
         cases = [case for case in evaluation.cases if among is None or case.claim.id in among]
-        by_hops, by_group = bool(evaluation.task.provenance["subset"]), any(case.claim.group for case in cases)
+        by_hops = bool(evaluation.task.provenance["subset"])
         sizes = {str(part.cases[0].claim.hops): part.task.size for part in evaluation.parts if among is None}
-        parts: dict[str, list[Case]] = defaultdict(list)
-        for case in cases if by_hops or by_group else ():
-            parts[str(case.claim.hops) if by_hops else case.claim.group or NO_GROUP].append(case)
+        named = [(str(case.claim.hops) if by_hops else case.claim.group, case) for case in cases]
+        parts = by_group(named) if any(name for name, _ in named) else {}
         size = sum(sizes.values())
         if len(parts) < 2:
             return [Slice(0 if parts else 1, "".join(parts), [cases], size)]
         return [
-            *(Slice(0, name, [parts[name]], sizes[name] if by_hops and sizes else 0) for name in sorted(parts)),
+            *(Slice(0, name, [parts[name]], sizes[name] if by_hops and sizes else 0) for name in parts),
             Slice(1, "pooled", [cases], size),
             Slice(2, "mean of tasks" if by_hops else MEAN_OF_GROUPS, list(parts.values()), size),
         ]

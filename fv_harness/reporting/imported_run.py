@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.claims import Claim
-from fv_harness.corpus.layout import FORMAT_VERSION
 from fv_harness.errors import FvError
-from fv_harness.files import cache_dir, sha256, write_text
-from fv_harness.harness.run_log import LOG_FORMAT, PageReader, add_prediction, claim_document
+from fv_harness.files import sha256, write_text
+from fv_harness.harness.run_log import LOG_FORMAT, add_prediction, claim_document
 from fv_harness.reporting.evaluation import SAW_GOLD, SETTINGS
 from fv_harness.reporting.predictions import MARK, PredictionsFile
 from fv_harness.scoring.metrics import score
@@ -45,7 +44,10 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
     }
     # Two files called predictions.jsonl need not come from one system.
     arguments = {"name": name} if name else {"name": file.path.stem, "sha256": digest}
-    now, read = datetime.now(), _text_at_hand(file)
+    now, read = (
+        datetime.now(),
+        benchmark.document_reader(split) if benchmark.documents_at_hand(split) else lambda _: None,
+    )
     stamp = now.isoformat(timespec="microseconds").replace(":", "-")
     results: dict[str, Any] = {"results": {}, "configs": {}, "n-samples": {}, "date": now.timestamp()}
     results["config"] = {"model": "predictions", "model_args": arguments}
@@ -76,15 +78,3 @@ def _usual_setting(file: PredictionsFile) -> str:
     if file.benchmark.has_leaderboard:
         return "open"
     return "given" if any(claim.pages for claim in file.split.claims) else "unstated"
-
-
-def _text_at_hand(file: PredictionsFile) -> PageReader:
-    """Looks up sentences where that needs no download and no index of Wikipedia."""
-    benchmark = file.benchmark
-    if benchmark.corpus_file:
-        corpus = benchmark.corpus_source()
-        built = cache_dir() / "corpora" / f"{benchmark.name}-{corpus.sha256[:16]}-v{FORMAT_VERSION}" / "corpus.json"
-        fetched = file.split.source == corpus
-        if not (built.exists() or fetched or corpus.origin == "own"):
-            return lambda _: None
-    return benchmark.document_reader(file.split)

@@ -5,7 +5,8 @@ import html
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,11 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.benchmarks.base import Benchmark, Split
-from fv_harness.benchmarks.custom import _NOT_SUPPORTED, _VERDICTS, Custom, _meanings, _spelling, open_claims
+from fv_harness.benchmarks.base import Benchmark, Split, pair_predictions
+from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.downloads import Source, supplied_path
 from fv_harness.benchmarks.fields import read_id
-from fv_harness.claims import Claim, Prediction, Verdict, as_labelled
+from fv_harness.claims import Prediction, Verdict, as_labelled
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_records, read_text, sha256, with_location
 from fv_harness.scoring.metrics import Metric, score
@@ -36,7 +37,6 @@ _COLUMNS = {
     "probabilities": ("probabilities",),
     MARK: (MARK,),
 }
-_LabelReader = Callable[[object], Verdict | None]
 
 
 @dataclass(frozen=True)
@@ -82,43 +82,32 @@ def read_predictions(
         raise FvError(f"{path} holds no predictions. Check that this is the right file.")
     benchmark: Benchmark
     if name == Custom.name:
-        benchmark, split, left_out = _own_gold(gold, columns, labels)
-        read_verdict = _own_label_reader(benchmark, split, labels or {})
+        if gold is None:
+            raise FvError("`fv score custom` needs your labelled claims. Add --gold FILE.")
+        benchmark = open_claims(gold, columns=columns, labels=labels)
+        split = benchmark.load_split()
+        if not all(claim.label for claim in split.claims):
+            raise FvError(f"{gold} has no labels to score against. Name their column with --columns label=COLUMN.")
     elif columns or labels:
         raise FvError(f"--columns and --labels describe the gold file of `fv score custom`. Leave them out for {name}.")
     else:
-        benchmark, left_out = BENCHMARKS[name], set()
+        benchmark = BENCHMARKS[name]
         split = _gold_split(benchmark, gold, records) if gold else benchmark.load_split()
-        read_verdict = benchmark.read_verdict
-    key = _evidence_key(benchmark)
-    if cites := _in_leaderboard_format(benchmark, key, records):
-        predictions = benchmark.read_predictions(path, split.claims)
+    found = {fold_name(name): name for _, fields in records for name in fields}
+    column = {field: next((found[n] for n in names if n in found), "") for field, names in _COLUMNS.items()}
+    if cites := _in_leaderboard_format(benchmark, records, column):
+        predictions = _read_leaderboard(path, records, column, benchmark, split)
     else:
-        answers = _plain_answers(path, records, read_verdict, left_out)
-        predictions = _labelled(path, _in_order(path, answers, split.claims), benchmark)
-        cites = bool(key) and any(prediction.evidence for prediction in predictions)
-    if key and not cites:
-        logger.warning("%s has no JSON field '%s', so only its labels are scored.", path, key)
+        predictions = _read_table(path, records, column, benchmark, split)
+        cites = bool(benchmark.evidence_metrics) and any(prediction.evidence for prediction in predictions)
+    if benchmark.evidence_metrics and not cites:
+        logger.warning("%s has no JSON field '%s', so only its labels are scored.", path, benchmark.evidence_field)
     marks = dict.fromkeys(str(fields[MARK]) for _, fields in records if fields.get(MARK))
     file = PredictionsFile(path, benchmark, split, predictions, cites, "; ".join(marks))
+    if score(file.metrics, split.claims, predictions)["acc"] == 1:
+        logger.warning("Every label in %s is the gold's. If they are a copy, put your own in predicted_label.", path)
     _hint_at_spelling(file)
     return file
-
-
-def _evidence_key(benchmark: Benchmark) -> str:
-    """The field of the leaderboard's format that holds the evidence, if the benchmark scores any."""
-    if not benchmark.evidence_metrics:
-        return ""
-    return next(key for key, value in benchmark.prediction_record(1, Prediction(Verdict.SUPPORTS)).items() if not value)
-
-
-def _in_leaderboard_format(benchmark: Benchmark, key: str, records: Sequence[Record]) -> bool:
-    evidence = [fields[key] for _, fields in records if fields.get(key) is not None]
-    labelled = any(name in fields for _, fields in records for name in _COLUMNS["verdict"])
-    if benchmark.judges_pages and labelled:
-        # That format has labels only inside the evidence, so without any it would lose the claims' own.
-        return any(each and isinstance(each, dict) for each in evidence)
-    return bool(evidence)
 
 
 def _gold_split(benchmark: Benchmark, gold: Path, records: Sequence[Record]) -> Split:
@@ -129,112 +118,94 @@ def _gold_split(benchmark: Benchmark, gold: Path, records: Sequence[Record]) -> 
         split
         for split, file in benchmark.splits.items()
         if file.sha256 == digest or ((copy := supplied_path(file)) and sha256(copy) == digest)
+        if not benchmark.more_files  # With those, one file is only a part of its split.
     ]
     official = any(file.sha256 == digest for file in (*benchmark.splits.values(), *benchmark.more_files))
     split = next((split for split in splits if len(splits) == 1 or split in name), name)
     return Split(split, claims, gold, Source(name, digest, "official" if official else "unofficial"))
 
 
-def _own_gold(gold: Path | None, columns: ColumnMap | None, labels: ColumnMap | None) -> tuple[Custom, Split, set[str]]:
-    """The user's benchmark and claims, and the ids of those that `labels` leaves out."""
-    if gold is None:
-        raise FvError("`fv score custom` needs your labelled claims. Add --gold FILE.")
-    benchmark = open_claims(gold, columns=columns, labels=labels)
-    split = benchmark.load_split()
-    if not all(claim.label for claim in split.claims):
-        raise FvError(f"{gold} has no labels to score against. Name their column with --columns label=COLUMN.")
-    if not benchmark.describe().get("left_out"):
-        return benchmark, split, set()
-    every = open_claims(gold, columns=columns, labelled=False).load_split().claims
-    return benchmark, split, {str(claim.id) for claim in every} - {str(claim.id) for claim in split.claims}
+def _in_leaderboard_format(benchmark: Benchmark, records: Sequence[Record], column: Mapping[str, str]) -> bool:
+    evidence = [fields.get(benchmark.evidence_field) for _, fields in records if benchmark.evidence_metrics]
+    if benchmark.judges_pages and column["verdict"]:
+        # That format has labels only inside the evidence, so without any it would lose the claims' own.
+        return any(each and isinstance(each, dict) for each in evidence)
+    return any(each is not None for each in evidence)
 
 
-def _own_label_reader(benchmark: Custom, split: Split, labels: ColumnMap) -> _LabelReader:
-    """Takes what the gold file could hold. A label that is mapped to nothing is no answer."""
-    meanings = _meanings(labels)
-    in_gold = {fields["label"] for _, fields in benchmark.claim_records(split.path, split.name)}
-    three_way = not benchmark.two_way and any(claim.label == Verdict.NOT_ENOUGH_INFO for claim in split.claims)
+def _read_leaderboard(
+    path: Path, records: Sequence[Record], column: Mapping[str, str], benchmark: Benchmark, split: Split
+) -> list[Prediction]:
+    """The labels stand, as they would on the leaderboard. Probabilities serve calibration alone."""
+    ours, reads_label = column["verdict"], "label" in benchmark.prediction_record(1, Prediction(Verdict.SUPPORTS))
+    if reads_label and any(fields.get(ours) != fields.get("label") for _, fields in records):
+        raise FvError(
+            f"{path} has {ours}, so its label and {benchmark.evidence_field} may be the gold. Put your answers in "
+            f"those two and remove {ours}, or remove both to score labels alone."
+        )
+    unread = []
 
-    def read(label: object) -> Verdict | None:
-        if _spelling(label) not in meanings:
-            raise FvError(f"unknown label {label!r}. Use one of the gold file's, or say what it means with --labels.")
-        meaning = meanings[_spelling(label)]
-        if three_way and meaning in _NOT_SUPPORTED and meaning not in in_gold:
-            raise FvError(f"{label!r} could mean REFUTES or NOT ENOUGH INFO. Map it to one of those with --labels.")
-        return _VERDICTS[meaning] if meaning else None
-
-    return read
-
-
-def _plain_answers(
-    path: Path, records: Sequence[Record], read_verdict: _LabelReader, left_out: set[str]
-) -> dict[str, Prediction]:
-    """The predictions by id, of a table or of what `fv verify --json` writes."""
-    found = {fold_name(name): name for _, fields in records for name in fields}
-    column = {field: next((found[n] for n in names if n in found), field) for field, names in _COLUMNS.items()}
-    if column["verdict"] not in found.values():
-        raise FvError(f"{path} has no predicted labels. Put them in a column called label or predicted_label.")
-    answers = {}
-    for record in records:
-        with with_location(record) as fields:
-            claim_id = str(read_id(fields[column["id"]]))
-            if claim_id in answers:
-                raise FvError(f"the id {claim_id} is repeated. Give each claim once.")
-            if claim_id not in left_out:
-                label, shares = fields.get(column["verdict"]), fields.get(column["probabilities"])
-                result = {
-                    "verdict": None if label in (None, "") else read_verdict(label),
-                    "probabilities": _probabilities(shares, read_verdict),
-                }
-                answers[claim_id] = read_result(_verifiers_fields(fields) | result, None).prediction
-    return answers
-
-
-def _verifiers_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    """All of a record that is a verifier's result, which is known by its sentences. Other tables' are passed over."""
-    evidence = fields.get("evidence")
-    sentences = isinstance(evidence, list) and all(isinstance(each, dict) and "page" in each for each in evidence)
-    return fields if sentences and "verdict" in fields else {}
-
-
-def _probabilities(shares: object, read_verdict: _LabelReader) -> object:
-    """By verdict. Anything that is no mapping is left for `read_result` to refuse."""
-    if isinstance(shares, str):
+    def parse(fields: dict[str, Any]) -> tuple[str | int, Prediction]:
+        claim_id, prediction = benchmark.parse_prediction(fields)
         try:
-            shares = ast.literal_eval(shares)  # A cell holds JSON, or a dict as pandas writes it.
-        except (SyntaxError, ValueError):
-            return shares
-    if not isinstance(shares, Mapping):
-        return shares
-    pooled: Counter[Verdict] = Counter()
-    for label, share in shares.items():
-        if (verdict := read_verdict(label)) is None:
-            raise FvError(f"`probabilities` has {label!r}, which --labels leaves out. Give the others' alone.")
-        pooled[verdict] += share
-    return pooled
+            shares = _probabilities(fields.get(column["probabilities"]), benchmark)
+            read = read_result({"verdict": None, "probabilities": shares}, None).prediction
+        except (FvError, TypeError) as error:
+            unread.append(error)
+            return claim_id, prediction
+        return claim_id, replace(prediction, probabilities=read.probabilities)
+
+    predictions = pair_predictions(path, records, parse, split.claims)
+    if unread:
+        logger.warning("%s: the probabilities of %d claims are passed over: %s", path, len(unread), unread[0])
+    return predictions
 
 
-def _in_order(path: Path, answers: Mapping[str, Prediction], claims: Sequence[Claim]) -> list[Prediction]:
-    ids = dict.fromkeys(str(claim.id) for claim in claims)
-    if unknown := [claim_id for claim_id in answers if claim_id not in ids]:
-        raise FvError(
-            f"{path} has {len(unknown):,} unknown ids, such as {unknown[0]}, where the gold has {next(iter(ids))}. "
-            "Name the claims that it was made for with --gold."
-        )
-    if missing := [claim_id for claim_id in ids if claim_id not in answers]:
-        raise FvError(
-            f"{path} is missing {len(missing):,} of the {len(ids):,} claims, such as id {missing[0]}. "
-            "Predict every claim, or name a smaller set with --gold."
-        )
-    return [answers[claim_id] for claim_id in ids]
+def _read_table(
+    path: Path, records: Sequence[Record], column: Mapping[str, str], benchmark: Benchmark, split: Split
+) -> list[Prediction]:
+    """Reads ids and labels, or what `fv verify --json` writes."""
+    if not column["verdict"]:
+        raise FvError(f"{path} has no predicted labels. Put them in a column called label or predicted_label.")
 
+    def id_of(record: Record) -> str:
+        with with_location(record) as fields:
+            return str(read_id(fields[column["id"] or "id"]))
 
-def _labelled(path: Path, given: Sequence[Prediction], benchmark: Benchmark) -> list[Prediction]:
-    scored, labels = [as_labelled(each, benchmark.labels) for each in given], benchmark.labels
+    def parse(fields: dict[str, Any]) -> tuple[str | int, Prediction]:
+        label, evidence = fields.get(column["verdict"]), fields.get("evidence")
+        result = {
+            "verdict": None if label in (None, "") else benchmark.read_verdict(label),
+            "probabilities": _probabilities(fields.get(column["probabilities"]), benchmark),
+        }
+        # A verifier's result is known by its sentences. The other columns of other tables are passed over.
+        sentences = isinstance(evidence, list) and all(isinstance(each, dict) and "page" in each for each in evidence)
+        if sentences and "verdict" in fields:
+            result = fields | result
+        return read_id(fields[column["id"]]), read_result(result, None).prediction
+
+    left_out, labels = benchmark.left_out(), benchmark.labels
+    given = pair_predictions(path, [each for each in records if id_of(each) not in left_out], parse, split.claims)
+    scored = [as_labelled(each, labels) for each in given]
     pairs = [(a.verdict, b.verdict) for a, b in zip(given, scored, strict=True) if a.verdict and a.probabilities]
     if changed := sum(labels.get(before) != (after and labels[after]) for before, after in pairs):
         logger.warning("%s: for %d claims the probabilities, and not the label, decide what is scored.", path, changed)
     return scored
+
+
+def _probabilities(shares: object, benchmark: Benchmark) -> object:
+    """By verdict. Anything that is no mapping is left for `read_result` to refuse."""
+    if isinstance(shares, str):
+        with suppress(SyntaxError, ValueError):
+            shares = ast.literal_eval(shares)  # A cell holds JSON, or a dict as pandas writes it.
+    if not isinstance(shares, Mapping):
+        return shares
+    pooled: Counter[Verdict] = Counter()
+    for label, share in shares.items():
+        if (verdict := benchmark.read_verdict(label)) is None:
+            raise FvError(f"`probabilities` has {label!r}, which --labels leaves out. Give the others' alone.")
+        pooled[verdict] += share
+    return pooled
 
 
 def _bare(page: str) -> str:

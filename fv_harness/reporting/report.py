@@ -52,7 +52,7 @@ def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
 def _section(anchor: str, entries: Sequence[Entry], everything: Sequence[Entry], runs: Sequence[Run]) -> Section:
     first = entries[0].evaluation
     tables = [
-        *score_tables.scores(entries, with_baselines=True),
+        *score_tables.scores(entries),
         *score_tables.published(entries),
         *score_tables.gains(entries, everything),
         *score_tables.differences(entries),

@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
-from fv_harness.reporting.baselines import baseline_metrics
 from fv_harness.reporting.closed_book import closed_book_of
 from fv_harness.reporting.entries import Entry, Slice, by_baseline
 from fv_harness.reporting.evaluation import SETTINGS
 from fv_harness.reporting.statistics import Difference
 from fv_harness.reporting.tables import ABSENT, Cell, Table, p_text, points, score_cell
-from fv_harness.scoring.metrics import score
 
 _LOWER_IS_BETTER = "unanswered"
 _TESTS = (
@@ -24,18 +21,6 @@ _TESTS = (
 def count_text(done: int, size: int) -> str:
     """How many claims ran, and of how many if not all."""
     return f"{done:,} of {size:,}" if done < size else f"{done:,}"
-
-
-def baseline_scores(entry: Entry, part: Slice) -> dict[str, tuple[Cell, dict[str, float]]]:
-    """Each baseline's name and scores on the very claims of `part`, by its key."""
-    metrics = baseline_metrics(entry.evaluation.benchmark, entry.evaluation.metrics)
-    claims, found = [[case.claim for case in cases] for cases in part.parts], {}
-    for each in zip(*map(entry.baselines, part.parts), strict=True):
-        figures = [score(metrics, some, baseline.predictions) for some, baseline in zip(claims, each, strict=True)]
-        rule = each[0].rule if len({baseline.rule for baseline in each}) == 1 else "each part's own"
-        means = {key: fmean(scores[key] for scores in figures) for key in metrics}
-        found[each[0].key] = Cell(each[0].title, (rule,), style="quiet"), means
-    return found
 
 
 def _table(title: str, entries: Sequence[Entry], keys: Iterable[str], rows: list[list[Cell]], note: str) -> Table:
@@ -55,7 +40,7 @@ def _table(title: str, entries: Sequence[Entry], keys: Iterable[str], rows: list
     )
 
 
-def scores(entries: Sequence[Entry], *, with_baselines: bool = False) -> list[Table]:
+def scores(entries: Sequence[Entry]) -> list[Table]:
     """Every metric of every entry; by hop or group where there are any, and then pooled and as their mean."""
     keys = list(dict.fromkeys(key for entry in entries for key in entry.evaluation.metrics))
     if not keys:
@@ -69,7 +54,7 @@ def scores(entries: Sequence[Entry], *, with_baselines: bool = False) -> list[Ta
     rows = []
     for members in (members for key in sorted(blocks) for members in blocks[key].values()):
         fullest, part = max(members, key=lambda member: len(member[0].evaluation.metrics))
-        beside = baseline_scores(fullest, part) if with_baselines else {}
+        beside = fullest.baselines(*part.parts)
         lead = [Cell(part.name), Cell(count_text(len(part.ids), part.size))]
         for entry, part in members:
             metrics = entry.evaluation.metrics
@@ -77,16 +62,16 @@ def scores(entries: Sequence[Entry], *, with_baselines: bool = False) -> list[Ta
             rows.append([Cell(entry.label), *lead, *(score_cell(figures[k]) if k in figures else ABSENT for k in keys)])
             for key, figure in figures.items():
                 main = key == benchmark.main_metric_among(metrics) and (part.rank == 1 or len(entry.slices()) == 1)
-                others = {name: values.get(key) for name, (_, values) in beside.items()}
+                others = {each.key: each.scores.get(key) for each in beside}
                 fields = {"part": part.name, "claims": len(part.ids), "metric": key, "main": main}
                 records.append(entry.record(**fields, **figure._asdict(), **others))
-        for name, values in beside.values():
-            cells = [*lead, *(Cell(points(values[key])) if key in values else ABSENT for key in keys)]
-            rows.append([name, *(replace(cell, style="quiet") for cell in cells)])
+        for _, title, rule, values in beside:
+            cells = [Cell(title, (rule,)), *lead, *(Cell(points(values[k])) if k in values else ABSENT for k in keys)]
+            rows.append([replace(cell, style="quiet") for cell in cells])
     note = "Percent, with the 95% interval."
     if means := [name for rank, name in blocks if rank == 2]:
         note += f" Pooled weighs each claim alike; the {means[0]} weighs each part alike, as lm-eval does."
-    if with_baselines and benchmark.strict_metric in keys:
+    if benchmark.strict_metric in keys:
         note += " A baseline cites nothing."
     table = _table("Scores", entries, keys, rows, f"{note} {benchmark.metric_note}".strip())
     return [replace(table, records={"scores": records})]

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Prediction, Verdict
@@ -13,64 +12,34 @@ from fv_harness.files import atomic_path
 from fv_harness.reporting.evaluation import SAW_GOLD, Evaluation, Run
 from fv_harness.reporting.predictions import MARK
 from fv_harness.reporting.scorecard import score_lines
+from fv_harness.scoring.metrics import mean_scores
 
 _FALL_BACK = Verdict.NOT_ENOUGH_INFO
 
 
-@dataclass(frozen=True)
-class Submission:
-    """What was written.
-
-    Attributes:
-        written: The evaluation with its predictions as they read back from the file.
-        marks: Why the file is not for a leaderboard.
-    """
-
-    path: Path
-    run: Evaluation
-    written: Evaluation
-    marks: Sequence[str]
-
-    def as_text(self) -> str:
-        """The account for the terminal."""
-        run, labels = self.run, self.run.benchmark.labels
-        lines = [f"Wrote {self.path} from {run.name}: {len(run.cases):,} claims ({run.split}), in the official order."]
-        if self.marks:
-            lines.append(f'Not for a leaderboard: the run {" and ".join(self.marks)}. Each record says so in "{MARK}".')
-        lines += [f"{file.name} is an {file.origin} file." for file in run.files if file.origin.startswith("un")]
-        pairs = [
-            (a.prediction.verdict, b.prediction.verdict) for a, b in zip(run.cases, self.written.cases, strict=True)
-        ]
-        unanswered = sum(before is None for before, _ in pairs)
+def _account(run: Evaluation, written: Evaluation) -> list[str]:
+    """What the file lost of the run, and the scores of both."""
+    labels = run.benchmark.labels
+    pairs = [(a.prediction.verdict, b.prediction.verdict) for a, b in zip(run.cases, written.cases, strict=True)]
+    unanswered = sum(before is None for before, _ in pairs)
+    lines = [f"Unanswered claims: {unanswered:,}" + (f", written as {labels[_FALL_BACK]}." if unanswered else ".")]
+    if lost := sum(before is not None and (not after or labels[before] != labels[after]) for before, after in pairs):
         lines.append(
-            f"Unanswered claims: {unanswered:,}" + (f", written as {labels[_FALL_BACK]}." if unanswered else ".")
+            f"Verdicts that the format cannot hold: {lost:,}. It has a verdict only beside a cited sentence, "
+            f"and reads as {labels[_FALL_BACK]} without one."
         )
-        if lost := sum(
-            before is not None and (not after or labels[before] != labels[after]) for before, after in pairs
-        ):
-            lines.append(
-                f"Verdicts that the format cannot hold: {lost:,}. It has a verdict only beside a cited sentence, "
-                f"and reads as {labels[_FALL_BACK]} without one."
-            )
-        return "\n".join(lines + self._score_lines())
-
-    def _score_lines(self) -> list[str]:
-        if not self.run.metrics:
-            return ["The claims have no gold labels, so there are no scores."]
-        before, after = _scores(self.run), _scores(self.written)
-        if before == after:
-            heading, columns = "The file scores exactly as the run did.", {"score": before}
-        else:
-            heading, columns = "The file scores differently from the run.", {"run": before, "file": after}
-        return [heading, *score_lines(list(columns.items()))]
+    if not run.metrics:
+        return [*lines, "The claims have no gold labels, so there are no scores."]
+    if (before := _scores(run)) == (after := _scores(written)):
+        return [*lines, "The file scores exactly as the run did.", *score_lines(["score"], [before])]
+    return [*lines, "The file scores differently from the run.", *score_lines(["run", "file"], [before, after])]
 
 
 def _scores(evaluation: Evaluation) -> dict[str, float]:
     """The figures that lm-eval prints: each task's, and for a group their mean."""
     by_task = {part.task.name: evaluation.scores(part.cases) for part in evaluation.parts}
     if len(by_task) > 1:
-        mean = {key: fmean(scores[key] for scores in by_task.values()) for key in evaluation.metrics}
-        by_task[f"{evaluation.name} (mean of tasks)"] = mean
+        by_task[f"{evaluation.name} (mean of tasks)"] = mean_scores([*by_task.values()])
     width = max(map(len, by_task))
     return {f"{name:{width}}  {key}": value for name, scores in by_task.items() for key, value in scores.items()}
 
@@ -97,8 +66,10 @@ def _names(found: Sequence[tuple[Run, Evaluation]]) -> str:
     return ", ".join(dict.fromkeys(evaluation.name for _, evaluation in found))
 
 
-def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False) -> Submission:
+def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False) -> str:
     """Writes the official file, which takes the place of `path` only once it has been read back whole.
+
+    Returns an account for the terminal.
 
     Args:
         marked: Writes a partial run, or one that saw gold evidence, with that said in every record.
@@ -118,7 +89,12 @@ def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False
         replace(part, cases=[replace(case, prediction=read[case.claim.id]) for case in part.cases])
         for part in evaluation.parts
     ]
-    return Submission(path, evaluation, replace(evaluation, parts=parts), marks)
+    size = f"{len(claims):,} claims ({evaluation.split})"
+    lines = [f"Wrote {path} from {evaluation.name}: {size}, in the official order."]
+    if marks:
+        lines.append(f'Not for a leaderboard: the run {" and ".join(marks)}. Each record says so in "{MARK}".')
+    lines += [f"{file.name} is an {file.origin} file." for file in evaluation.files if file.origin.startswith("un")]
+    return "\n".join(lines + _account(evaluation, replace(evaluation, parts=parts)))
 
 
 def _marks(evaluation: Evaluation) -> list[str]:

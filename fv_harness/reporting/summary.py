@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from fv_harness.reporting.baselines import Baseline, always
-from fv_harness.reporting.entries import Entry, Slice, answered_by, tallies
+from fv_harness.reporting.baselines import Baseline, BaselineScores, always, baselines
+from fv_harness.reporting.entries import Entry, Slice, tallies
 from fv_harness.reporting.evaluation import SETTINGS, Case
-from fv_harness.reporting.score_tables import baseline_scores, count_text
+from fv_harness.reporting.score_tables import count_text
 from fv_harness.reporting.statistics import Difference, compare
 from fv_harness.reporting.tables import ABSENT, Bar, Cell, Panel, Table, p_text, points, score_cell
 from fv_harness.scoring.metrics import Metric
@@ -60,13 +60,12 @@ class _Column:
         return len(self.entries) > 1 and self.same_claims and any(each is entry for each in leaders)
 
     @cached_property
-    def baselines(self) -> dict[str, dict[str, tuple[Cell, float]]]:
-        """By entry and then by key: each baseline's name, and its score on that entry's claims."""
-        found = {entry.key: baseline_scores(entry, Slice(1, "", [entry.evaluation.cases])) for entry in self.entries}
-        return {
-            entry: {key: (name, scores[self.key]) for key, (name, scores) in each.items() if self.key in scores}
-            for entry, each in found.items()
-        }
+    def baselines(self) -> dict[str, list[BaselineScores]]:
+        """By entry: those that have this score, on that entry's claims."""
+        return {e.key: [b for b in e.baselines(e.evaluation.cases) if self.key in b.scores] for e in self.entries}
+
+    def beside(self, entry: Entry) -> dict[str, float]:
+        return {each.key: each.scores[self.key] for each in self.baselines[entry.key]}
 
     @cached_property
     def head(self) -> Cell:
@@ -85,7 +84,7 @@ class _Column:
 
     def cell(self, entry: Entry) -> Cell:
         cell = score_cell(entry.estimates[self.key])
-        own = [f"{name.text.lower()} {points(value)}" for name, value in self.baselines[entry.key].values()]
+        own = [f"{each.title.lower()} {points(each.scores[self.key])}" for each in self.baselines[entry.key]]
         return replace(
             cell,
             details=cell.details if self.same_claims else (*cell.details, _claims(entry), *own),
@@ -95,8 +94,8 @@ class _Column:
 
     def baseline(self, key: str) -> Cell:
         """Where the claims differ, each run's own stands in its cell."""
-        found = self.baselines[self.entries[0].key]
-        return Cell(points(found[key][1]), style="quiet") if self.same_claims and key in found else ABSENT
+        found = self.beside(self.entries[0])
+        return Cell(points(found[key]), style="quiet") if self.same_claims and key in found else ABSENT
 
     def lead(self) -> Cell:
         """Whether the best is significantly ahead of the second."""
@@ -127,36 +126,38 @@ class _Column:
         best = self.ranking[0][1]
         cases, benchmark = best.evaluation.cases, best.evaluation.benchmark
 
+        def answers(baseline: Baseline) -> list[Case]:
+            return [replace(case, prediction=each) for case, each in zip(cases, baseline.predictions, strict=True)]
+
         def against(baseline: Baseline, metric: Metric) -> Difference:
-            return compare(metric, (tallies(metric, cases), tallies(metric, answered_by(baseline, cases))))
+            return compare(metric, (tallies(metric, cases), tallies(metric, answers(baseline))))
 
         constants = [always(benchmark, verdict, len(cases)) for verdict in benchmark.labels]
-        value, constant = max(((self._score(answered_by(e, cases)), e) for e in constants), key=lambda pair: pair[0])
+        value, constant = max(((self._score(answers(each)), each) for each in constants), key=lambda pair: pair[0])
         main, balanced = (against(constant, best.evaluation.metrics[key]) for key in (self.key, "balanced_acc"))
         if main.sign <= 0:
             return Cell("no", (f"{constant.rule}: {points(value)}",), style="loss")
         if balanced.sign <= 0:
             return Cell("no", ("not on balanced accuracy",), style="loss")
-        unbeaten = any(against(shortcut, self.metric).sign <= 0 for shortcut in best.baselines(cases)[1:])
+        _, *shortcuts = baselines(benchmark, [case.claim for case in cases])
+        unbeaten = any(against(shortcut, self.metric).sign <= 0 for shortcut in shortcuts)
         return Cell("yes", (p_text(max(main.p_value, balanced.p_value)), *["but not the shortcut"] * unbeaten))
 
     def panel(self) -> Panel:
-        values = {entry: {key: value for key, (_, value) in each.items()} for entry, each in self.baselines.items()}
-        return Panel(
-            self.head, [Bar(e.system, self.cell(e), e.estimates[self.key], values[e.key]) for e in self.entries]
-        )
+        bars = [Bar(each.system, self.cell(each), each.estimates[self.key], self.beside(each)) for each in self.entries]
+        return Panel(self.head, bars)
 
     def records(self) -> list[dict[str, Any]]:
         return [
             entry.record(
                 claims=len(entry.by_id),
                 metric=self.key,
-                **bar.score._asdict(),
-                **bar.baselines,
+                **entry.estimates[self.key]._asdict(),
+                **self.beside(entry),
                 best=self.is_best(entry),
                 beats_guessing=self.guessing.text == "yes" if self.ranking and self.ranking[0][1] is entry else None,
             )
-            for entry, bar in zip(self.entries, self.panel().bars, strict=True)
+            for entry in self.entries
         ]
 
 
@@ -178,9 +179,7 @@ def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
     for number, column in enumerate(columns):
         for entry in column.entries:
             rows[entry.system][number] = column.cell(entry)
-    names = {
-        key: name.text for column in columns for each in column.baselines.values() for key, (name, _) in each.items()
-    }
+    names = {each.key: each.title for column in columns for found in column.baselines.values() for each in found}
     footer = [[Cell(name, style="quiet"), *(column.baseline(key) for column in columns)] for key, name in names.items()]
     footer = [row for row in footer if set(row[1:]) != {ABSENT}]
     if rivals := any(len(column.entries) > 1 for column in columns):

@@ -1,7 +1,7 @@
 """A report as plain tables, which every format shows alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
@@ -92,11 +92,6 @@ class Table:
     def marks(self, cell: Cell) -> str:
         """The letters of a cell's footnotes."""
         return ",".join(self.footnotes[note] for note in cell.notes)
-
-    def without_first_column(self) -> "Table":
-        """The table for a place where that column goes without saying."""
-        rows = [row[1:] for row in self.rows]
-        return replace(self, columns=self.columns[1:], rows=rows, text_columns=self.text_columns - 1)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The report's tables as Markdown and as LaTeX."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -7,6 +8,11 @@ from fv_harness.reporting.tables import Cell, Section, Table
 
 # LaTeX fails when too many floats wait for a place, so the page is cleared after at most this many.
 _WAITING_FLOATS = 18
+_STOP = r"""% For the tables below too, put \newcommand{\fvalltables}{} before the \input.
+\ifdefined\fvalltables\else\endinput\fi
+"""
+# The main table goes on below itself after this many benchmarks, where it would otherwise be shrunk past reading.
+_ABREAST = 5
 _EMPHASIS = {"best": "**", "win": "**", "loss": "*"}
 _COMMANDS = {"best": "textbf", "win": "textbf", "loss": "textit"}
 _LATEX = str.maketrans(
@@ -47,14 +53,12 @@ def to_markdown(sections: Sequence[Section]) -> str:
 
 
 def to_latex(sections: Sequence[Section]) -> str:
-    """A `table` environment for each table, to copy or to `\\input`."""
+    """A file whose `\\input` gives the main table, and the others only on request."""
     blocks = ["% Needs \\usepackage{booktabs,graphicx}"]
     for section in sections:
         for start in range(0, len(section.tables), _WAITING_FLOATS):
             blocks += [_latex_table(section, table) for table in section.tables[start : start + _WAITING_FLOATS]]
-            if not section.title:
-                blocks.append("% To \\input the table above alone, remove the next line's percent sign.\n%\\endinput\n")
-            blocks.append("\\clearpage\n")
+            blocks.append("\\clearpage\n" if section.title else _STOP)
     return "\n".join(blocks)
 
 
@@ -72,26 +76,29 @@ def _latex_cell(table: Table, cell: Cell, align: str) -> str:
 
 
 def _latex_table(section: Section, table: Table) -> str:
-    aligns = "l" * table.text_columns + "r" * (len(table.columns) - table.text_columns)
-
-    def row(cells: Sequence[Cell]) -> str:
-        return " & ".join(_latex_cell(table, *each) for each in zip(cells, aligns, strict=True)) + r" \\"
-
+    left, figures = table.text_columns, len(table.columns) - table.text_columns
+    width = figures if section.title else math.ceil(figures / math.ceil(figures / _ABREAST))
+    aligns, body = "l" * left + "r" * width, []
+    for start in range(left, left + figures, width) if figures else [left]:
+        body += [r"\midrule"] if body else []
+        for rows in filter(None, ([table.heads], table.rows, table.footer)):
+            body.append(r"\midrule" if body else r"\toprule")
+            for row in rows:
+                cells = zip([*row[:left], *row[start : start + width]], aligns, strict=False)
+                body.append(" & ".join(_latex_cell(table, *each) for each in cells) + r" \\")
     caption = _latex(". ".join(filter(None, [section.full_title, table.title, table.note])))
     caption += "".join(f" \\textsuperscript{{{mark}}}{_latex(note)}." for note, mark in table.footnotes.items())
+    kind, label = ("table", "") if section.title else ("table*", r"\label{tab:fv-main}")
     lines = [
-        r"\begin{table}[htbp]",
+        f"\\begin{{{kind}}}[htbp]",
         r"\centering",
-        f"\\caption{{{caption}}}",
+        f"\\caption{{{caption}}}{label}",
+        r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         f"\\begin{{tabular}}{{{aligns}}}",
-        r"\toprule",
-        row(table.heads),
-        r"\midrule",
-        *map(row, table.rows),
-        *([r"\midrule", *map(row, table.footer)] if table.footer else []),
+        *body,
         r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table}",
+        r"\end{tabular}}}",
+        f"\\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"

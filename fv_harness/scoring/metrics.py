@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.scoring import fever, hover, scifact
 from fv_harness.scoring.overlap import Counts, f1, overlap, precision, recall
 
 Tally = Sequence[float]
+T = TypeVar("T")
 
 MEAN_OF_GROUPS = "mean of groups"
 # Stands for the group of claims that have none, in a file where others have.
@@ -41,10 +42,20 @@ class Metric:
 
     def aggregate_groups(self, tallies: Iterable[tuple[str | None, Tally]]) -> dict[str, float]:
         """The score of each group, from each claim's group and tally."""
-        groups = defaultdict(list)
-        for group, tally in tallies:
-            groups[group or NO_GROUP].append(tally)
-        return {group: self.aggregate(groups[group]) for group in sorted(groups)}
+        return {group: self.aggregate(members) for group, members in by_group(tallies).items()}
+
+
+def by_group(items: Iterable[tuple[str | None, T]]) -> dict[str, list[T]]:
+    """The items of each group, in the order of the groups' names."""
+    groups = defaultdict(list)
+    for group, item in items:
+        groups[group or NO_GROUP].append(item)
+    return dict(sorted(groups.items()))
+
+
+def mean_scores(parts: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Each metric's unweighted mean over several parts."""
+    return {key: fmean(scores[key] for scores in parts) for key in parts[0]}
 
 
 def score(
@@ -115,17 +126,18 @@ def label_metrics(
     }
 
 
-def _classes(sums: Sequence[float]) -> list[Counts]:
-    return [Counts(*sums[start : start + 3]) for start in range(0, len(sums), 3)]
+def _classes(sums: Sequence[float]) -> Iterable[tuple[float, float, float]]:
+    """Each class's `Counts`, as plain tuples: this runs for every draw of a bootstrap."""
+    return zip(sums[::3], sums[1::3], sums[2::3], strict=True)
 
 
 def _over_gold_classes(ratio: Callable[..., float]) -> Callable[..., float]:
-    return lambda *sums: fmean([ratio(*counts) for counts in _classes(sums) if counts.gold])
+    return lambda *sums: fmean([ratio(right, predicted, gold) for right, predicted, gold in _classes(sums) if gold])
 
 
 def _macro_f1(*sums: float) -> float:
     """As in scikit-learn, a class that is neither gold nor predicted is left out."""
-    return fmean([f1(*counts) for counts in _classes(sums) if counts.predicted or counts.gold])
+    return fmean([f1(right, predicted, gold) for right, predicted, gold in _classes(sums) if predicted or gold])
 
 
 def _fever_tally(claim: Claim, prediction: Prediction) -> Tally:

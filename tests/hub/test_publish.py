@@ -63,6 +63,7 @@ def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp
     first = card.data.eval_results[0]
     assert first.dataset_args["options"].endswith("pool=bm25")
     assert "pool=bm25. Hardware" in card.text
+    assert card.text.count("| This model |") == card.text.count("| Commonest label (") == 4
     assert (first.dataset_type, first.dataset_split) == ("hover-nlp/hover", "dev")
     assert first.dataset_name.endswith("given evidence; unofficial files; partial: 20 of 190 claims")
     assert "unofficial files; only hover_2hop and hover_3hop; partial: 40 of 621 claims" in card.text

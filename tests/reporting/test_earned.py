@@ -56,8 +56,9 @@ def test_the_report_opens_with_models_by_benchmarks(runs):
     assert not any("*" in cell for cell in rows["weak"])
     assert rows["Commonest label"] == ["33.3"] * 2
     assert rows["Best beats second"] == rows["Best beats guessing"] == ["yes (p \\< 0.001)"] * 2
-    first = markdown_report(*runs, suffix="tex").partition(r"\end{table}")[0]
+    first = markdown_report(*runs, suffix="tex").partition(r"\endinput")[0]
     assert r"\caption{Main scores." in first and first.count(r"\textbf{100.0}") == 2
+    assert first.count(r"\caption") == 1 and r"\clearpage" not in first
     assert [cell.split()[0] for cell in main_table(markdown_report(runs[0]))["Beats guessing"]] == ["*no*"] * 2
 
 
@@ -171,7 +172,7 @@ def test_calibration_agrees_with_scikit_learn(labels):
     rng = np.random.default_rng(labels)
     shares = np.repeat(rng.dirichlet([0.6] * labels, 150), 2, axis=0)
     gold = np.array([rng.choice(labels, p=(row + 0.2) / (row + 0.2).sum()) for row in shares])
-    error, brier, auroc, bins = calibrate(shares, gold)
+    error, brier, auroc, bins = calibrate(shares, gold, binary=labels == 2)
     given = shares[:, 1] if labels == 2 else shares
     assert brier == pytest.approx(metrics.brier_score_loss(gold, given))
     assert auroc == pytest.approx(metrics.roc_auc_score(gold, given, multi_class="ovr"))
@@ -179,7 +180,7 @@ def test_calibration_agrees_with_scikit_learn(labels):
     counts = np.histogram(shares.max(1), 10, (0, 1))[0]
     assert np.array(bins) == pytest.approx(np.column_stack([confidence, accuracy, counts[counts > 0]]))
     assert error == pytest.approx(np.average(abs(accuracy - confidence), weights=counts[counts > 0]))
-    assert calibrate(shares, gold * 0).auroc is None
+    assert calibrate(shares, gold * 0, binary=False).auroc is None
 
 
 def test_calibration_is_on_the_benchmarks_own_labels(tmp_path):
@@ -195,6 +196,13 @@ def test_calibration_is_on_the_benchmarks_own_labels(tmp_path):
         fmean((label - share) ** 2 for label, share in zip(gold, sure, strict=True))
     )
     assert record["auroc"] == pytest.approx(metrics.roc_auc_score(gold, sure))
+
+
+def test_a_file_of_true_and_false_claims_gets_the_binary_brier_score(tmp_path, capsys):
+    gold = write_jsonl(tmp_path / "gold.jsonl", [{"claim": "So.", "label": label} for label in ("true", "false")])
+    rows = [{"id": n, "label": "true", "probabilities": {"true": p, "false": 1 - p}} for n, p in ((1, 0.9), (2, 0.6))]
+    (record,) = figures(imported(capsys, tmp_path / "run", rows, "--gold", gold))["calibration"]
+    assert record["brier"] == pytest.approx(metrics.brier_score_loss([1, 0], [0.9, 0.6]))
 
 
 def test_csv_has_every_score_and_text_stays_text(tmp_path, capsys):

@@ -7,7 +7,7 @@ from fv_harness.claims import Verdict
 from fv_harness.reporting.entries import line_up
 from fv_harness.reporting.outcomes import Outcome
 from fv_harness.reporting.runs import read_runs
-from fv_harness.reporting.tables import Section, Table
+from fv_harness.reporting.tables import Cell, Section, Table
 from fv_harness.reporting.text_formats import to_latex
 from tests.support.files import fever_claim, fv_error, write_fever
 from tests.support.runs import edit_results, fallible, log_run, own_claims_run, table, value
@@ -216,13 +216,20 @@ def test_latex_has_the_same_tables_and_names_stay_text(tmp_path):
     markdown, latex = report(run), report(run, suffix="tex")
     assert r"| \[a\]\_b\|\\input{c} 5% \<i\>\& |" in markdown
     assert r"{[}a{]}\_b\textbar{}\textbackslash{}input\{c\} 5\% \textless{}i\textgreater{}\&" in latex
-    assert latex.count(r"\begin{table}") == markdown.count("### ")
+    assert latex.count(r"\begin{table") == markdown.count("### ")
     assert sorted(re.findall(r"\d+\.\d+", latex)) == sorted(re.findall(r"\d+\.\d+", markdown))
 
 
 def test_latex_places_its_floats_after_each_section_and_within_a_long_one():
     sections = [Section("", "Title", (), [Table("", ["A"], [])] * count) for count in (3, 40)]
     assert [each.count(r"\begin{table}") for each in to_latex(sections).split(r"\clearpage")] == [3, 18, 18, 4, 0]
+
+
+def test_a_wide_main_table_goes_on_below_itself():
+    main = Table("Main", ["Model", *"ABCDEFG"], [[Cell(text) for text in ("ours", *"1234567")]])
+    rows = [line for line in to_latex([Section("summary", "", (), [main])]).splitlines() if "&" in line]
+    expected = ["Model A B C D", "ours 1 2 3 4", "Model E F G", "ours 5 6 7"]
+    assert rows == [row.replace(" ", " & ") + r" \\" for row in expected]
 
 
 def test_an_unknown_format_is_refused_before_anything_is_read(tmp_path, capsys):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 
 import pytest
 
@@ -148,6 +149,52 @@ def test_probabilities_are_pooled_as_a_verifiers_are(tmp_path, score, caplog):
     assert "for 1 claims the probabilities" in caplog.text
     (evaluation,) = read_runs([tmp_path / "r"])[0].evaluations
     assert (evaluation.setting, dict(evaluation.cases[0].prediction.probabilities)[S]) == ("unstated", 0.4)
+
+
+@pytest.fixture
+def hover(tmp_path):
+    row = {"uid": "a", "claim": "So.", "label": "SUPPORTED", "supporting_facts": [["Owl", 0]], "num_hops": 2}
+    return row, write_jsonl(tmp_path / "gold.jsonl", [row])
+
+
+@pytest.mark.parametrize(("shares", "read"), [({"SUPPORTED": 0.4, R: 0.6}, {S: 0.4, R: 0.6}), ([0.4, 0.6], {})])
+def test_a_leaderboard_files_probabilities_are_kept_and_its_labels_stand(tmp_path, score, caplog, hover, shares, read):
+    file = write_jsonl(tmp_path / "p.jsonl", [hover[0] | {"probabilities": shares}])
+    assert score("hover", file, "--gold", hover[1], "--out", tmp_path / "run")["hover_score"] == 1
+    assert dict(read_runs([tmp_path / "run"])[0].evaluations[0].cases[0].prediction.probabilities) == read
+    assert ("passed over" in caplog.text) == (not read)
+
+
+def test_copied_gold_does_not_pass_for_predictions(tmp_path, capsys, score, caplog, hover):
+    file = write_jsonl(tmp_path / "p.jsonl", [hover[0] | {"predicted_label": "NOT_SUPPORTED"}])
+    assert "may be the gold" in fv_error(capsys, "score", "hover", file, "--gold", hover[1])
+    (tmp_path / "p.csv").write_text("id,label,y_hat\na,SUPPORTED,NOT_SUPPORTED\n")
+    score("hover", tmp_path / "p.csv", "--gold", hover[1])
+    assert "is the gold's" in caplog.text
+
+
+@pytest.mark.parametrize(("split", "expected"), [("test", 0.615), ("dev", 0)])
+def test_healthvers_own_gold_file_has_the_shortcut_unless_it_is_dev(real_data, tmp_path, score, split, expected):
+    rows = [{"id": claim.id, "label": S} for claim in BENCHMARKS["healthver"].load_split(split).claims]
+    gold = real_data / f"healthver/healthver_{split}.csv"
+    card = score("healthver", write_jsonl(tmp_path / "p.jsonl", rows), "--gold", gold)
+    assert round(card.get("shortcut", {"acc": 0})["acc"], 3) == expected
+
+
+def test_one_of_vitamincs_archives_does_not_pass_for_the_split(data_dir, tmp_path, score):
+    (gold := data_dir / "vitaminc/vitaminc_real.zip").parent.mkdir()
+    with zipfile.ZipFile(gold, "w") as archive:
+        row = {"unique_id": "a_1", "case_id": "a", "claim": "A.", "evidence": "B.", "label": R}
+        archive.writestr("vitaminc_real/test.jsonl", json.dumps(row))
+    file = write_jsonl(tmp_path / "p.jsonl", [{"id": "a_1", "label": S}])
+    score("vitaminc", file, "--gold", gold, "--out", tmp_path / "run")
+    assert read_runs([tmp_path / "run"])[0].evaluations[0].split == gold.name
+
+
+def test_a_system_that_searched_is_not_said_to_have_had_gold_evidence(real_data, tmp_path, score):
+    file = write_jsonl(tmp_path / "p.jsonl", [{"claim_id": n, "pred_label": "Refuted"} for n in range(500)])
+    assert "gold evidence" in score("averitec", file)["caveat"]
+    assert "caveat" not in score("averitec", file, "--out", tmp_path / "run", "--setting", "open")
 
 
 def test_a_verifiers_results_keep_their_evidence(tmp_path, score):
