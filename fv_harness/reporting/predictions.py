@@ -104,7 +104,8 @@ def read_predictions(
         logger.warning("%s has no JSON field '%s', so only its labels are scored.", path, benchmark.evidence_field)
     marks = dict.fromkeys(str(fields[MARK]) for _, fields in records if fields.get(MARK))
     file = PredictionsFile(path, benchmark, split, predictions, cites, "; ".join(marks))
-    if score(file.metrics, split.claims, predictions)["acc"] == 1:
+    could_be_gold = fold_name(column["verdict"]) in ("label", "verdict")
+    if could_be_gold and score(file.metrics, split.claims, predictions)["acc"] == 1:
         logger.warning("Every label in %s is the gold's. If they are a copy, put your own in predicted_label.", path)
     _hint_at_spelling(file)
     return file
@@ -167,10 +168,16 @@ def _read_table(
     """Reads ids and labels, or what `fv verify --json` writes."""
     if not column["verdict"]:
         raise FvError(f"{path} has no predicted labels. Put them in a column called label or predicted_label.")
+    left_out, labels = benchmark.left_out(), benchmark.labels
+    known = left_out | {str(claim.id) for claim in split.claims}
 
-    def id_of(record: Record) -> str:
+    def id_of(fields: dict[str, Any]) -> str:
+        text = str(read_id(fields[column["id"] or "id"]))
+        return text if text in known else text.removesuffix(".0")  # pandas saves 1 as 1.0.
+
+    def is_scored(record: Record) -> bool:
         with with_location(record) as fields:
-            return str(read_id(fields[column["id"] or "id"]))
+            return id_of(fields) not in left_out
 
     def parse(fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         label, evidence = fields.get(column["verdict"]), fields.get("evidence")
@@ -182,10 +189,9 @@ def _read_table(
         sentences = isinstance(evidence, list) and all(isinstance(each, dict) and "page" in each for each in evidence)
         if sentences and "verdict" in fields:
             result = fields | result
-        return read_id(fields[column["id"]]), read_result(result, None).prediction
+        return id_of(fields), read_result(result, None).prediction
 
-    left_out, labels = benchmark.left_out(), benchmark.labels
-    given = pair_predictions(path, [each for each in records if id_of(each) not in left_out], parse, split.claims)
+    given = pair_predictions(path, filter(is_scored, records), parse, split.claims)
     scored = [as_labelled(each, labels) for each in given]
     pairs = [(a.verdict, b.verdict) for a, b in zip(given, scored, strict=True) if a.verdict and a.probabilities]
     if changed := sum(labels.get(before) != (after and labels[after]) for before, after in pairs):

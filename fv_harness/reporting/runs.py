@@ -131,7 +131,7 @@ def _check(evaluation: Evaluation, part: Part) -> None:
     if evaluation.probe:
         return
     claims, predictions = [case.claim for case in part.cases], [case.prediction for case in part.cases]
-    scores = evaluation.scores(part.cases) | score_groups(evaluation.metrics, claims, predictions).as_printed()
+    scores = evaluation.scores(part.cases) | score_groups(evaluation.metrics, claims, predictions)
     for key, printed in part.task.printed.items():
         if not math.isclose(scores.get(key, math.nan), printed, abs_tol=1e-9):
             raise FvError(f"{file} does not give the {key} of {printed:.4f} that lm-eval printed. {remedy}")

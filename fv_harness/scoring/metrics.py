@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.scoring import fever, hover, scifact
@@ -66,18 +66,6 @@ def score(
     return {key: metric.aggregate([metric.tally(*pair) for pair in pairs]) for key, metric in metrics.items()}
 
 
-class GroupScores(NamedTuple):
-    """Each group's scores by metric, and their unweighted mean. Both are empty where no claim has a group."""
-
-    by_group: dict[str, dict[str, float]]
-    mean: dict[str, float]
-
-    def as_printed(self) -> dict[str, float]:
-        """Under the keys that lm-eval prints, such as `acc[real]` and `acc[mean of groups]`."""
-        parts = self.by_group | {MEAN_OF_GROUPS: self.mean}
-        return {group_key(key, group): value for group, scores in parts.items() for key, value in scores.items()}
-
-
 def group_key(key: str, group: str) -> str:
     """A metric's key for one group. lm-eval takes a comma for the key's end."""
     return f"{key}[{group.replace(',', '%2C')}]"
@@ -85,14 +73,13 @@ def group_key(key: str, group: str) -> str:
 
 def score_groups(
     metrics: Mapping[str, Metric], claims: Sequence[Claim], predictions: Sequence[Prediction]
-) -> GroupScores:
-    """Every metric for each `Claim.group` apart, as LLM-AggreFact and VitaminC are scored."""
-    scores, pairs = GroupScores({}, {}), list(zip(claims, predictions, strict=True))
+) -> dict[str, float]:
+    """Any groups' scores and their mean, under the keys that lm-eval prints: `acc[real]`, `acc[mean of groups]`."""
+    scores, pairs = {}, list(zip(claims, predictions, strict=True))
     for key, metric in metrics.items() if any(claim.group for claim in claims) else ():
         values = metric.aggregate_groups((claim.group, metric.tally(claim, each)) for claim, each in pairs)
-        scores.mean[key] = fmean(values.values())
-        for group, value in values.items():
-            scores.by_group.setdefault(group, {})[key] = value
+        values[MEAN_OF_GROUPS] = fmean(values.values())
+        scores |= {group_key(key, group): value for group, value in values.items()}
     return scores
 
 

@@ -134,6 +134,12 @@ def test_a_bad_table_is_refused_and_leaves_no_run(tmp_path, capsys, gold, text, 
     assert not (tmp_path / "run").exists()
 
 
+def test_ids_that_were_saved_with_a_point_are_paired(tmp_path, score):
+    gold = write_jsonl(tmp_path / "gold.jsonl", [{"id": n, "claim": "So.", "label": S} for n in (1, "2.0", 2)])
+    (tmp_path / "p.csv").write_text("id,label\n1.0,true\n2.0,true\n2,false\n")
+    assert score("custom", tmp_path / "p.csv", "--gold", gold)["acc"] == 2 / 3
+
+
 def test_flags_that_would_do_nothing_are_refused(tmp_path, capsys):
     file = write_jsonl(tmp_path / "p.jsonl", [{"id": 1, "claim": "One.", "prediction": S}])
     assert "Add --gold" in fv_error(capsys, "score", "custom", file)

@@ -118,11 +118,11 @@ def test_groups_weigh_alike_whatever_their_size():
     rows = [("a", S, S), ("a", S, S), ("a", S, R), ("a", R, R), ("b, c", S, R), (None, R, R)]
     claims = [Claim(1, "c", gold, group=group) for group, gold, _ in rows]
     metrics, predictions = BENCHMARKS["fever"].metrics(evidence=False), [Prediction(row[2]) for row in rows]
-    printed = score_groups(metrics, claims, predictions).as_printed()
+    printed = score_groups(metrics, claims, predictions)
     assert [printed[f"balanced_acc[{group}]"] for group in ("a", "b%2C c", "no group", "mean of groups")] == (
         pytest.approx([5 / 6, 0, 1, 11 / 18])
     )
-    assert score_groups(metrics, claims[-1:], predictions[-1:]).as_printed() == {}
+    assert score_groups(metrics, claims[-1:], predictions[-1:]) == {}
 
 
 @pytest.mark.parametrize("benchmark", BENCHMARKS.values(), ids=BENCHMARKS)
