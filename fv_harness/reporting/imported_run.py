@@ -9,7 +9,7 @@ from typing import Any
 from fv_harness.claims import Claim
 from fv_harness.errors import FvError
 from fv_harness.files import sha256, write_text
-from fv_harness.harness.run_log import LOG_FORMAT, add_prediction, claim_document
+from fv_harness.harness.run_log import LOG_FORMAT, PageReader, add_prediction, claim_document
 from fv_harness.reporting.evaluation import SAW_GOLD, SETTINGS
 from fv_harness.reporting.predictions import MARK, PredictionsFile
 from fv_harness.scoring.metrics import score
@@ -44,10 +44,8 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
     }
     # Two files called predictions.jsonl need not come from one system.
     arguments = {"name": name} if name else {"name": file.path.stem, "sha256": digest}
-    now, read = (
-        datetime.now(),
-        benchmark.document_reader(split) if benchmark.documents_at_hand(split) else lambda _: None,
-    )
+    read: PageReader = benchmark.document_reader(split) if benchmark.documents_at_hand(split) else lambda _: None
+    now = datetime.now()
     stamp = now.isoformat(timespec="microseconds").replace(":", "-")
     results: dict[str, Any] = {"results": {}, "configs": {}, "n-samples": {}, "date": now.timestamp()}
     results["config"] = {"model": "predictions", "model_args": arguments}

@@ -144,7 +144,7 @@ def _read_leaderboard(
             f"{path} has {ours}, so its label and {benchmark.evidence_field} may be the gold. Put your answers in "
             f"those two and remove {ours}, or remove both to score labels alone."
         )
-    unread = []
+    unread: list[Exception] = []
 
     def parse(fields: dict[str, Any]) -> tuple[str | int, Prediction]:
         claim_id, prediction = benchmark.parse_prediction(fields)

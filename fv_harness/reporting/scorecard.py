@@ -32,8 +32,10 @@ class Scorecard:
         self._baselines = [(row[0], [each.scores for each in row]) for row in beside]
 
     def _nested(self, row: Sequence[Scores]) -> dict[str, Any]:
-        _, *parts = zip(self._names, row, strict=True)
-        return {**row[0], **dict([("groups", dict(parts[:-1])), parts[-1]] if self._groups else parts)}
+        parts = list(zip(self._names, row, strict=True))[1:]
+        if self._groups:
+            return {**row[0], "groups": dict(parts[:-1]), self._names[-1]: row[-1]}
+        return {**row[0], **dict(parts)}
 
     def as_json(self) -> dict[str, Any]:
         """The pooled scores under their metric keys, beside the parts, the baselines and the gold file."""

@@ -78,10 +78,12 @@ def _latex_cell(table: Table, cell: Cell, align: str) -> str:
 def _latex_table(section: Section, table: Table) -> str:
     left, figures = table.text_columns, len(table.columns) - table.text_columns
     width = figures if section.title else math.ceil(figures / math.ceil(figures / _ABREAST))
-    aligns, body = "l" * left + "r" * width, []
+    aligns = "l" * left + "r" * width
+    blocks: list[Sequence[Sequence[Cell]]] = [[table.heads], table.rows, table.footer]
+    body: list[str] = []
     for start in range(left, left + figures, width) if figures else [left]:
         body += [r"\midrule"] if body else []
-        for rows in filter(None, ([table.heads], table.rows, table.footer)):
+        for rows in filter(None, blocks):
             body.append(r"\midrule" if body else r"\toprule")
             for row in rows:
                 cells = zip([*row[:left], *row[start : start + width]], aligns, strict=False)

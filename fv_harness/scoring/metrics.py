@@ -75,7 +75,8 @@ def score_groups(
     metrics: Mapping[str, Metric], claims: Sequence[Claim], predictions: Sequence[Prediction]
 ) -> dict[str, float]:
     """Any groups' scores and their mean, under the keys that lm-eval prints: `acc[real]`, `acc[mean of groups]`."""
-    scores, pairs = {}, list(zip(claims, predictions, strict=True))
+    scores: dict[str, float] = {}
+    pairs = list(zip(claims, predictions, strict=True))
     for key, metric in metrics.items() if any(claim.group for claim in claims) else ():
         values = metric.aggregate_groups((claim.group, metric.tally(claim, each)) for claim, each in pairs)
         values[MEAN_OF_GROUPS] = fmean(values.values())
