@@ -15,7 +15,7 @@ _MOST_GROUPS = 50
 
 
 class TaskScores:
-    """The metrics over all claims and, where those have groups, under the keys of `GroupScores.as_printed`.
+    """The metrics over all claims and, where those have groups, under the keys of `score_groups`.
 
     Args:
         claims: Those that run, in all processes.
