@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -27,7 +28,8 @@ def classifier(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def baseline():
-    return runpy.run_path(str(SCRIPT))["BaselineBackend"]
+    with mock.patch("lm_eval.api.registry.register_model", lambda _: lambda kind: kind):
+        return runpy.run_path(str(SCRIPT))["BaselineBackend"]
 
 
 def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(classifier, tmp_path):

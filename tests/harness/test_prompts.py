@@ -79,7 +79,7 @@ def test_a_model_gets_the_same_request_whatever_the_gold(data_dir, task):
 
 
 def test_no_politifact_prompt_states_a_rating(real_data):
-    docs = {doc["id"]: doc for doc in load_task("politifact_fv").eval_docs}
+    docs = {doc["id"]: doc for doc in load_task("politifact_fv", fv_budget=30_000).eval_docs}
     rating = re.compile(r"(?i:\bwe rate\b|pants on fire|\brated? .{0,40}\b(true|false)\b)|(Mostly|Half) (True|False)")
     assert len(docs) == 200
     assert [key for key, doc in docs.items() if rating.search(doc["prompt"].partition("\nCheck the claim ")[0])] == []

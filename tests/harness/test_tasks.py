@@ -20,6 +20,8 @@ EVIDENCE_KEYS = {
     "scifact": {"abstract_label_only_f1", "abstract_rationalized_f1", "sentence_selection_f1", "sentence_label_f1"},
     "politifact": {"evidence_precision", "evidence_recall", "evidence_f1"},
 }
+# Room for all the evidence, since a sentence that is left out cannot be cited.
+WHOLE = {"fv_budget": 30_000, "max_length": 32_000}
 PAGES = {f"Page_{n}": f"0\tOwls hunt mouse{n} .\n1\tThey nest in barn{n} ." for n in range(12)}
 
 
@@ -51,7 +53,7 @@ def test_every_yaml_is_indexed_under_its_own_name():
 
 @pytest.mark.parametrize(("name", "task"), [("fever", "fever_fv"), ("scifact", "scifact_fv"), ("sample", "fv_sample")])
 def test_answering_from_the_gold_scores_one(real_data, name, task):
-    result = scores(evaluate(task, gold_answers(name), log_samples=False), task)
+    result = scores(evaluate(task, gold_answers(name), WHOLE, log_samples=False), task)
     assert result.pop("unanswered") == 0
     if name == "fever":
         # The official rule counts five sentences, so a larger gold set cannot be found.
@@ -75,7 +77,7 @@ def test_hover_from_the_gold_reaches_its_ceilings(real_data, distractors):
 
 
 def test_politifact_from_the_gold_misses_only_chains_that_are_not_in_the_text(real_data):
-    results = evaluate("politifact_fv", gold_answers("politifact"))
+    results = evaluate("politifact_fv", gold_answers("politifact"), WHOLE)
     imperfect = sum(sample["evidence_f1"] < 1 for sample in results["samples"]["politifact_fv"])
     assert scores(results, "politifact_fv")["acc"] == 1
     assert imperfect == results["configs"]["politifact_fv"]["metadata"]["provenance"]["unresolved_claims"] < 10
