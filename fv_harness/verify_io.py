@@ -35,10 +35,11 @@ def read_verify_input(claims: str | Sequence[str], evidence: Sequence[Any] | Non
     lists = [evidence] if single else evidence
     if len(lists) != len(texts):
         raise FvError(f"There are {len(texts)} claims but {len(lists)} lists of evidence. Give one list a claim.")
-    return VerifyInput(texts, [_sentences(items) for items in lists], single)
+    return VerifyInput(texts, [read_sentences(items) for items in lists], single)
 
 
-def _sentences(items: Any) -> list[Sentence]:
+def read_sentences(items: Any) -> list[Sentence]:
+    """One claim's evidence, without blank sentences."""
     listed = [items] if isinstance(items, str | Mapping) else items
     sentences = [_sentence(item, position) for position, item in enumerate(listed)]
     return [sentence for sentence in sentences if sentence.text.strip()]

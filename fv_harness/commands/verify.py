@@ -25,7 +25,7 @@ from fv_harness.errors import FvError
 from fv_harness.files import cache_dir, read_text
 from fv_harness.verifiers.corpus_evidence import search_evidence, warn_of_empty_searches
 from fv_harness.verifiers.socket import Question, Verifier, ask, searches_corpus
-from fv_harness.verify_io import read_verify_input
+from fv_harness.verify_io import read_sentences, read_verify_input
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def _questions(args: argparse.Namespace) -> list[Question]:
         questions = [Question(number, text, None) for number, text in enumerate(texts, 1)]
     if not groups:
         return questions
-    (sentences,) = read_verify_input("-", [sentence for group in groups for sentence in group]).evidence or ()
+    sentences = read_sentences([sentence for group in groups for sentence in group])
     return [Question(question.id, question.claim, sentences) for question in questions]
 
 

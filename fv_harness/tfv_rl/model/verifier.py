@@ -117,7 +117,8 @@ def verify_by_prompt(
     if min(batch_size, max_new_tokens) < 1:
         raise FvError("batch_size and max_new_tokens must be at least 1.")
     half_true, count = labels.get(Verdict.NOT_ENOUGH_INFO) == HALF_TRUE, len(given.claims)
-    parts = zip(given.claims, given.evidence or [None] * count, speakers or [None] * count, strict=True)
+    lists: Sequence[Any] = given.evidence or [None] * count
+    parts = zip(given.claims, lists, speakers or [None] * count, strict=True)
     prompts = [
         build_prompt(claim, evidence, speaker=speaker, verdicts=labels, half_true=half_true, budget=budget)
         for claim, evidence, speaker in parts
