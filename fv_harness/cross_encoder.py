@@ -7,6 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import cached_file
 
+from fv_harness.devices import best_device
 from fv_harness.errors import FvError
 from fv_harness.pretrained import loading, public_name
 
@@ -15,11 +16,6 @@ _BATCH_TOKENS = {"cpu": 768}
 _ACCELERATOR_BATCH_TOKENS = 16_384
 # Classifiers are seldom trained on more, whatever their positions allow.
 _LONGEST_PAIR = 512
-
-
-def best_device() -> torch.device:
-    """The GPU if there is one, and otherwise the CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 class CrossEncoder:

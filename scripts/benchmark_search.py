@@ -21,7 +21,7 @@ from transformers import GenerationConfig
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, Prediction, Sentence
 from fv_harness.corpus.store import Corpus
-from fv_harness.cross_encoder import best_device
+from fv_harness.devices import best_device
 from fv_harness.errors import FvError, exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.model.codec import SENTENCE_TOKENS

@@ -11,7 +11,7 @@ import random
 import sys
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.cross_encoder import best_device
+from fv_harness.devices import best_device
 from fv_harness.errors import exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.intention_shift import intention_shift

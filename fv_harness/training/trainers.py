@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from transformers import ProgressCallback
 
+from fv_harness.devices import best_device, has_bfloat16
 from fv_harness.errors import FvError
 
 _TYPES: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true or false"}
@@ -22,7 +23,7 @@ def check_arguments(section: str, arguments: dict[str, Any], kind: Any, reserved
             raise FvError(
                 f"{section} cannot set {key}: {kind.__name__} lacks it or we set it. Remove it or correct its spelling."
             )
-        if types[key] in _TYPES and type(value) not in (types[key], int):
+        if (key, value) != ("bf16", "auto") and types[key] in _TYPES and type(value) not in (types[key], int):
             try:
                 arguments[key] = TypeAdapter(types[key]).validate_python(value)
             except ValidationError:
@@ -30,7 +31,9 @@ def check_arguments(section: str, arguments: dict[str, Any], kind: Any, reserved
 
 
 def training_arguments(kind: Any, stage: str, values: dict[str, Any]) -> Any:
-    """An instance of `kind`, which is `TrainingArguments` or a subclass."""
+    """An instance of `kind`, which is `TrainingArguments` or a subclass. `bf16` may also be `auto`."""
+    if values.get("bf16") == "auto":
+        values = values | {"bf16": has_bfloat16("cpu" if values.get("use_cpu") else best_device())}
     try:
         arguments = kind(**{"save_total_limit": 2, "report_to": "none"} | values)
     except (TypeError, ValueError) as error:

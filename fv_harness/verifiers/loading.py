@@ -12,7 +12,7 @@ from transformers import PreTrainedConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import cached_file
 
-from fv_harness.cross_encoder import best_device
+from fv_harness.devices import best_device
 from fv_harness.errors import FvError
 from fv_harness.pretrained import loading, public_name
 from fv_harness.training_record import TRAINING_FILE
