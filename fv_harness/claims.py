@@ -57,6 +57,11 @@ class Sentence:
     text: str
 
 
+def with_title(title: str, text: str) -> str:
+    """A text as a model reads it alone: "He was born in 1950" means nothing without its title."""
+    return f"{title}: {text}" if title else text
+
+
 @dataclass(frozen=True)
 class Claim:
     """A claim with its gold answer, which a blind split leaves empty.

@@ -26,8 +26,9 @@ from fv_harness.errors import FvError, exit_status
 from fv_harness.mrr_fv.assembly import load_model
 from fv_harness.mrr_fv.model.codec import SENTENCE_TOKENS
 from fv_harness.mrr_fv.model.packed_bart import prompt
-from fv_harness.mrr_fv.model.pools import Source, clean
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.retriever import GenerativeRetriever
+from fv_harness.retrieval.chain.pool import clean
 from fv_harness.scoring.metrics import FEVER_METRICS, score
 
 Search = Callable[[Sequence[str]], list[list[Sentence]]]

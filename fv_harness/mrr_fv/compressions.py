@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from fv_harness.files import json_records, write_text
 from fv_harness.mrr_fv.config import TrainingConfig
-from fv_harness.mrr_fv.data import Example
 from fv_harness.mrr_fv.model.compressor import concatenate
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.training.examples import Example
 from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.teachers.base import Compression, Teacher
 from fv_harness.training.teachers.loading import load_teacher

@@ -11,30 +11,13 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import BaseModels
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.training.examples import DataConfig
 from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.trainers import check_arguments
 
 STAGES = ("compressor", "retriever", "joint", "ranker", "reasoner")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
-
-
-@dataclass(frozen=True)
-class DataConfig:
-    """One benchmark's claims, in a seeded order.
-
-    Attributes:
-        claims: A file in the benchmark's format, in place of `split`.
-        corpus: A corpus folder, in place of the benchmark's.
-        held_out: How many claims are kept from training, to compute the losses on.
-        limit: Trains on at most this many of the rest, which sets the benchmark's share of a mix.
-    """
-
-    split: str = "train"
-    claims: Path | None = None
-    corpus: Path | None = None
-    held_out: NonNegativeInt = 0
-    limit: PositiveInt | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.mrr_fv.model.compressor import concatenate
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
-from fv_harness.mrr_fv.model.pools import candidate_text
+from fv_harness.retrieval.chain.pool import candidate_text
 
 _BATCH = 16
 

@@ -12,12 +12,14 @@ from torch.nn import functional
 from fv_harness.claims import Sentence, Verdict
 from fv_harness.mrr_fv.compressions import ScoredQueries
 from fv_harness.mrr_fv.config import CompressorConfig, JointConfig
-from fv_harness.mrr_fv.data import Example
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
-from fv_harness.mrr_fv.model.pools import Candidate, Source, candidate_text
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.retriever import GenerativeRetriever
-from fv_harness.mrr_fv.ranking import RankingStep
+from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.retrieval.chain.pool import Candidate, candidate_text
+from fv_harness.training.chain_steps import RankingStep, ranking_steps
+from fv_harness.training.examples import Example
 
 Losses = dict[str, Tensor]
 
@@ -184,6 +186,11 @@ class JointObjective:
             weights = by_hop.new_tensor([self.stage.early_hop_weight] * (depth - 1) + [1.0])
             losses.append(-(weights * by_hop[:depth, _columns(walk.example)].logsumexp(1)).sum() / weights.sum())
         return losses
+
+
+def ranker_steps(examples: Sequence[Example], settings: Settings, seed: int) -> list[RankingStep]:
+    """What the ranker learns from."""
+    return ranking_steps(examples, lambda each: Source(each.claim, each.corpus, settings), settings.max_hops, seed)
 
 
 def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:

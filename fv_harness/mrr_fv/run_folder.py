@@ -7,8 +7,8 @@ from typing import Any
 from fv_harness.errors import FvError
 from fv_harness.files import read_text, write_text
 from fv_harness.mrr_fv.config import STAGES, TrainingConfig
-from fv_harness.mrr_fv.data import Data
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.training.examples import Data
 
 _FORMAT = 1
 # Where the teacher is reached and how patiently may change when a run is resumed.

@@ -23,7 +23,6 @@ from fv_harness.mrr_fv.config import (
     StageConfig,
     TrainingConfig,
 )
-from fv_harness.mrr_fv.data import Data, Example, load_data
 from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.mrr_fv.objectives import (
@@ -31,13 +30,14 @@ from fv_harness.mrr_fv.objectives import (
     JointObjective,
     RetrieverObjective,
     ranker_objective,
+    ranker_steps,
     reasoner_objective,
 )
-from fv_harness.mrr_fv.ranking import ranking_steps
 from fv_harness.mrr_fv.run_folder import check_run_folder, lock_run_folder
 from fv_harness.mrr_fv.trainer import DIVERGED, MrrFvTrainer
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk, check_teacher
+from fv_harness.training.examples import Data, Example, load_data
 from fv_harness.training.record import training_record
 from fv_harness.training.run import PATIENCE, Run
 from fv_harness.training.stage import Stage
@@ -175,7 +175,7 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
         raise FvError(f"The {folder.name} stage needs claims with gold evidence, and there are none. Leave it out.")
     if isinstance(stage, RankerConfig):
         _train_only(model, config, [model.ranker])
-        steps, checks = (ranking_steps(claims, config.model, config.seed) for claims in (examples, held_out))
+        steps, checks = (ranker_steps(claims, config.model, config.seed) for claims in (examples, held_out))
         if not steps:
             raise FvError("BM25 finds no gold sentence for any claim, so the ranker cannot learn. Check the corpus.")
         return MrrFvTrainer(model, args, ranker_objective, steps, checks)

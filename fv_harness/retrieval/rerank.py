@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import Sentence, with_title
 from fv_harness.errors import FvError, first_line
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -20,7 +20,7 @@ class Reranker:
         """The sentences, best first."""
         if not sentences:
             return sentences
-        pairs = [(claim, f"{sentence.title}: {sentence.text}") for sentence in sentences]
+        pairs = [(claim, with_title(sentence.title, sentence.text)) for sentence in sentences]
         scores = self._model.predict(pairs, show_progress_bar=False).tolist()
         return [sentences[i] for i in sorted(range(len(sentences)), key=lambda i: -scores[i])]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import Sentence, with_title
 from fv_harness.corpus.sentences import split_sentences
 
 _LONGEST_PASSAGE = 160
@@ -26,8 +26,8 @@ class Passage:
 
     @property
     def with_title(self) -> str:
-        """A sentence such as "He was born in 1950" means nothing without it."""
-        return f"{self.title}: {self.text}" if self.title else self.text
+        """The passage as it is read alone."""
+        return with_title(self.title, self.text)
 
 
 def make_passages(sentences: Sequence[Sentence], room: int, count_tokens: Callable[[str], int]) -> list[Passage]:

@@ -14,9 +14,10 @@ from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import assemble
 from fv_harness.mrr_fv.intention_shift import intention_shift
 from fv_harness.mrr_fv.model import retriever as retriever_module
-from fv_harness.mrr_fv.model.hops import Chain, Hop, cited
-from fv_harness.mrr_fv.model.pools import Candidate, Source
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.retrieval.chain.beam import Chain, Hop, cited
+from fv_harness.retrieval.chain.pool import Candidate
 from fv_harness.verify_io import sentence_fields
 from tests.mrr_fv.references import plain_decode
 from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv, undecided

@@ -6,9 +6,10 @@ import torch
 from fv_harness.claims import Verdict
 from fv_harness.mrr_fv.compressions import ScoredQueries
 from fv_harness.mrr_fv.config import CompressorConfig, DataConfig, JointConfig
-from fv_harness.mrr_fv.data import Example, load_data
-from fv_harness.mrr_fv.model.pools import Source, candidate_text
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective
+from fv_harness.retrieval.chain.pool import candidate_text
+from fv_harness.training.examples import Example, load_data
 from tests.mrr_fv.references import plain_alignment, plain_decode
 from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv
 

@@ -13,13 +13,13 @@ import yaml
 from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
-from fv_harness.mrr_fv.data import Example
-from fv_harness.mrr_fv.model.features import FEATURES
-from fv_harness.mrr_fv.model.pools import Source, candidate_text
-from fv_harness.mrr_fv.model.ranker import Ranker
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.settings import Settings
-from fv_harness.mrr_fv.objectives import reasoner_objective
-from fv_harness.mrr_fv.ranking import ranking_steps
+from fv_harness.mrr_fv.objectives import ranker_steps, reasoner_objective
+from fv_harness.retrieval.chain.features import FEATURES
+from fv_harness.retrieval.chain.pool import candidate_text
+from fv_harness.retrieval.chain.ranker import Ranker
+from fv_harness.training.examples import Example
 from tests.mrr_fv.test_model import RANKED, TEXTS, stirred
 from tests.mrr_fv.test_training import SCRIPT, interrupt_at, same, trained, weights
 from tests.support.processes import run, two_processes
@@ -106,18 +106,18 @@ def test_the_reasoner_reads_only_the_best_chains_and_all_are_cited_from(parts, c
 
 def test_steps_lead_to_gold_and_then_stop(corpus):
     claim = example(corpus, CLAIMS[0][0], CLAIMS[0][2])
-    steps = ranking_steps([claim], WIDE, 0)
+    steps = ranker_steps([claim], WIDE, 0)
     candidates, _ = Source(claim.claim, corpus, WIDE).features([])
     assert {candidates[n].text for n in steps[0].right} == set(map(candidate_text, claim.gold[0]))
     assert [(step.first, step.right == [-1]) for step in steps[:3]] == [(True, False), (False, False), (False, True)]
 
 
 def test_gold_that_bm25_misses_is_not_put_among_the_candidates(corpus):
-    assert ranking_steps([example(corpus, "A sailor.", [("Osk", 1)])], Settings(**RANKED), 0) == []
+    assert ranker_steps([example(corpus, "A sailor.", [("Osk", 1)])], Settings(**RANKED), 0) == []
 
 
 def test_a_chain_whose_next_gold_sentence_bm25_misses_is_not_taught_to_stop(corpus):
-    steps = ranking_steps([example(corpus, "A sailor.", [("Bo Rask", 0), ("Osk", 1)])], Settings(**RANKED), 0)
+    steps = ranker_steps([example(corpus, "A sailor.", [("Bo Rask", 0), ("Osk", 1)])], Settings(**RANKED), 0)
     assert steps
     assert all(step.right != [-1] for step in steps)
 

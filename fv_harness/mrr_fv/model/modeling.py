@@ -23,16 +23,18 @@ from fv_harness.files import write_text
 from fv_harness.mrr_fv.model.compressor import Compressor
 from fv_harness.mrr_fv.model.configuration import PARTS, MrrFvConfig
 from fv_harness.mrr_fv.model.graph import HopGraphLayer
-from fv_harness.mrr_fv.model.hops import Chain, ChainSearch, cited
+from fv_harness.mrr_fv.model.hops import ChainSearch
 from fv_harness.mrr_fv.model.memory_encoder import MemoryEncoder
 from fv_harness.mrr_fv.model.nan_check import checked
-from fv_harness.mrr_fv.model.pools import Source, clean
+from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.ranked_hops import RankedChainSearch
-from fv_harness.mrr_fv.model.ranker import Ranker
 from fv_harness.mrr_fv.model.reasoner import Reasoner
 from fv_harness.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, Retriever
 from fv_harness.mrr_fv.model.settings import read_settings
 from fv_harness.remote_code import export_code, flat_name
+from fv_harness.retrieval.chain.beam import Chain, cited
+from fv_harness.retrieval.chain.pool import clean
+from fv_harness.retrieval.chain.ranker import Ranker
 from fv_harness.training_record import TRAINING_FILE
 from fv_harness.verify_io import read_verify_input, sentence_fields
 

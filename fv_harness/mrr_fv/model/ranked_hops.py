@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fv_harness.mrr_fv.model.hops import ChainSearch, Choices
+from fv_harness.mrr_fv.model.hops import ChainSearch
 from fv_harness.mrr_fv.model.nan_check import checked
 from fv_harness.mrr_fv.model.pools import Source
-from fv_harness.mrr_fv.model.ranker import Ranker
+from fv_harness.retrieval.chain.beam import Choices
+from fv_harness.retrieval.chain.ranker import Ranker
 
 
 @dataclass(frozen=True)

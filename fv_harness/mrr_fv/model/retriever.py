@@ -22,11 +22,11 @@ from fv_harness.mrr_fv.model.packed_bart import (
     sequence_log_probs,
     teacher_force,
 )
-from fv_harness.mrr_fv.model.pools import Candidate, candidate_text, clean
 from fv_harness.mrr_fv.model.search import TrieSearch
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.mrr_fv.model.trie import Trie, trie_of
 from fv_harness.mrr_fv.model.trie_store import corpus_trie
+from fv_harness.retrieval.chain.pool import Candidate, candidate_text, clean
 
 Pool = Corpus | Sequence[Sentence]
 

@@ -1,15 +1,14 @@
 """The ranker's training data: chains part of the way to a gold set, and their right next steps."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from fv_harness.mrr_fv.data import Example
-from fv_harness.mrr_fv.model.features import Array
-from fv_harness.mrr_fv.model.pools import Source, candidate_text
-from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.retrieval.chain.features import Array
+from fv_harness.retrieval.chain.pool import Pool, candidate_text
+from fv_harness.training.examples import Example
 
 _WRONG_TURN_PROBABILITY = 0.4
 _HARD_NEGATIVES = 6
@@ -29,16 +28,18 @@ class RankingStep:
     first: bool
 
 
-def ranking_steps(examples: Sequence[Example], settings: Settings, seed: int) -> list[RankingStep]:
+def ranking_steps(
+    examples: Sequence[Example], make_pool: Callable[[Example], Pool], hops: int, seed: int
+) -> list[RankingStep]:
     """Steps within BM25's pools. Gold that BM25 missed is not added, as its want of a rank would give it away.
 
     Nor is the stop right in its place: a chain that goes on is what sends the retriever searching.
     """
     generator, steps = random.Random(seed), []
     for example in tqdm(examples, desc="Reading features", unit=" claims", delay=1):
-        source = Source(example.claim, example.corpus, settings)
+        source = make_pool(example)
         pool = [candidate.text for candidate in source.candidates(source.ranked)]
-        for chain, right in dict(_walks(example, pool, settings.max_hops, generator)).items():
+        for chain, right in dict(_walks(example, pool, hops, generator)).items():
             candidates, features = source.features(sorted(chain))
             places = [n for n, candidate in enumerate(candidates) if candidate.text in right]
             steps.append(RankingStep(features, places or [-1], not chain))

@@ -4,7 +4,10 @@ import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+from pydantic import NonNegativeInt, PositiveInt
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import whole_gold_sets
@@ -13,11 +16,28 @@ from fv_harness.corpus.layout import WORD, page_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import sha256
-from fv_harness.mrr_fv.config import DataConfig
-from fv_harness.mrr_fv.model.pools import candidate_text, clean
+from fv_harness.retrieval.chain.pool import candidate_text, clean
 from fv_harness.training.record import data_entry
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    """One benchmark's claims, in a seeded order.
+
+    Attributes:
+        claims: A file in the benchmark's format, in place of `split`.
+        corpus: A corpus folder, in place of the benchmark's.
+        held_out: How many claims are kept from training, to compute the losses on.
+        limit: Trains on at most this many of the rest, which sets the benchmark's share of a mix.
+    """
+
+    split: str = "train"
+    claims: Path | None = None
+    corpus: Path | None = None
+    held_out: NonNegativeInt = 0
+    limit: PositiveInt | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fv_harness.mrr_fv.model.features import FEATURES, Array
+from fv_harness.retrieval.chain.features import FEATURES, Array
 
 _WIDTH = 64
 
