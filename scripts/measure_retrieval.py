@@ -13,6 +13,7 @@ from tqdm import tqdm
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, SentenceRef
 from fv_harness.errors import exit_status
+from fv_harness.retrieval.rerank import RERANKED
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import retrieve
 from fv_harness.scoring import fever, hover
@@ -32,14 +33,21 @@ def _outcomes(name: str, claim: Claim, pages: list[str], refs: list[SentenceRef]
 
 
 def measure(name: str, retriever_name: str, split: str | None = None) -> dict[str, float]:
-    """Means over claims that have evidence; for SciFact, over gold abstracts. Pages are ranked before any reranking."""
+    """Means over claims that have evidence; for SciFact, over gold abstracts.
+
+    `bm25` and `multihop` rank pages. Any other retriever's pages go by their first place among its sentences.
+    """
     corpus = BENCHMARKS[name].corpus()
     retriever = open_retriever(retriever_name, corpus)
     values = defaultdict(list)
     for claim in tqdm([claim for claim in BENCHMARKS[name].load_split(split).claims if claim.evidence], delay=2):
-        found = retrieve(corpus, claim.text, 10, multi_hop=retriever.name.startswith("multihop"))
-        sentences = retriever(claim.text, 10) if "+rerank" in retriever.name else found.sentences
-        for key, value in _outcomes(name, claim, found.pages, [sentence.ref for sentence in sentences]):
+        if retriever.name in ("bm25", "multihop"):
+            found = retrieve(corpus, claim.text, 10, multi_hop=retriever.name == "multihop")
+            pages, sentences = found.pages, found.sentences
+        else:
+            sentences = retriever.find(claim, RERANKED if "+rerank" in retriever.name else 100)
+            pages = list(dict.fromkeys(sentence.ref.page for sentence in sentences))
+        for key, value in _outcomes(name, claim, pages, [sentence.ref for sentence in sentences[:10]]):
             values[key].append(value)
     return {key: fmean(values[key]) for key in sorted(values)}
 

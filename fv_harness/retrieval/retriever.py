@@ -16,6 +16,7 @@ from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.cache import RetrievalCache
+from fv_harness.retrieval.hybrid import Hybrid
 from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
 from fv_harness.retrieval.search import retrieve
 from fv_harness.retrieval.spelling import find_page
@@ -63,6 +64,11 @@ def _lexical(corpus: Corpus, _argument: str, *, multi_hop: bool) -> Search:
     return lambda claim, limit: map(sentence_fields, retrieve(corpus, claim, limit, multi_hop=multi_hop).sentences)
 
 
+def _hybrid(corpus: Corpus, model: str) -> Search:
+    search = Hybrid(corpus, model)
+    return lambda claim, limit: map(sentence_fields, search(claim, limit))
+
+
 def _users_own(corpus: Corpus, name: str) -> Search:
     make = import_object(name)
     try:
@@ -78,7 +84,7 @@ class _Kind(NamedTuple):
     """A family of retrievers.
 
     Attributes:
-        argument: What follows the colon, as messages show it; empty if nothing does.
+        argument: What follows the colon, as messages show it; empty if nothing does, and in brackets if optional.
         make: Takes the corpus and the argument. `None` for run files, which go by a claim's id and not its text.
         cached: Whether the results are kept on disk, which is safe only for code under `RETRIEVAL_VERSION`.
     """
@@ -91,6 +97,7 @@ class _Kind(NamedTuple):
 _KINDS = {
     "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True),
     "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True),
+    "hybrid": _Kind("[MODEL]", _hybrid, cached=True),
     "python": _Kind("MODULE:NAME", _users_own, cached=False),
     "trec": _Kind("FILE", None, cached=False),
 }
@@ -100,8 +107,9 @@ def _parse(name: str) -> tuple[str, str, str]:
     """The kind, its argument and the reranker's model, of which the last two may be empty."""
     match = _NAME.fullmatch(name.strip())
     kind = match["kind"].lower() if match else ""
-    if not match or kind not in _KINDS or bool(match["argument"]) != bool(_KINDS[kind].argument):
-        forms = ", ".join(f"{key}:{each.argument}".rstrip(":") for key, each in _KINDS.items())
+    wanted = _KINDS[kind].argument if kind in _KINDS else None
+    if not match or wanted is None or not (wanted.startswith("[") or bool(match["argument"]) == bool(wanted)):
+        forms = ", ".join(f"{key}:{each.argument}".rstrip(":").replace(":[", "[:") for key, each in _KINDS.items())
         raise FvError(f"Unknown retriever {name!r}. Use one of {forms}, optionally with +rerank or +rerank:MODEL.")
     return kind, match["argument"] or "", (match["model"] or DEFAULT_RERANKER) if match["rerank"] else ""
 

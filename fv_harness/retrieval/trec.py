@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,24 +80,29 @@ class RunFile:
         )
 
     def find(self, claim: Claim, limit: int) -> list[Sentence]:
-        """Sentences by their page's rank times their own BM25 rank within it; the better page wins a tie."""
+        """The sentences of the claim's pages, best first."""
         found = (self._page(entry.page) for entry in self._rankings.get(nfc(str(claim.id)), ()))
-        ranked: dict[str, list[Sentence]] = {}
-        for page in filter(None, found):
-            if len(ranked) == limit:
-                break
-            ranked[page.id] = rank_sentences(page.sentences, claim.text)
-        costs = [
-            (page_rank * rank, sentence)
-            for page_rank, sentences in enumerate(ranked.values(), 1)
-            for rank, sentence in enumerate(sentences, 1)
-        ]
-        return [sentence for _, sentence in sorted(costs, key=lambda pair: pair[0])[:limit]]
+        return interleave(filter(None, found), claim.text, limit)
 
     def _page(self, written: str) -> Page | None:
         """Quotation marks may be part of an id, or a CSV writer's."""
         page = find_page(self._corpus, written)
         return page if page or written == _unquote(written) else find_page(self._corpus, _unquote(written))
+
+
+def interleave(pages: Iterable[Page], claim: str, limit: int) -> list[Sentence]:
+    """Sentences by their page's rank times their own BM25 rank within it; the better page wins a tie."""
+    ranked: dict[str, list[Sentence]] = {}
+    for page in pages:
+        if len(ranked) == limit:
+            break
+        ranked[page.id] = rank_sentences(page.sentences, claim)
+    costs = [
+        (page_rank * rank, sentence)
+        for page_rank, sentences in enumerate(ranked.values(), 1)
+        for rank, sentence in enumerate(sentences, 1)
+    ]
+    return [sentence for _, sentence in sorted(costs, key=lambda pair: pair[0])[:limit]]
 
 
 def _unquote(field: str) -> str:

@@ -1,0 +1,42 @@
+"""BM25 joined with the similarity of embeddings, which also finds a claim that is put in other words."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from fv_harness.claims import Sentence
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import FvError
+from fv_harness.retrieval.trec import interleave
+
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+# Each claim is compared with every vector, in memory.
+MOST_SENTENCES = 500_000
+_DEPTH = 100
+
+
+class Hybrid:
+    """Each method scores its best pages from 1 down to 0, and pages are ranked by the sum."""
+
+    def __init__(self, corpus: Corpus, model: str) -> None:
+        if corpus.num_sentences > MOST_SENTENCES:
+            raise FvError(
+                f"hybrid serves up to {MOST_SENTENCES:,} sentences, and the corpus has {corpus.num_sentences:,}. "
+                "Rank its pages with a tool such as Pyserini, and name the run file as trec:FILE."
+            )
+        # Imported here, as the other retrievers need no torch.
+        from fv_harness.retrieval.embeddings import Embedder, PageVectors
+
+        self._corpus, self._vectors = corpus, PageVectors(corpus, Embedder(model or DEFAULT_EMBEDDER))
+
+    def __call__(self, claim: str, limit: int) -> list[Sentence]:
+        """The best pages' sentences, best first."""
+        cosines = self._vectors.similarities(claim)
+        nearest = [(int(page), float(cosines[page])) for page in np.argsort(-cosines, kind="stable")[:_DEPTH]]
+        scores: dict[int, float] = defaultdict(float)
+        for ranking in (self._corpus.search(self._corpus.terms(claim), _DEPTH), nearest):
+            floor = ranking[-1][1] if len(ranking) == _DEPTH else 0.0
+            for page, score in ranking:
+                scores[page] += (score - floor) / (abs(ranking[0][1] - floor) or 1.0)
+        ranked = sorted(scores, key=lambda page: (-scores[page], page))
+        return interleave(map(self._corpus.page_at, ranked), claim, limit)
