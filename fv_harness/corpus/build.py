@@ -17,7 +17,18 @@ import tantivy
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, page_name
+from fv_harness.corpus.layout import (
+    FORMAT_VERSION,
+    POSTING_ENDS,
+    POSTINGS,
+    ROW,
+    Page,
+    english_analyzer,
+    key,
+    nfc,
+    page_name,
+)
+from fv_harness.corpus.postings import LONG_PAGE, make_postings
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
 from fv_harness.files import sha256, write_text
@@ -106,7 +117,7 @@ def _open_index(folder: Path) -> tantivy.Index:
 
 def _write_pages(pages: Pages, work: Path) -> None:
     """The index's last commit is the checkpoint: the store is synced before it and cut back to it."""
-    index = _open_index(work / "bm25")
+    index, analyzer = _open_index(work / "bm25"), english_analyzer()
     done = index.searcher().num_docs
     end = sentences = 0
     if done:
@@ -116,13 +127,18 @@ def _write_pages(pages: Pages, work: Path) -> None:
         _index_writer(index, work) as writer,
         (work / "pages.jsonl").open("ab") as store,
         (work / "rows.bin").open("ab") as rows,
+        (work / POSTINGS).open("ab") as postings,
+        (work / POSTING_ENDS).open("ab") as posting_ends,
         tqdm(pages, desc="Indexing", unit=" pages", unit_scale=True, delay=1, mininterval=1) as progress,
     ):
         store.truncate(end)
         rows.truncate(done * ROW.itemsize)
+        posting_ends.truncate(done * 8)
+        posted = int(np.fromfile(work / POSTING_ENDS, "<u8").max(initial=0))
+        postings.truncate(posted * 8)
 
         def checkpoint() -> None:
-            for file in (store, rows):
+            for file in (store, rows, postings, posting_ends):
                 file.flush()
                 os.fsync(file.fileno())
             writer.commit()
@@ -135,7 +151,10 @@ def _write_pages(pages: Pages, work: Path) -> None:
                 title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
                 end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
                 sentences += len(lines)
-                rows.write(struct.pack("<4Q", end, sentences, key(page.id), key(page_name(title))))
+                rows.write(struct.pack("<2Q", end, sentences) + key(page.id) + key(page_name(title)))
+                if len(lines) > LONG_PAGE:
+                    posted += postings.write(make_postings(analyzer, (text for _, text in lines)).tobytes()) // 8
+                posting_ends.write(struct.pack("<Q", posted))
                 document = tantivy.Document()
                 # The title stands twice, to weigh more than the text at no cost to a search.
                 document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))

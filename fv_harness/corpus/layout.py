@@ -7,7 +7,11 @@
     names.npy     the same for the pages' names
     bm25/         the tantivy index
 
-A change to any of these, to the keys or to the analyzer raises `FORMAT_VERSION`.
+A change to any of these, to the keys or to the analyzer raises `FORMAT_VERSION`. Two more files only save time. The
+first release wrote neither, and they have a version of their own in their names:
+
+    postings-v1.bin       the long pages' postings, one page after another
+    posting-ends-v1.bin   for each page, how many postings there are up to its end
 """
 
 import hashlib
@@ -22,6 +26,7 @@ from fv_harness.claims import Sentence, SentenceRef
 
 FORMAT_VERSION = 1
 ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name", "<u8")])
+POSTINGS, POSTING_ENDS = "postings-v1.bin", "posting-ends-v1.bin"
 WORD = re.compile(r"\w+")
 
 _QUALIFIER = re.compile(r" \([^()]*\)$")
@@ -38,7 +43,12 @@ class Page:
     @property
     def sentences(self) -> list[Sentence]:
         """The page's sentences, in order."""
-        return [Sentence(SentenceRef(self.id, line), self.title, text) for line, text in self.lines]
+        return list(map(self.sentence, range(len(self.lines))))
+
+    def sentence(self, position: int) -> Sentence:
+        """The sentence at this index of `lines`."""
+        line, text = self.lines[position]
+        return Sentence(SentenceRef(self.id, line), self.title, text)
 
 
 def nfc(text: str) -> str:
@@ -51,9 +61,9 @@ def page_name(title: str) -> str:
     return " ".join(WORD.findall(_QUALIFIER.sub("", nfc(title)).lower()))
 
 
-def key(text: str) -> int:
+def key(text: str) -> bytes:
     """A 64-bit hash by which ids and names are looked up."""
-    return int.from_bytes(hashlib.blake2b(nfc(text).encode(), digest_size=8).digest(), "little")
+    return hashlib.blake2b(nfc(text).encode(), digest_size=8).digest()
 
 
 def english_analyzer() -> tantivy.TextAnalyzer:

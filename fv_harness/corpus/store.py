@@ -1,6 +1,7 @@
 """Reads a corpus folder: pages and sentences by number, id or name, and BM25 search."""
 
 import bisect
+import functools
 import json
 import os
 import tempfile
@@ -14,11 +15,24 @@ import tantivy
 from numpy.typing import NDArray
 
 from fv_harness.claims import Sentence, SentenceRef
-from fv_harness.corpus.layout import FORMAT_VERSION, ROW, Page, english_analyzer, key, nfc, search_terms
+from fv_harness.corpus.layout import (
+    FORMAT_VERSION,
+    POSTING_ENDS,
+    POSTINGS,
+    ROW,
+    Page,
+    english_analyzer,
+    key,
+    nfc,
+    search_terms,
+)
+from fv_harness.corpus.postings import make_postings
 from fv_harness.errors import FvError, first_line
 from fv_harness.relevance import idf
 
+_BETWEEN_LINES = b'"], ['
 _MOST_TIES = 1000
+_REMEMBERED_TERMS = 50_000
 
 
 class Hit(NamedTuple):
@@ -68,10 +82,13 @@ class Corpus:
         self._store = np.asarray(np.memmap(self.path / "pages.jsonl", np.uint8, "r"))
         self._ids = np.asarray(np.load(self.path / "ids.npy", mmap_mode="r"))
         self._names = np.asarray(np.load(self.path / "names.npy", mmap_mode="r"))
+        self._postings, self._posting_ends = (_map_if_any(self.path / name) for name in (POSTINGS, POSTING_ENDS))
         self._schema, self._searcher = _open_index(self.path / "bm25")
         self._analyzer = english_analyzer()
+        self._holding = functools.lru_cache(_REMEMBERED_TERMS)(functools.partial(self._searcher.doc_freq, "text"))
         counts = {self.num_pages, len(rows), self._ids.shape[1], self._names.shape[1], self._searcher.num_docs}
-        if len(counts) > 1 or self._ends[-1] != len(self._store):
+        cut = len(self._postings) and self._posting_ends[self.num_pages - 1] != len(self._postings)
+        if len(counts) > 1 or self._ends[-1] != len(self._store) or cut:
             raise self._damaged("its files differ in length")
 
     def _damaged(self, reason: object) -> FvError:
@@ -83,9 +100,28 @@ class Corpus:
 
     def page_at(self, number: int) -> Page:
         """The page with this number."""
-        start = self._ends[number - 1] if number else 0
+        return self._parse(number, self._stored(number))
+
+    def length(self, number: int) -> int:
+        """How many sentences the page has."""
+        return int(self._sentence_ends[number] - (self._sentence_ends[number - 1] if number else 0))
+
+    def passage(self, number: int, start: int, stop: int) -> Page:
+        """The page with only `lines[start:stop]`, whose numbers stay as they are. The rest is not parsed."""
+        parts = self._stored(number).split(_BETWEEN_LINES)
+        if len(parts) == self.length(number):  # Otherwise a sentence holds those bytes too.
+            parts[stop:-1] = []
+            parts[1:start] = []
+            start, stop = min(start, 1), min(start, 1) + stop - start
+        page = self._parse(number, _BETWEEN_LINES.join(parts))
+        return Page(page.id, page.title, page.lines[start:stop])
+
+    def _stored(self, number: int) -> bytes:
+        return self._store[self._ends[number - 1] if number else 0 : self._ends[number]].tobytes()
+
+    def _parse(self, number: int, stored: bytes) -> Page:
         try:
-            page_id, title, lines = json.loads(self._store[start : self._ends[number]].tobytes())
+            page_id, title, lines = json.loads(stored)
         except ValueError:
             raise self._damaged(f"page {number} is unreadable") from None
         return Page(page_id, title, tuple(map(tuple, lines)))
@@ -109,7 +145,15 @@ class Corpus:
     def sentence_at(self, number: int) -> Sentence:
         """The sentence with this number."""
         page = bisect.bisect_right(self._sentence_ends, number)
-        return self.page_at(page).sentences[number - int(self._sentence_ends[page])]
+        return self.page_at(page).sentence(number - int(self._sentence_ends[page]))
+
+    def postings(self, number: int) -> NDArray[np.uint64]:
+        """Those of a long page. Where the corpus was stored without them, they are made."""
+        if len(self._postings):
+            start, end = self._posting_ends[number - 1] if number else 0, self._posting_ends[number]
+            if end > start:
+                return self._postings[start:end]
+        return make_postings(self._analyzer, (text for _, text in self.page_at(number).lines))
 
     def named(self, names: Sequence[str]) -> list[list[int]]:
         """For each name, as `page_name` writes it, the numbers of the pages that bear it."""
@@ -121,18 +165,13 @@ class Corpus:
 
     def idf(self, term: str) -> float:
         """BM25's weight for a term."""
-        return idf(self._searcher.doc_freq("text", term), self.num_pages)
+        return idf(self._holding(term), self.num_pages)
 
     def search(self, terms: Iterable[str], limit: int, among: Sequence[int] | None = None) -> list[Hit]:
         """The best pages by BM25, of all or of those numbered in `among`; earlier pages win ties."""
-        query = tantivy.Query.boolean_query(
-            [
-                (tantivy.Occur.Should, tantivy.Query.term_query(self._schema, "text", term, "freq"))
-                for term in sorted(set(terms))
-            ]
-        )
+        query = self._any_of("text", sorted(set(terms)))
         if among is not None:
-            pages = tantivy.Query.const_score_query(tantivy.Query.term_set_query(self._schema, "page", among), 0)
+            pages = tantivy.Query.const_score_query(self._any_of("page", among), 0)
             query = tantivy.Query.boolean_query([(tantivy.Occur.Must, pages), (tantivy.Occur.Should, query)])
         # tantivy breaks ties by segment, which differs between builds: fetch past them.
         fetch = limit + 8
@@ -145,6 +184,14 @@ class Corpus:
         numbers = self._searcher.fast_field_values("page", [address for _, address in found])
         hits = [Hit(int(number or 0), score) for number, score in zip(numbers, scores, strict=True)]
         return sorted(hits, key=lambda hit: (-hit.score, hit.number))[:limit]
+
+    def _any_of(self, field: str, values: Iterable[str | int]) -> tantivy.Query:
+        queries = (tantivy.Query.term_query(self._schema, field, value, "freq") for value in values)
+        return tantivy.Query.boolean_query([(tantivy.Occur.Should, query) for query in queries])
+
+
+def _map_if_any(path: Path) -> NDArray[np.uint64]:
+    return np.asarray(np.memmap(path, "<u8", "r")) if path.exists() and path.stat().st_size else np.zeros(0, np.uint64)
 
 
 def _open_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
@@ -161,6 +208,10 @@ def _open_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
 
 
 def _look_up(table: NDArray[np.uint64], texts: Sequence[str]) -> list[list[int]]:
-    keys = np.array([key(text) for text in texts], np.uint64)
-    starts, ends = np.searchsorted(table[0], keys).tolist(), np.searchsorted(table[0], keys, "right").tolist()
-    return [table[1, start:end].tolist() if end > start else [] for start, end in zip(starts, ends, strict=True)]
+    keys = np.frombuffer(b"".join(map(key, texts)), "<u8")
+    starts = table[0].searchsorted(keys)
+    found: list[list[int]] = [[] for _ in texts]
+    held = np.flatnonzero(table[0].take(starts, mode="clip") == keys)
+    for n, end in zip(held.tolist(), table[0].searchsorted(keys[held], "right").tolist(), strict=True):
+        found[n] = table[1, starts[n] : end].tolist()
+    return found

@@ -20,7 +20,7 @@ from fv_harness.hub.repository import Repository
 
 logger = logging.getLogger(__name__)
 
-_CORPUS_FILES = ("corpus.json", "pages.jsonl", "rows.bin", "ids.npy", "names.npy", "bm25/*")
+_CORPUS_FILES = ("corpus.json", "pages.jsonl", "rows.bin", "ids.npy", "names.npy", "posting*.bin", "bm25/*")
 _FEATURES = Features(
     {
         "id": Value("string"),

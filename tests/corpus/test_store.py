@@ -65,7 +65,7 @@ def test_pages_and_sentences_come_back_by_number_id_and_name(corpus):
 
 def test_format_1_is_stored_as_documented(corpus):
     assert (corpus.path / "pages.jsonl").read_text().splitlines()[2] == '["Mouse", "Mouse", [[1, "Mice fear cats."]]]'
-    assert key("Zoe\u0308").to_bytes(8, "little") == hashlib.blake2b("Zo\u00eb".encode(), digest_size=8).digest()
+    assert key("Zoe\u0308") == hashlib.blake2b("Zo\u00eb".encode(), digest_size=8).digest()
     assert corpus.terms("The hunting of Zoe\u0308's owls") == ["hunt", "zoe", "s", "owl"]
 
 

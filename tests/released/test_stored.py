@@ -9,8 +9,9 @@ from lm_eval.api.registry import get_model
 from lm_eval.models.huggingface import HFLM
 from transformers import AutoModel
 
+from fv_harness.claims import SentenceRef
+from fv_harness.corpus.store import Corpus
 from fv_harness.reporting.runs import read_runs
-from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from tests.support.files import fv, write_jsonl
 from tests.support.scripted import evaluate, load_task
 
@@ -34,6 +35,8 @@ def files_of(folder):
 def test_a_model_loads_by_automodel(stored, expected, name):
     model = AutoModel.from_pretrained(stored / name, trust_remote_code=True)
     assert_same(model.verify(expected["claims"], expected["evidence"]), expected[name]["given"])
+    if name != "tfv_rl":
+        assert_same(model.verify(expected["claims"], corpus=stored / "corpus"), expected[name]["corpus"])
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -51,8 +54,12 @@ def test_the_corpus_and_its_trie_are_searched_without_a_rebuild(stored, expected
     arguments = "--model", stored / name, "--corpus", stored / "corpus", "--json"
     results = [json.loads(fv(capsys, "verify", claim, *arguments)) for claim in expected["claims"]]
     assert files_of(stored / "corpus") == before
-    assert RETRIEVAL_VERSION == 1, "The stored results hold for version 1: compare only what does not depend on it."
-    assert_same(results, expected[name]["corpus"])
+    # The stored results rest on retrieval version 1, which only the code beside the weights still has.
+    corpus = Corpus(stored / "corpus")
+    for result in results:
+        assert result["evidence"]
+        for each in result["evidence"]:
+            assert corpus.sentence(SentenceRef(each["page"], each["line"])).text == each["text"]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -66,7 +73,7 @@ def test_a_model_answers_under_lm_eval_as_it_did(stored, expected, name, tmp_pat
     ]
 
 
-def test_the_cache_is_used_as_it_is(stored, monkeypatch):
+def test_the_caches_corpora_are_used_and_its_older_rankings_passed_over(stored, monkeypatch):
     monkeypatch.setenv("FV_CACHE_DIR", str(stored / "cache"))
     for path in (stored / "cache" / "retrieval").glob("*.sqlite"):
         with closing(sqlite3.connect(path)) as database, database:
@@ -74,7 +81,7 @@ def test_the_cache_is_used_as_it_is(stored, monkeypatch):
     before = files_of(stored / "cache" / "corpora")
     prompt = load_task("fv_sample_open").eval_docs[0]["prompt"]
     assert "Mawenzi" in prompt
-    assert ("From the cache" in prompt) == (RETRIEVAL_VERSION == 1)
+    assert "From the cache" not in prompt
     assert files_of(stored / "cache" / "corpora") == before
 
 
