@@ -60,8 +60,21 @@ def test_the_judge_marks_repeats_and_wrong_labels_and_leaves_out_what_it_cannot_
     answers = Answer(chain, (), R), Answer(chain[:1], (), N), Answer((), (), R)
     marks = teacher.judge([Attempt(CLAIM, EVIDENCE, answer) for answer in answers])
     assert [mark.consistency for mark in marks] == [3, 5, 1]
-    assert [mark.logic for mark in marks] == pytest.approx([1 + 4 * 0.7, 1 + 4 * 0.1, 1])
+    assert [mark.logic for mark in marks] == pytest.approx([1 + 4 * 0.8, 1 + 4 * 0.3, 1])
     assert {(mark.grammar, mark.correctness) for mark in marks} == {(None, None)}
+
+
+def test_reasoning_that_nli_cannot_follow_favours_no_verdict(config, tmp_path):
+    unsure = load_teacher(replace(config, nli=save_tiny_nli(tmp_path, (0.05, 0.05, 0.9))))
+    marks = unsure.judge([Attempt(CLAIM, EVIDENCE, Answer((Step("Spending fell."),), (), each)) for each in Verdict])
+    assert [mark.logic for mark in marks] == pytest.approx([1 + 4 * 0.95] * 3)
+
+
+@pytest.mark.parametrize("opening", [CLAIM, f"The mayor said: {CLAIM}"])
+def test_the_judge_does_not_take_a_statement_of_the_claim_for_an_argument(teacher, opening):
+    chains = (Step(opening, S),), (Step(opening, S), Step("Spending fell."))
+    alone, argued = teacher.judge([Attempt(CLAIM, EVIDENCE, Answer(chain, (), R)) for chain in chains])
+    assert (alone.logic, argued.consistency) == (1, 5)
 
 
 def test_a_query_that_keeps_the_claim_scores_higher(teacher):

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from fv_harness.answers import Step
 from fv_harness.claims import Verdict
 from fv_harness.nli import NliClassifier
 from fv_harness.pretrained import public_name
@@ -106,26 +107,41 @@ class LocalTeacher(Teacher):
     def judge(self, items: Sequence[Attempt]) -> list[Judgement | Failure]:
         """Consistency falls with each step that repeats another or says the opposite of its label.
 
-        Logic is how likely NLI finds the verdict, given the steps alone.
+        Logic falls with the probability that the steps prove another verdict. NLI says "neutral" of most reasoning,
+        because it cannot follow it, so that reading counts neither for NOT ENOUGH INFO nor against the others.
         """
-        texts = [[step.text for step in item.answer.steps] for item in items]
-        pairs = [(" ".join(steps), item.claim) for item, steps in zip(items, texts, strict=True) if steps]
-        pairs += [(step.text, item.claim) for item in items for step in item.answer.steps if step.label in _OPPOSITE]
+        embedded = self._embedder.embed([[item.claim, *(step.text for step in item.answer.steps)] for item in items])
+        chains = [_arguments(item.answer.steps, vectors) for item, vectors in zip(items, embedded, strict=True)]
+        wholes = [" ".join(step.text for step in steps) for steps, _ in chains]
+        pairs = [(whole, item.claim) for item, whole in zip(items, wholes, strict=True) if whole]
+        for item, (steps, _) in zip(items, chains, strict=True):
+            pairs += [(step.text, item.claim) for step in steps if step.label in _OPPOSITE]
         readings = self._nli.read(pairs)
         results: list[Judgement | Failure] = []
-        for item, steps, vectors in zip(items, texts, self._embedder.embed(texts), strict=True):
+        for item, whole, (steps, vectors) in zip(items, wholes, chains, strict=True):
             repeats = np.tril(vectors @ vectors.T, -1).max(axis=1, initial=0) >= _REPEATED
             sound = [
                 not repeated
                 and not (
                     step.label in _OPPOSITE and _likeliest(readings[step.text, item.claim]) == _OPPOSITE[step.label]
                 )
-                for step, repeated in zip(item.answer.steps, repeats, strict=True)
+                for step, repeated in zip(steps, repeats, strict=True)
             ]
-            verdict = item.answer.verdict
-            follows = readings[" ".join(steps), item.claim][verdict] if steps and verdict else 0.0
-            results.append(Judgement(1 + 4 * fmean(sound or [0]), None, 1 + 4 * follows, None))
+            verdict, logic = item.answer.verdict, 0.0
+            if whole and verdict:
+                logic = 1 - max(readings[whole, item.claim][other] for other in _OPPOSITE if other != verdict)
+            results.append(Judgement(1 + 4 * fmean(sound or [0]), None, 1 + 4 * logic, None))
         return results
+
+
+def _arguments(steps: Sequence[Step], vectors: Vectors) -> tuple[Sequence[Step], Vectors]:
+    """The steps and their vectors, less a first one that only states the claim, whose vector leads `vectors`."""
+    skipped = int(bool(steps) and _states_claim(steps[0].text, vectors[0] @ vectors[1]))
+    return steps[skipped:], vectors[1 + skipped :]
+
+
+def _states_claim(opening: str, cosine: float) -> bool:
+    return bool(cosine >= (_QUOTED if _REPORTING.search(opening) else _REPEATED))
 
 
 def _concerned(steps: Sequence[str], step_vectors: Vectors, fact_vectors: Vectors) -> list[list[int]]:
