@@ -1,5 +1,6 @@
 """How often a faithful but inexact answer outscores its rivals, on a TFV-RL config's held-out records.
 
+Also gives the judge's reward for human answers by label, which should differ little.
 Exits with 1 if a rate misses its target.
 
 python scripts/check_tfv_rl_rewards.py scripts/configs/tfv_rl/reward_check.yaml [section.key=value ...]
@@ -9,12 +10,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from fv_harness.errors import exit_status
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pipeline import plan
-from fv_harness.tfv_rl.probes import TARGETS, count_wins
+from fv_harness.tfv_rl.probes import TARGETS, count_wins, judged_by_label
 from fv_harness.tfv_rl.scoring import load_rewarder
 from fv_harness.training.recipe import load_config
 
@@ -24,12 +26,15 @@ def check(config: TfvRlConfig) -> bool:
     plan(config).execute(until="decompose")
     examples = RunFolder(config).read_examples("held_out")
     print(f"{len(examples)} held-out records")
-    counts, met = count_wins(examples, load_rewarder(config, examples), config.seed), []
+    rewarder = load_rewarder(config, examples)
+    counts, met = count_wins(examples, rewarder, config.seed), []
     for rival, target in TARGETS.items():
         wins, total = counts.get(rival, (0, 0))
         met.append(total > 0 and 100 * wins >= target * total)
         rate = f"{wins} of {total} ({wins / total:.1%})" if total else "no record has this rival"
         print(f"{rival}: {rate}, target {target}%: {'met' if met[-1] else 'missed'}")
+    for label, rewards in judged_by_label(examples, rewarder).items():
+        print(f"strong_to_weak for the human answers that say {label}: {fmean(rewards):.2f} on {len(rewards)}")
     return all(met)
 
 

@@ -17,6 +17,7 @@ from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
 from fv_harness.mrr_fv.model.settings import read_settings
+from fv_harness.tfv_rl import fin_fact
 from fv_harness.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,12 @@ _LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1"} | dict.fromkeys(
     ],
     "apache-2.0",
 )
+
+
+# Each source of training data that has a name: its credit, and its terms.
+_SOURCES = {name: (f"{each.title} ({each.citation})", each.licence) for name, each in BENCHMARKS.items()} | {
+    fin_fact.NAME: (fin_fact.TITLE, fin_fact.TERMS)
+}
 
 
 class _Data(BaseModel):
@@ -107,7 +114,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         repo_id=repo_id,
         training=training,
         settings=read_settings(_read(folder / "config.json", _Config).settings, {}),
-        benchmarks=BENCHMARKS,
+        sources=_SOURCES,
         packages=packages,
         results=results_text(runs),
     )

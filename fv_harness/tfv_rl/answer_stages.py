@@ -58,7 +58,10 @@ def sample_answers(config: TfvRlConfig, stage: Stage) -> Report:
     """Draws several answers for each training claim from the SFT model."""
     files, decoding = RunFolder(config), _sampling(config)
     files.warn_of_replacing(stage.output, users=("combiner", "reward"))
-    examples = files.read_examples("train")[: config.sample.max_claims]
+    examples = [
+        replace(example, prompt=example.asked(short=config.sample.short_prompts))
+        for example in files.read_examples("train")[: config.sample.max_claims]
+    ]
     generator = (
         ServerGenerator(config.sample.endpoint, decoding)
         if config.sample.endpoint

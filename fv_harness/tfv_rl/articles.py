@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from pydantic.dataclasses import dataclass
 
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
+from fv_harness.tfv_rl.later import later
 
 FLIPS = ("full-flop", "half-flip", "no-flip")
 _RATINGS = ("true", "mostly-true", "half-true", "mostly-false", "false", "pants-on-fire", *FLIPS)
@@ -34,6 +36,7 @@ class Article:
         ruling: The sentences of that section.
         date: As the source wrote it.
         explicit: The source gave evidence and thinking apart; they were not found by a heading.
+        dataset: Its name in `collect.datasets`; empty for the user's files and a crawl.
     """
 
     claim: str
@@ -44,6 +47,7 @@ class Article:
     date: str | None = None
     url: str | None = None
     explicit: bool = False
+    dataset: str = later("")
 
 
 def read_rating(value: object) -> str:

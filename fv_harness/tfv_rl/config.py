@@ -5,12 +5,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+import pydantic
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+)
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.tfv_rl.articles import read_rating
+from fv_harness.tfv_rl.later import later
 from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -40,12 +50,36 @@ class CrawlConfig:
 
 
 @dataclass(frozen=True)
+class DatasetConfig:
+    """How much of an open data set to use.
+
+    Attributes:
+        max_claims: Reads a seeded sample of this size.
+        sentences: As the tasks' `fv_sentences`, where a benchmark shows its gold evidence among distractors.
+    """
+
+    max_claims: PositiveInt | None = None
+    sentences: PositiveInt = 5
+
+
+def _by_name(value: object) -> object:
+    """Data sets that need no settings may be listed."""
+    names = [value] if isinstance(value, str) else value
+    return dict.fromkeys(map(str, names)) if isinstance(names, list) else value
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
 class CollectConfig:
-    """Where the articles come from: files or folders, a crawl, or both. `name` goes on the card."""
+    """Where the records come from: open data sets by name, files or folders, a crawl, or any mix of them.
+
+    Attributes:
+        name: What the card calls the files and the crawl.
+    """
 
     sources: tuple[Path, ...] = ()
     crawl: CrawlConfig | None = None
     name: str = "PolitiFact articles"
+    datasets: Annotated[dict[str, DatasetConfig | None], BeforeValidator(_by_name)] = later({})
 
 
 @dataclass(frozen=True)
@@ -72,7 +106,7 @@ class LabelsConfig:
         return own | {read_rating(rating): verdict for verdict, ratings in lists.items() for rating in ratings}
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class FilterConfig:
     """Which articles become records.
 
@@ -80,6 +114,7 @@ class FilterConfig:
         exclude_splits: The splits of `politifact_fv` whose statements are never trained on.
         held_out: How many records are set aside and not trained on.
         max_records: How many are trained on. A smaller set is part of every larger one.
+        balance: Keeps equally many records of each verdict that a source has.
     """
 
     labels: LabelsConfig = field(default_factory=LabelsConfig)
@@ -89,14 +124,21 @@ class FilterConfig:
     exclude_splits: tuple[Literal["test", "valid", "train"], ...] = ("test", "valid")
     held_out: NonNegativeInt = 0
     max_records: PositiveInt | None = 5000
+    balance: bool = later(False)
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class DecomposeConfig:
-    """A decomposition is redone until its consistency exceeds `theta`, `attempts` times in all."""
+    """A decomposition is redone until its consistency exceeds `theta`, `attempts` times in all.
+
+    Attributes:
+        quote_words: A benchmark's records then need no teacher. Their first step is the claim with its gold label,
+            and each further one quotes this many words of a gold sentence.
+    """
 
     theta: Threshold = 0.8
     attempts: PositiveInt = 3
+    quote_words: PositiveInt | None = later(None)
 
 
 @dataclass(frozen=True)
@@ -112,14 +154,15 @@ class PromptConfig:
     sentences: PositiveInt | None = None
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class LoraSettings:
-    """The adapter."""
+    """The adapter. With `top_layers` it is on that many of the last layers alone, which trains faster."""
 
     rank: PositiveInt = 16
     alpha: PositiveInt = 32
     dropout: Threshold = 0.0
     targets: str | tuple[str, ...] = "all-linear"
+    top_layers: PositiveInt | None = later(None)
 
 
 @dataclass(frozen=True)
@@ -132,12 +175,26 @@ class TrainConfig:
         arguments: Further arguments of TRL's config for the stage.
     """
 
-    epochs: PositiveFloat = 3
+    # Older runs' fingerprints have this default as 3, not 3.0.
+    epochs: SerializeAsAny[PositiveFloat] = 3
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 1e-5
     max_length: PositiveInt | None = None
     save_steps: PositiveInt = 100
     arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
+class SftConfig(TrainConfig):
+    """SFT.
+
+    Attributes:
+        short_prompts: The share of rows that hold only evidence, claim, and the answer as far as its labels.
+        label_weight: The share of each row's loss that is set aside for its labels.
+    """
+
+    short_prompts: Fraction = later(0.0)
+    label_weight: Threshold = later(0.0)
 
 
 @dataclass(frozen=True)
@@ -147,12 +204,13 @@ class PreferenceConfig(TrainConfig):
     beta: NonNegativeFloat = 0.1
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class SampleConfig:
     """`count` answers for each of the first `max_claims` training claims, `batch_size` claims at a time.
 
     Attributes:
         endpoint: A server that holds the SFT model. Without it, `transformers` generates.
+        short_prompts: Samples, and so trains DPO or GRPO, on evidence and claim alone. SFT must have seen such prompts.
     """
 
     count: Annotated[int, Field(ge=2)] = 8
@@ -161,6 +219,7 @@ class SampleConfig:
     max_claims: PositiveInt | None = None
     batch_size: PositiveInt = 4
     endpoint: EndpointConfig | None = None
+    short_prompts: bool = later(False)
 
 
 @dataclass(frozen=True)
@@ -217,6 +276,7 @@ class TfvRlConfig:
         method: What follows SFT; `sft` exports the SFT model itself.
         variant: The folder in `output` for the rewards and all that follows, so that several
             variants share their data, SFT model and samples. The default is the method's name.
+        dtype: `auto` is bfloat16 where the processor or GPU has instructions for it, and otherwise float32.
         max_failures: The share of a stage's items that a teacher or server may fail on.
         assess: Scores the untrained, SFT and final models' answers to the held-out records.
     """
@@ -226,7 +286,7 @@ class TfvRlConfig:
     method: Literal["sft", "dpo", "grpo"] = "dpo"
     variant: Annotated[str, Field(pattern=r"^\w[\w-]*$")] | None = None
     seed: NonNegativeInt = 0
-    dtype: Dtype = "float32"
+    dtype: Dtype | Literal["auto"] = "float32"
     export_dtype: Dtype = "float32"
     max_failures: Fraction = 0.2
     assess: bool = False
@@ -236,7 +296,7 @@ class TfvRlConfig:
     decompose: DecomposeConfig = field(default_factory=DecomposeConfig)
     prompt: PromptConfig = field(default_factory=PromptConfig)
     lora: LoraSettings = field(default_factory=LoraSettings)
-    sft: TrainConfig = field(default_factory=TrainConfig)
+    sft: SftConfig = field(default_factory=SftConfig)
     sample: SampleConfig = field(default_factory=SampleConfig)
     rewards: RewardsConfig = field(default_factory=RewardsConfig)
     pairs: PairsConfig = field(default_factory=PairsConfig)
@@ -246,6 +306,8 @@ class TfvRlConfig:
     def __post_init__(self) -> None:
         if self.assess and not self.filter.held_out:
             raise FvError("assess needs held-out records. Set filter.held_out.")
+        if self.sample.short_prompts and not self.sft.short_prompts:
+            raise FvError("sample.short_prompts needs a model that has learned them. Set sft.short_prompts.")
 
     @property
     def judges(self) -> tuple[TeacherConfig, ...]:

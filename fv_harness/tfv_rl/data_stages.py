@@ -2,13 +2,15 @@
 
 from collections import Counter
 
+from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.prompting import build_prompt, count_tokens
 from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.collector import crawl
-from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.examples import Reviewed, build_example, decompose
+from fv_harness.tfv_rl.config import CollectConfig, TfvRlConfig
+from fv_harness.tfv_rl.datasets import dataset_source, has_gold_evidence, read_dataset
+from fv_harness.tfv_rl.examples import Reviewed, build_example, decompose, quote
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.readers import read_articles, source_files
 from fv_harness.tfv_rl.records import TrainingRecord, evaluation_statements, filter_articles
@@ -22,16 +24,23 @@ def _counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{reason}: {count}" for reason, count in counts.items() if count)
 
 
+def read_sources(config: CollectConfig) -> list[Article]:
+    """The articles of the user's files, and of the data sets."""
+    own = [article for path in source_files(config.sources) for article in read_articles(path)]
+    return own + [article for name, dataset in config.datasets.items() for article in read_dataset(name, dataset)]
+
+
 def collect(config: TfvRlConfig, stage: Stage) -> Report:
     """Reads the sources and crawls the site."""
-    articles = [article for path in source_files(config.collect.sources) for article in read_articles(path)]
+    articles = read_sources(config.collect)
     pages = crawl(config.collect.crawl) if config.collect.crawl else {}
     failed = Tolerance("Fetching", config.max_failures).count(pages.values(), len(pages))
     articles += [page for page in pages.values() if isinstance(page, Article)]
     if not articles:
-        raise FvError("No articles were found. Name files in collect.sources, or a date range in collect.crawl.")
+        raise FvError("No articles were found. Set collect.datasets, collect.sources or collect.crawl.")
     write_rows(stage.output, articles)
-    return {"articles": len(articles), "pages_listed": len(pages), "failed": failed}
+    origins = {name: dataset_source(name).origin for name in config.collect.datasets}
+    return {"articles": len(articles), "origins": origins, "pages_listed": len(pages), "failed": failed}
 
 
 def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
@@ -43,7 +52,7 @@ def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
 
 def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[TrainingRecord], Report]:
     """The records that pass the filters, and the counts."""
-    excluded = evaluation_statements(config.filter.exclude_splits)
+    excluded = evaluation_statements(config.filter.exclude_splits, every_benchmark=bool(config.collect.datasets))
     records, dropped, removed = filter_articles(articles, config.filter, excluded, config.seed)
     if len(records) <= config.filter.held_out:
         raise FvError(
@@ -60,7 +69,9 @@ def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[T
     }
 
 
-def _half_true(config: TfvRlConfig) -> bool:
+def _half_true(config: TfvRlConfig, dataset: str = "") -> bool:
+    if dataset in BENCHMARKS:
+        return BENCHMARKS[dataset].half_true
     return config.filter.labels.verdicts().get("half-true") == Verdict.NOT_ENOUGH_INFO
 
 
@@ -74,19 +85,30 @@ def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
     """Has the teacher break each record's thinking into steps, and writes prompts and answers."""
     files, teacher = RunFolder(config), load_teacher(config.teacher)
     records = read_rows(files.records, TrainingRecord)
+    words = config.decompose.quote_words
+    quoted = {record.id: quote(record, words) for record in records if words and has_gold_evidence(record.dataset)}
+    taught = [record for record in records if record.id not in quoted]
     results, failed = resumable(
         files.journal("decompose"),
-        records,
+        taught,
         lambda batch: decompose(batch, teacher, config.decompose),
         kind=Reviewed,
         settings=(config.teacher.identity, config.decompose),
         batch_size=config.teacher.batch_size,
         tolerance=Tolerance("The teacher", config.max_failures),
     )
-    reviewed = [(record, each) for record, each in zip(records, results, strict=True) if isinstance(each, Reviewed)]
+    answered = iter(results)
+    outcomes = [(record, quoted.get(record.id) or next(answered)) for record in records]
+    reviewed = [(record, each) for record, each in outcomes if isinstance(each, Reviewed)]
     consistent = [(record, result) for record, result in reviewed if result.consistency > config.decompose.theta]
     built = [
-        build_example(record, result.decomposition, config.prompt, half_true=_half_true(config), teacher=teacher.name)
+        build_example(
+            record,
+            result.decomposition,
+            config.prompt,
+            half_true=_half_true(config, record.dataset),
+            teacher="" if record.id in quoted else teacher.name,
+        )
         for record, result in consistent
     ]
     # A model that learns longer answers than the tasks allow is cut off before its verdict.
@@ -99,7 +121,7 @@ def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
         )
     write_rows(stage.output, examples)
     return {
-        "teacher": teacher.name,
+        "teacher": teacher.name if taught else None,
         "records": len(records),
         "failed": failed,
         "dropped": dropped,

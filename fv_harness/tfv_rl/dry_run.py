@@ -12,9 +12,8 @@ from fv_harness.tfv_rl.articles import Article
 from fv_harness.tfv_rl.backbone import load_tokenizer
 from fv_harness.tfv_rl.collector import check_site
 from fv_harness.tfv_rl.config import TfvRlConfig
-from fv_harness.tfv_rl.data_stages import select_records
+from fv_harness.tfv_rl.data_stages import read_sources, select_records
 from fv_harness.tfv_rl.layout import RunFolder
-from fv_harness.tfv_rl.readers import read_articles, source_files
 from fv_harness.tfv_rl.records import evaluation_statements
 from fv_harness.tfv_rl.training import lora_config, trl_arguments
 from fv_harness.training.checks import check_disk, check_teacher
@@ -57,9 +56,9 @@ def check_needs(config: TfvRlConfig, due: Collection[str]) -> Iterator[str]:
 
 
 def _check_sources(config: TfvRlConfig) -> Iterator[str]:
-    articles = [article for path in source_files(config.collect.sources) for article in read_articles(path)]
+    articles = read_sources(config.collect)
     if crawl := config.collect.crawl:
-        evaluation_statements(config.filter.exclude_splits)
+        evaluation_statements(config.filter.exclude_splits, every_benchmark=bool(config.collect.datasets))
         check_site(crawl)
         yield f"Data: {len(articles):,} articles in files, and {crawl.site}, whose newest can be read"
     else:

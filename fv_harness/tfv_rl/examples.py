@@ -1,16 +1,20 @@
 """Decomposition with its consistency filter, and the prompt and answer that result."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pydantic.dataclasses import dataclass
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.prompting import build_prompt
+from fv_harness.relevance import Relevance
 from fv_harness.tfv_rl.config import DecomposeConfig, PromptConfig
+from fv_harness.tfv_rl.later import later
 from fv_harness.tfv_rl.records import Split, TrainingRecord
 from fv_harness.training.failures import Failure
-from fv_harness.training.teachers.base import Decomposition, Teacher, Thinking
+from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel, Teacher, Thinking
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Example:
     completion: str
     shortened: int = 0
     teacher: str = ""
+    dataset: str = later("")
+
+    def asked(self, *, short: bool) -> str:
+        """The prompt, or in short its first and last paragraphs, which are the evidence and the claim."""
+        paragraphs = self.prompt.split("\n\n")
+        return f"{paragraphs[0]}\n\n{paragraphs[-1]}" if short else self.prompt
 
     def is_answered_by(self, text: str) -> bool:
         """Whether an answer ends with the right verdict."""
@@ -70,6 +80,25 @@ def decompose(records: Sequence[TrainingRecord], teacher: Teacher, config: Decom
     return [results[index] for index in range(len(records))]
 
 
+def quote(record: TrainingRecord, words: int) -> Reviewed:
+    """A benchmark's record as steps, by rule: the claim with its label, then each gold sentence's closest passage.
+
+    The label comes first, so that a small model's verdict does not hang on its choice of passage.
+    """
+    relevance = Relevance(record.claim, _sentences(record, range(len(record.evidence))))
+    cites = record.label != Verdict.NOT_ENOUGH_INFO
+    quotes = [
+        DecomposedStep(relevance.passage(text, words), (), (record.evidence.index(text),) * cites)
+        for text in record.thinking
+    ]
+    judged = DecomposedStep(record.claim, (FactLabel(0, record.label),), ())
+    return Reviewed(Decomposition((record.claim,), (judged, *quotes)), 1.0, 1)
+
+
+def _sentences(record: TrainingRecord, lines: Iterable[int]) -> list[Sentence]:
+    return [Sentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
+
+
 def build_example(
     record: TrainingRecord, decomposition: Decomposition, config: PromptConfig, *, half_true: bool, teacher: str
 ) -> Example:
@@ -87,7 +116,7 @@ def build_example(
         # If every sentence shown were cited, the model would learn to cite them all.
         wanted = (config.sentences + 1) // 2
         lines = sorted([*relied_on[:wanted], *others, *relied_on[wanted:]][: config.sentences])
-    shown = [Sentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
+    shown = _sentences(record, lines)
     prompt = build_prompt(record.claim, shown, speaker=record.speaker, half_true=half_true, budget=config.budget)
     numbers = {sentence.ref.line: number for number, sentence in enumerate(prompt.evidence, 1)}
     steps = tuple(Step(step.text, step.verdict) for step in decomposition.steps)
@@ -99,4 +128,5 @@ def build_example(
         completion=format_answer(answer),
         shortened=prompt.shortened + prompt.left_out,
         teacher=teacher,
+        dataset=record.dataset,
     )

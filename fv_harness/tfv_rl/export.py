@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from fv_harness.tfv_rl.backbone import check_exportable, load_backbone, load_tok
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS, auto_map
+from fv_harness.tfv_rl.scoring import load_judges
 from fv_harness.training.record import data_entry, training_record
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder
@@ -26,17 +28,26 @@ _CODE = "fv_harness.tfv_rl.model.verifier"
 _PROBED_TOKENS = 64
 
 
-def describe_training(config: TfvRlConfig, records: int, teacher: str | None) -> dict[str, Any]:
-    """The content of `training.json`, from which the card is written."""
-    data = [data_entry(config.collect.name, "train", records, "own")]
+def describe_training(
+    config: TfvRlConfig, records: Mapping[str, int], origins: Mapping[str, str], teacher: str | None
+) -> dict[str, Any]:
+    """The content of `training.json`, from which the card is written. `records` are counted by data set."""
+    data = [
+        data_entry(name or config.collect.name, "train", count, origins.get(name, "own"))
+        for name, count in records.items()
+    ]
     return training_record("tfv_rl", config, [config.model], data, teacher)
 
 
-def export_model(config: TfvRlConfig, stage: TrackedStage, sft: TrackedStage) -> Report:
+def export_model(config: TfvRlConfig, stage: TrackedStage, collect: TrackedStage, sft: TrackedStage) -> Report:
     """Writes the run's checkpoint."""
-    files = RunFolder(config)
+    files, report = RunFolder(config), sft.report()
     examples = files.read_examples("train")
-    training = describe_training(config, sft.report().get("trained_on", len(examples)), examples[0].teacher or None)
+    records = report.get("by_source") or {examples[0].dataset: report.get("trained_on", len(examples))}
+    teachers = [example.teacher for example in examples if example.teacher]
+    teachers += [judge.name for judge in load_judges(config) if config.method != "sft"]
+    teacher = "; ".join(dict.fromkeys(teachers)) or None
+    training = describe_training(config, records, collect.report().get("origins", {}), teacher)
     return export(config, files.adapter, stage.output, training, examples[0].prompt + examples[0].completion)
 
 

@@ -6,11 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+from pydantic_core import to_jsonable_python
+
+from fv_harness.devices import has_bfloat16
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.answer_stages import assess, assess_settings, sample_answers, sampler_identity
 from fv_harness.tfv_rl.backbone import check_exportable
 from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.data_stages import collect, decompose_records, decompose_settings, filter_records
+from fv_harness.tfv_rl.datasets import check_datasets, dataset_source
 from fv_harness.tfv_rl.dry_run import check_needs
 from fv_harness.tfv_rl.export import describe_training, export_model
 from fv_harness.tfv_rl.layout import RunFolder
@@ -25,7 +30,14 @@ from fv_harness.training.stage import Report, TrackedStage
 def plan(config: TfvRlConfig) -> Run:
     """The run that the config calls for."""
     check_trl_arguments(config)
+    check_datasets(config.collect.datasets)
+    if config.dtype == "auto":
+        config = replace(
+            config, dtype="bfloat16" if has_bfloat16("cuda" if torch.cuda.is_available() else "cpu") else "float32"
+        )
     files, crawl, sample = RunFolder(config), config.collect.crawl, config.sample
+    # In a fingerprint only where it is on, so that older runs resume.
+    short = ["short prompts"] if sample.short_prompts else []
 
     def stage(
         name: str,
@@ -38,25 +50,28 @@ def plan(config: TfvRlConfig) -> Run:
         return TrackedStage(name, partial(work, config), inputs, output, folder=files.root, settings=settings, **more)
 
     def trained(name: str) -> object:
-        return config.model, config.dtype, config.seed, replace(getattr(config, name), save_steps=1)
+        return config.model, config.dtype, config.seed, to_jsonable_python(getattr(config, name)) | {"save_steps": 1}
 
     def grpo_settings() -> object:
         decoding = sample.count, sample.temperature, sample.top_p, sample.max_claims, config.prompt.answer_tokens
-        return trained("grpo"), decoding, reward_settings(config)
+        return trained("grpo"), decoding, reward_settings(config), *short
 
-    def crawled() -> object:
-        return crawl and (crawl.site, crawl.start, crawl.end)
+    def collected() -> object:
+        crawled = crawl and (crawl.site, crawl.start, crawl.end)
+        datasets = {name: (each, dataset_source(name)) for name, each in config.collect.datasets.items()}
+        return (crawled, datasets) if datasets else crawled
+
+    def sampled() -> object:
+        return sampler_identity(config), sample.max_claims, *short
 
     training = {"distributed": True, "precheck": partial(check_exportable, config.model)}
     scoring, sources = partial(reward_settings, config), partial(source_files, config.collect.sources)
 
-    articles = stage("collect", collect, [], files.articles, crawled, sources=sources)
+    articles = stage("collect", collect, [], files.articles, collected, sources=sources)
     records = stage("filter", filter_records, [articles], files.records, lambda: (config.filter, config.seed))
     examples = stage("decompose", decompose_records, [records], files.examples, lambda: decompose_settings(config))
     sft = stage("sft", train_sft, [examples], files.sft_adapter, lambda: (trained("sft"), config.lora), **training)
-    samples = stage(
-        "sample", sample_answers, [examples, sft], files.samples, lambda: (sampler_identity(config), sample.max_claims)
-    )
+    samples = stage("sample", sample_answers, [examples, sft], files.samples, sampled)
     combiner = stage("combiner", fit_combiner, [examples, samples], files.combiner, scoring)
     fitted = [combiner] if config.rewards.fits_combiner else []
     rewards = stage("reward", score_answers, [examples, samples, *fitted], files.rewards, scoring)
@@ -70,8 +85,10 @@ def plan(config: TfvRlConfig) -> Run:
         "grpo": [samples, combiner, grpo] if fitted else [grpo],
     }
     stages = [articles, records, examples, sft, *after_sft[config.method]]
-    last, described = stages[-1], partial(describe_training, config, 0, None)
-    stages.append(stage("export", partial(export_model, sft=sft), [examples, last], files.model, described))
+    last, described = stages[-1], partial(describe_training, config, {"": 0}, {}, None)
+    stages.append(
+        stage("export", partial(export_model, collect=articles, sft=sft), [examples, last], files.model, described)
+    )
     if config.assess:
         stages.append(stage("assess", assess, [examples, sft, last], files.held_out, lambda: assess_settings(config)))
     _check_sources(config, stages)

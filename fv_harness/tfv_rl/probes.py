@@ -8,7 +8,7 @@ from fv_harness.answers import Step, format_answer, parse_answer
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.examples import Example
-from fv_harness.tfv_rl.rewards import Rewarder
+from fv_harness.tfv_rl.rewards import Reward, Rewarder
 from fv_harness.training.failures import Failure
 
 # How often, in per cent, the faithful answer must outscore each rival.
@@ -58,11 +58,26 @@ def count_wins(examples: Sequence[Example], rewarder: Rewarder, seed: int) -> di
         texts = [
             format_answer(replace(human, steps=chain)) for chain in (faithful(example.steps, rng), *chains.values())
         ]
-        totals = []
-        for reward in rewarder.score([example.id] * len(texts), texts):
-            if isinstance(reward, Failure):
-                raise FvError(f"A judge failed ({reward.reason}). Mend the cause and run again.")
-            totals.append(reward.total)
+        totals = [reward.total for reward in _scores(rewarder, [example.id] * len(texts), texts)]
         for name, total in zip(chains, totals[1:], strict=True):
             outcomes.setdefault(name, []).append(totals[0] > total)
     return {name: (sum(won), len(won)) for name, won in outcomes.items()}
+
+
+def judged_by_label(examples: Sequence[Example], rewarder: Rewarder) -> dict[Verdict, list[float]]:
+    """The strong-to-weak rewards of the human answers, by their label."""
+    rewards = _scores(rewarder, [example.id for example in examples], [example.completion for example in examples])
+    by_label: dict[Verdict, list[float]] = {}
+    for example, reward in zip(examples, rewards, strict=True):
+        if reward.strong_to_weak is not None:
+            by_label.setdefault(example.label, []).append(reward.strong_to_weak)
+    return by_label
+
+
+def _scores(rewarder: Rewarder, example_ids: Sequence[str], texts: Sequence[str]) -> list[Reward]:
+    rewards = []
+    for reward in rewarder.score(example_ids, texts):
+        if isinstance(reward, Failure):
+            raise FvError(f"A judge failed ({reward.reason}). Mend the cause and run again.")
+        rewards.append(reward)
+    return rewards

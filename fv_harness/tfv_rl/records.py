@@ -4,14 +4,18 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
+
+from pydantic.dataclasses import dataclass
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.ratings import states_rating
 from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.tfv_rl.articles import FLIPS, Article
 from fv_harness.tfv_rl.config import FilterConfig
+from fv_harness.tfv_rl.datasets import has_gold_evidence
+from fv_harness.tfv_rl.later import later
 
 Split = Literal["train", "held_out"]
 
@@ -37,12 +41,20 @@ class TrainingRecord:
     speaker: str | None = None
     date: str | None = None
     split: Split = "train"
+    dataset: str = later("")
 
 
-def evaluation_statements(splits: Sequence[str]) -> dict[str, set[str]]:
-    """The statements of each of `politifact_fv`'s splits, as `letters_and_digits` writes them."""
-    benchmark = BENCHMARKS["politifact"]
-    return {name: {letters_and_digits(claim.text) for claim in benchmark.load_split(name).claims} for name in splits}
+def evaluation_statements(splits: Sequence[str], *, every_benchmark: bool = False) -> dict[str, set[str]]:
+    """The claims of these splits of `politifact_fv`, and of all that the tasks score, in `letters_and_digits`."""
+    wanted = {f"politifact_fv_{split}": ("politifact", split) for split in splits}
+    for name, benchmark in BENCHMARKS.items() if every_benchmark else ():
+        # The bundled sample has no home page, and its claims are invented.
+        if benchmark.homepage and (key := (name, benchmark.default_split())) not in wanted.values():
+            wanted["_".join(key)] = key
+    return {
+        key: {letters_and_digits(claim.text) for claim in BENCHMARKS[name].load_split(split).claims}
+        for key, (name, split) in wanted.items()
+    }
 
 
 def filter_articles(
@@ -62,21 +74,24 @@ def filter_articles(
 
     drop("repeated_article", _repeats(lambda article: article.url))
     for name, statements in excluded.items():
-        drop(f"in_politifact_fv_{name}", lambda article, known=statements: letters_and_digits(article.claim) in known)  # type: ignore[misc]
+        drop(f"in_{name}", lambda article, known=statements: letters_and_digits(article.claim) in known)  # type: ignore[misc]
     drop("flip_rating", lambda article: article.rating in FLIPS)
     drop("rating_not_used", lambda article: article.rating not in verdicts)
-    drop("short_claim", lambda article: len(article.claim.split()) < config.min_claim_words)
-    drop("no_ruling_section", lambda article: not article.ruling)
-    sifted = [_sift(article) for article in kept]
+    drop("short_claim", lambda article: _is_article(article) and len(article.claim.split()) < config.min_claim_words)
+    drop("no_ruling_section", lambda article: _is_article(article) and not article.ruling)
+    sifted = [(article, []) if has_gold_evidence(article.dataset) else _sift(article) for article in kept]
     # Of articles that end up alike, the first is the one that stays.
     kept[:], lost = [article for article, _ in sifted], dict(reversed(sifted))
     drop("no_thinking", lambda article: not article.ruling)
-    drop("too_little_evidence", lambda article: len(article.evidence) < config.min_evidence)
+    drop("too_little_evidence", lambda article: _is_article(article) and len(article.evidence) < config.min_evidence)
     limit = config.max_thinking_words
     drop("long_thinking", lambda article: limit and len(" ".join(article.ruling).split()) > limit)
     drop("repeated_claim", _repeats(lambda article: letters_and_digits(article.claim)))
 
     kept.sort(key=lambda article: _digest(f"{seed} {letters_and_digits(article.claim)}"))
+    if config.balance:
+        balanced = _balanced(kept, verdicts)
+        dropped["over_balance"], kept[:] = len(kept) - len(balanced), balanced
     wanted = kept[: config.held_out + config.max_records] if config.max_records else kept
     dropped["over_max_records"] = len(kept) - len(wanted)
     records = [
@@ -90,10 +105,26 @@ def filter_articles(
             article.speaker,
             article.date,
             "held_out" if position < config.held_out else "train",
+            article.dataset,
         )
         for position, article in enumerate(wanted)
     ]
     return records, dropped, dict(Counter(reason for article in wanted for reason in lost[article]))
+
+
+def _is_article(article: Article) -> bool:
+    """The paper's filters are for articles. A benchmark's claims are kept as its task asks them."""
+    return article.dataset not in BENCHMARKS
+
+
+def _balanced(articles: Sequence[Article], verdicts: Mapping[str, Verdict]) -> list[Article]:
+    """Each source's verdicts in turn until one runs out, with the sources spread evenly: any start is balanced too."""
+    sources: dict[str, dict[Verdict, list[Article]]] = {}
+    for article in articles:
+        sources.setdefault(article.dataset, {}).setdefault(verdicts[article.rating], []).append(article)
+    rounds = [list(zip(*by_verdict.values(), strict=False)) for by_verdict in sources.values()]
+    placed = [(number / len(source), group) for source in rounds for number, group in enumerate(source)]
+    return [article for _, group in sorted(placed, key=lambda entry: entry[0]) for article in group]
 
 
 def _repeats(key: Callable[[Article], str | None]) -> Callable[[Article], bool]:

@@ -9,7 +9,7 @@ from fv_harness.tfv_rl.config import TfvRlConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pairs import Sample, Scored, build_pairs, count_by_label, spread
 from fv_harness.tfv_rl.rewards import judged_marks
-from fv_harness.tfv_rl.scoring import load_judges, load_rewarder, score_samples
+from fv_harness.tfv_rl.scoring import judge_version, load_judges, load_rewarder, score_samples
 from fv_harness.training.failures import Tolerance
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, resumable, write_rows
@@ -36,7 +36,7 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
         attempts,
         lambda batch: judged_marks(judges, batch),
         kind=list[float],
-        settings=[judge.identity for judge in config.judges],
+        settings=[*(judge.identity for judge in config.judges), *judge_version(config)],
         batch_size=config.teacher.batch_size,
         tolerance=Tolerance("Judging", config.max_failures),
     )
@@ -75,6 +75,7 @@ def make_pairs(config: TfvRlConfig, stage: Stage) -> Report:
     """Sets chosen answers against rejected ones."""
     files = RunFolder(config)
     examples, scored = files.read_examples("train"), read_rows(files.rewards, Scored)
-    pairs, report = build_pairs(scored, {example.id: example.prompt for example in examples}, config.pairs)
+    prompts = {example.id: example.asked(short=config.sample.short_prompts) for example in examples}
+    pairs, report = build_pairs(scored, prompts, config.pairs)
     write_rows(stage.output, pairs)
     return report | {"by_label": count_by_label(scored, pairs, {example.id: example.label for example in examples})}

@@ -25,6 +25,11 @@ def reward_settings(config: TfvRlConfig) -> object:
     return replace(config.rewards, judges=()), [judge.identity for judge in config.judges]
 
 
+def judge_version(config: TfvRlConfig) -> list[int]:
+    """Keeps the first release's local marks out of a journal's new ones. A stage that it finished stays done."""
+    return [2] if config.rewards.strong_to_weak and not all(judge.endpoint for judge in config.judges) else []
+
+
 def load_rewarder(config: TfvRlConfig, examples: Sequence[Example]) -> Rewarder:
     """The run's rewards, over these examples."""
     combiner = Combiner.load(RunFolder(config).combiner) if config.rewards.fits_combiner else None
@@ -37,12 +42,13 @@ def score_samples(
     """The samples that could be scored, and why the others could not."""
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
     files, tolerance = RunFolder(config), Tolerance("Judging", config.max_failures, was_judged)
+    combiner = [content_hash(files.combiner)] if config.rewards.fits_combiner else []
     results, _ = resumable(
         files.journal("rewards"),
         [(sample.id, sample.text, contexts[sample.id]) for sample in samples],
         lambda batch: rewarder.score([item[0] for item in batch], [item[1] for item in batch]),
         kind=Reward,
-        settings=(reward_settings(config), [content_hash(files.combiner)] if config.rewards.fits_combiner else []),
+        settings=(reward_settings(config), combiner, *judge_version(config)),
         batch_size=config.teacher.batch_size,
         tolerance=tolerance,
     )

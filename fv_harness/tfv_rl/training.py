@@ -1,6 +1,8 @@
 """SFT, DPO and GRPO with TRL. TRL is given no length limit: rows that are too long are counted out here."""
 
+import functools
 import shutil
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import torch
 from accelerate.utils import gather_object
 from datasets import Dataset
 from peft import LoraConfig
+from torch.nn.functional import pad
 from transformers import set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
@@ -19,6 +22,7 @@ from fv_harness.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from fv_harness.tfv_rl.pairs import Pair
 from fv_harness.tfv_rl.scoring import load_rewarder
 from fv_harness.tfv_rl.trl_rewards import TrlRewards
+from fv_harness.tfv_rl.weighted_sft import WeightedSftTrainer, weighted_row
 from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder, read_rows
@@ -42,14 +46,20 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
         files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
     examples = files.read_examples("train")
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer)
-    rows = [{"prompt": example.prompt, "completion": example.completion} for example in examples]
-    lengths = [_length(tokenizer, example.prompt + example.completion) for example in examples]
+    model = load_backbone(config.model, config.dtype, tokenizer, train=True)
+    if weighted := config.sft.label_weight or config.sft.short_prompts:
+        rows: list[dict[str, Any]] = [weighted_row(tokenizer, example, config.sft) for example in examples]
+        lengths = [len(row["input_ids"]) for row in rows]
+    else:
+        rows = [{"prompt": example.prompt, "completion": example.completion} for example in examples]
+        lengths = [_length(tokenizer, example.prompt + example.completion) for example in examples]
+    rows = [row | {"source": example.dataset} for row, example in zip(rows, examples, strict=True)]
     dataset = _fitting("sft", rows, lengths, config.sft, model)
     peft_config = lora_config(config.lora, model)
     set_seed(config.seed)
-    trainer = SFTTrainer(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
-    return _train(trainer, stage, len(rows), len(dataset))
+    kind = WeightedSftTrainer if weighted else SFTTrainer
+    trainer = kind(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
+    return _train(trainer, stage, len(rows), len(dataset)) | {"by_source": dict(Counter(dataset["source"]))}
 
 
 def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
@@ -62,7 +72,27 @@ def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     lengths = [max(_length(tokenizer, pair.prompt + text) for text in (pair.chosen, pair.rejected)) for pair in pairs]
     dataset = _fitting("dpo", rows, lengths, config.dpo, model)
     trainer = DPOTrainer(model, args=args, train_dataset=dataset, processing_class=tokenizer)
+    if args.use_cpu:
+        _skip_prompt_logits(model.get_base_model())
     return _train(trainer, stage, len(rows), len(dataset))
+
+
+def _skip_prompt_logits(model: Any) -> None:
+    """On a CPU, TRL computes logits for the prompts too and discards them, which in a small model is much of a step."""
+    score = model.forward
+
+    @functools.wraps(score)
+    def forward(*args: Any, labels: torch.Tensor, **kwargs: Any) -> Any:
+        start = int((labels >= 0).any(dim=0).nonzero()[0]) - 1
+
+        def crop(_module: Any, _inputs: Any, states: Any) -> None:
+            states.last_hidden_state = states.last_hidden_state[:, start:]
+
+        with model.base_model.register_forward_hook(crop):
+            scores = score(*args, labels=labels[:, start:], **kwargs)
+        return type(scores)(**{key: pad(value, (start, 0)) if value.dim() else value for key, value in scores.items()})
+
+    model.forward = forward
 
 
 def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
@@ -73,8 +103,8 @@ def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     args = trl_arguments(config, stage.name, stage.checkpoints)
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
-    rows = [{"prompt": example.prompt, "example_id": example.id} for example in asked]
-    lengths = [_length(tokenizer, example.prompt) + answer_tokens for example in asked]
+    rows = [{"prompt": example.asked(short=sample.short_prompts), "example_id": example.id} for example in asked]
+    lengths = [_length(tokenizer, row["prompt"]) + answer_tokens for row in rows]
     dataset = _fitting("grpo", rows, lengths, config.grpo, model)
     claims_a_step = args.generation_batch_size // args.num_generations
     if len(dataset) < claims_a_step:
@@ -99,7 +129,9 @@ def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
 
 def lora_config(lora: LoraSettings, model: Any) -> Any:
     """PEFT's settings for a new adapter on `model`."""
+    frozen = range(model.config.num_hidden_layers - lora.top_layers if lora.top_layers else 0)
     return LoraConfig(
+        exclude_modules=rf".*\.layers\.({'|'.join(map(str, frozen))})\..*" if frozen else None,
         task_type="CAUSAL_LM",
         r=lora.rank,
         lora_alpha=lora.alpha,

@@ -84,6 +84,17 @@ def test_results_of_another_model_or_of_older_weights_are_refused(model, tmp_pat
     assert "are newer than" in fv_error(capsys, *command, tmp_path / "a")
 
 
+def test_a_card_names_the_terms_of_each_source(models, tmp_path, capsys):
+    folder = shutil.copytree(models / "tfv_rl", tmp_path / "model")
+    training = json.loads((folder / "training.json").read_text())
+    training["data"] += [training["data"][0] | {"name": name} for name in ("fin_fact", "averitec")]
+    (folder / "training.json").write_text(json.dumps(training))
+    fv(capsys, "publish", folder, "org/m", "--dry-run", "--out", tmp_path / "out")
+    rows = [line.split(" | ") for line in (tmp_path / "out/README.md").read_text().splitlines() if "| train |" in line]
+    assert [row[0].split()[1] for row in rows] == ["PolitiFact", "Fin-Fact's", "AVeriTeC"]
+    assert [row[-1].split()[0] for row in rows] == ["not", "PolitiFact's", "cc-by-nc-4.0"]
+
+
 def test_cards_give_the_base_model_data_teacher_licence_and_limits(models, tmp_path, capsys, caplog):
     def card(name, *options):
         out = tmp_path / f"{name}{len(options)}"

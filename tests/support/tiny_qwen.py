@@ -115,5 +115,11 @@ def save_tiny_tfv_rl(folder, base=None):
             task_type="CAUSAL_LM", target_modules="all-linear", lora_alpha=0.05, init_lora_weights=False
         )
         get_peft_model(AutoModelForCausalLM.from_pretrained(config.model), settings).save_pretrained(work / "adapter")
-        export(config, work / "adapter", Path(folder), describe_training(config, 12, "a test's teacher"), "A claim.")
+        export(
+            config,
+            work / "adapter",
+            Path(folder),
+            describe_training(config, {"": 12}, {}, "a test's teacher"),
+            "A claim.",
+        )
     return folder

@@ -67,7 +67,8 @@ def test_the_reward_check_fails_when_a_target_is_missed(copied, monkeypatch, cap
     assert check_tfv_rl_rewards.main(copied.arguments()) == status
     _, another, *rest = capsys.readouterr().out.splitlines()
     assert another.endswith(f"target 90%: {outcome}")
-    assert [line.partition(": ")[2] for line in rest] == ["15 of 20 (75.0%), target 75%: met"] * 3
+    assert [line.partition(": ")[2] for line in rest[:3]] == ["15 of 20 (75.0%), target 75%: met"] * 3
+    assert sum(int(line.split()[-1]) for line in rest[3:]) == 3
 
 
 def test_the_combiner_is_fitted_before_the_rewards(copied, caplog):
@@ -87,6 +88,8 @@ def test_a_stage_runs_alone_on_the_users_own_file(trained, fresh):
         (["--stage", "dop"], "no stage 'dop'"),
         (["variant=new", "--stage", "dpo"], "Run the stage pairs first"),
         (["sft.epochs=2", "--stage", "dpo"], "Run the stage sft again"),
+        (["collect.datasets=[wice]"], "wice has no training data"),
+        (["sample.short_prompts=true"], "Set sft.short_prompts"),
         (["sft.epoch=2"], "unknown key sft.epoch"),
         (["sft.arguments.packing=true"], "cannot set packing"),
         (["lora.targets=[q_proj, v_prj]"], "['v_prj'] names no layer"),

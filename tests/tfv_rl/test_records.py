@@ -41,7 +41,7 @@ def test_each_filter_counts_what_it_drops():
     }
     config = FilterConfig(LabelsConfig(not_enough_info=()), max_thinking_words=4, max_records=1)
     records, counts, _ = filter_articles(
-        [article(0), *dropped.values()], config, {"test": {letters(article(1).claim)}}, 0
+        [article(0), *dropped.values()], config, {"politifact_fv_test": {letters(article(1).claim)}}, 0
     )
     assert counts == dict.fromkeys(dropped, 1)
     assert [(record.label, record.thinking) for record in records] == [(Verdict.REFUTES, ("Spending fell.",))]

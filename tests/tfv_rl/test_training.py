@@ -1,13 +1,19 @@
 import json
 import math
 import shutil
+from dataclasses import replace
 
 import pytest
+import torch
 from safetensors.torch import load_file
-from transformers import AutoTokenizer, Trainer, TrainingArguments
+from torch.nn.functional import cross_entropy
+from transformers import AutoModelForCausalLM, AutoTokenizer, Trainer, TrainingArguments
 from trl import SFTTrainer
 
+from fv_harness.tfv_rl.config import SftConfig
+from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pipeline import plan
+from fv_harness.tfv_rl.weighted_sft import weighted_row
 from tests.support.files import read_jsonl
 from tests.support.openai_server import Reply, openai_server
 from tests.support.processes import run, two_processes
@@ -28,6 +34,13 @@ def test_dpo_starts_from_the_sft_adapter_and_takes_it_as_its_reference(copied):
     assert copied.train(every_step, "--stage", "dpo") == 0
     assert copied.report("dpo")["log"][0]["loss"] == pytest.approx(math.log(2), abs=1e-4)
     assert 0 < largest_change(copied.output / "sft_adapter", copied.model.parent / "adapter") < 0.01
+
+
+def test_skipping_the_prompts_logits_does_not_change_what_dpo_learns(trained, copied, monkeypatch):
+    monkeypatch.setattr("fv_harness.tfv_rl.training._skip_prompt_logits", lambda _: None)
+    shutil.rmtree(copied.model.parent / "adapter")
+    assert copied.train("--stage", "dpo") == 0
+    assert largest_change(trained.model.parent / "adapter", copied.model.parent / "adapter") < 1e-4
 
 
 def test_sft_learns_the_whole_answer_and_its_end_but_not_the_prompt(copied, monkeypatch):
@@ -122,3 +135,38 @@ def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
         report = copied.report(stage)
         assert (report["processes"], report["steps"]) == (2, (report["rows"] + 1) // 2)
     assert largest_change(copied.output / "sft_adapter", copied.model / "adapter") > 0
+
+
+@pytest.mark.parametrize("short", [0, 1])
+def test_a_share_of_the_loss_goes_to_each_labels_first_mention_and_a_short_row_ends_there(trained, short):
+    tokenizer = AutoTokenizer.from_pretrained(trained.model)
+    start, rest = "1. Parks. [", "REFUTES]\n2. Spending fell.\nSentences: 1\nVerdict: REFUTES"
+    example = replace(RunFolder(trained.config()).read_examples("train")[0], completion=start + rest)
+    row = weighted_row(tokenizer, example, SftConfig(short_prompts=short, label_weight=0.6))
+    ids, loss = torch.tensor(row["input_ids"]), torch.tensor(row["weights"])
+    assert (float(loss.sum()), int((loss > 0.6).sum())) == (pytest.approx(1), 1)
+    assert tokenizer.decode(ids[: loss.argmax()]) == example.asked(short=short) + start
+    assert tokenizer.decode(ids[loss == 0]) == example.asked(short=short)
+    assert len(ids) == loss.argmax() + 1 if short else ids[-1] == tokenizer.eos_token_id
+    assert ("Oak" in example.asked(short=short)) != short
+
+
+def test_the_weighted_loss_is_that_of_each_row_alone_and_moves_only_the_top_layers(copied):
+    one_step = "sft={epochs: 1, batch_size: 3, label_weight: 0.5, short_prompts: 0.5}", "lora.top_layers=1"
+    logged = "sft.arguments={gradient_accumulation_steps: 3, logging_steps: 1}"
+    assert copied.train(*one_step, logged, "--stage", "sft") == 0
+    config, losses = copied.config(*one_step), []
+    tokenizer, model = AutoTokenizer.from_pretrained(config.model), AutoModelForCausalLM.from_pretrained(config.model)
+    for example in RunFolder(config).read_examples("train"):
+        ids, shares = map(torch.tensor, weighted_row(tokenizer, example, config.sft).values())
+        losses.append(cross_entropy(model(ids[None]).logits[0, :-1].detach(), ids[1:], reduction="none") @ shares[1:])
+    assert copied.report("sft")["log"][0]["loss"] == pytest.approx(float(sum(losses)) / 9, rel=1e-3)
+    layers = {name.partition(".layers.")[2][0] for name in weights(copied.output / "sft_adapter")}
+    assert layers == {str(model.config.num_hidden_layers - 1)}
+
+
+@pytest.mark.parametrize(("instructions", "dtype"), [(True, "bfloat16"), (False, "float32")])
+def test_dtype_auto_follows_the_processor(trained, monkeypatch, instructions, dtype):
+    monkeypatch.setattr("fv_harness.tfv_rl.pipeline.has_bfloat16", lambda _: instructions)
+    auto, named = (plan(trained.config(f"dtype={each}")).stages[3] for each in ("auto", dtype))
+    assert (auto.fingerprint, auto.is_done()) == (named.fingerprint, not instructions)

@@ -10,7 +10,9 @@ export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
 #   endpoint: {base_url: "https://api.openai.com/v1", model: gpt-4o, api_key_env: OPENAI_API_KEY, max_requests: 60000}
 
 collect:
-  crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}  # the paper's years
+  datasets: [fin_fact, averitec]  # ours: fact-checkers' reasoning that needs no crawl
+  # The paper's own data, a day's crawl:
+  # crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}
 filter: {min_claim_words: 10, min_evidence: 2, max_records: 5000}  # the paper's
 decompose:
   theta: 0.8  # the paper's
@@ -22,7 +24,7 @@ sample: {count: 8, temperature: 1.0, top_p: 0.95}  # ours
 rewards: {tau: 0.1, others: 15}  # ours
 pairs:
   alpha: 0.8  # the paper's
-  # Ours, as the local judge favours NOT ENOUGH INFO. With a strong judge, false gives the paper's absolute alpha.
+  # Ours, so that hard claims give pairs too. false gives the paper's absolute alpha.
   scale_within_claim: true
 dpo:
   epochs: 3  # the paper's, as are batch_size and learning_rate

@@ -11,7 +11,9 @@ export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
 #   endpoint: {base_url: "https://api.openai.com/v1", model: gpt-4o, api_key_env: OPENAI_API_KEY, max_requests: 60000}
 
 collect:
-  crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}  # the paper's years
+  datasets: [fin_fact, averitec]  # ours: fact-checkers' reasoning that needs no crawl
+  # The paper's own data, a day's crawl:
+  # crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}
 filter: {min_claim_words: 10, min_evidence: 2, max_records: 5000}  # the paper's
 decompose:
   theta: 0.8  # the paper's

@@ -1,0 +1,30 @@
+# Teaches SmolLM2-135M to verify FEVER claims, on a CPU, with no crawl and no key.
+# All settings here are ours.
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+output: runs/tfv_rl/smollm2_fever
+dtype: auto
+
+collect:
+  datasets:
+    fever: {max_claims: 7000, sentences: 3}
+filter: {balance: true, held_out: 300, max_records: 3000}
+decompose: {quote_words: 10}
+prompt: {answer_tokens: 96}
+
+lora: {top_layers: 20}
+sft:
+  epochs: 1
+  batch_size: 3
+  learning_rate: 7.0e-4
+  save_steps: 25
+  short_prompts: 0.9
+  label_weight: 0.7
+  arguments: {gradient_accumulation_steps: 2, warmup_steps: 10, train_sampling_strategy: group_by_length}
+sample: {count: 4, temperature: 1.0, max_claims: 450, batch_size: 12, short_prompts: true}
+pairs: {scale_within_claim: true, max_per_claim: 1}
+dpo:
+  epochs: 1
+  batch_size: 1
+  learning_rate: 5.0e-5
+  save_steps: 10
+  arguments: {gradient_accumulation_steps: 8}

@@ -1,0 +1,1 @@
+../../../fv_harness/training/recipes/tfv_rl/smollm2_fever.yaml
