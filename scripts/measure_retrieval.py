@@ -26,9 +26,13 @@ def _outcomes(name: str, claim: Claim, pages: list[str], refs: list[SentenceRef]
         return [("fever: evidence recall at 5", fever.tally_evidence(str(claim.label), claim.evidence, refs).recall)]
     if name == "scifact":
         return [("scifact: abstract recall at 3", page in pages[:3]) for page in gold_pages]
+    outcomes = {
+        "fact F1 of the top 3": f1(*hover.count_facts(claim.evidence[0], refs[:3])),
+        "gold sentences in the top 10": fmean(ref in refs for ref in claim.evidence[0]),
+        "all gold pages in the top 25": gold_pages <= set(pages[:25]),
+    }
     return [
-        (f"hover_{claim.hops}hop: fact F1 of the top 3", f1(*hover.count_facts(claim.evidence[0], refs[:3]))),
-        (f"hover_{claim.hops}hop: all gold pages in the top 25", gold_pages <= set(pages[:25])),
+        (f"{task}: {key}", value) for task in ("hover", f"hover_{claim.hops}hop") for key, value in outcomes.items()
     ]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from fv_harness.benchmarks.base import resolve, whole_gold_sets
 from fv_harness.claims import Claim, Sentence
 from fv_harness.corpus.layout import Page
+from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import Retriever
 
@@ -29,6 +30,11 @@ def gold_set(claim: Claim, read: Callable[[str], Page | None]) -> list[Sentence]
     return sentences
 
 
+def distractor_depth(claim: Claim, corpus: Corpus, count: int) -> int:
+    """How many sentences `gold_among_distractors` asks the retriever for."""
+    return count + len(resolve(itertools.chain(*claim.evidence), corpus.page))
+
+
 def gold_among_distractors(claim: Claim, retriever: Retriever, count: int) -> list[Sentence]:
     """One gold set, filled up to `count` with the best non-gold sentences, in seeded order.
 
@@ -40,7 +46,7 @@ def gold_among_distractors(claim: Claim, retriever: Retriever, count: int) -> li
     gold = resolve(itertools.chain(*claim.evidence), corpus.page)
     # Told apart by content, since a gold id and the corpus's may differ in Unicode form.
     taken = {(sentence.title, sentence.text) for sentence in gold}
-    depth = count + len(gold)
+    depth = distractor_depth(claim, corpus, count)
     drawn = rng.sample(range(corpus.num_sentences), min(2 * depth, corpus.num_sentences))
     for sentence in itertools.chain(retriever.find(claim, depth), map(corpus.sentence_at, drawn)):
         if len(shown) >= count:

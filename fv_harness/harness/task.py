@@ -148,6 +148,8 @@ class VerificationTask(ConfigurableTask):
                 "Start fewer processes, or raise --limit."
             )
         self._running = [self._data.claims[index] for _, index in chosen]
+        if isinstance(self._form, PromptForm) or not self._form.searches_for_itself:
+            self._data.search_ahead(self._running[rank::world_size])
         for doc_id, index in tqdm(chosen[rank::world_size], desc=f"Evidence for {task}", delay=2):
             yield doc_id, docs[index]
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved
 from fv_harness.benchmarks.custom import Custom, open_claims
-from fv_harness.benchmarks.evidence import documents, gold_among_distractors, gold_set
+from fv_harness.benchmarks.evidence import distractor_depth, documents, gold_among_distractors, gold_set
 from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
@@ -92,6 +92,7 @@ class TaskData:
         self._found: dict[str | int, list[Sentence] | None] = {}
         self.read_page: PageReader = lambda _: None
         self._choose: Callable[[Claim], list[Sentence] | None] = lambda _: None
+        self._search_ahead: Callable[[list[Claim]], None] = lambda _: None
         self._provenance: dict[str, Any] = {
             **benchmark.describe(),
             "subset": subset,
@@ -138,6 +139,7 @@ class TaskData:
                 options.retriever or benchmark.retriever, self.corpus, self.claims
             )
             self._choose = lambda claim: retriever.find(claim, count)
+            self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
             self._provenance |= {"retriever": retriever.name, "sentences": count}
         else:
             self.read_page = read = benchmark.document_reader(self.split)
@@ -146,6 +148,9 @@ class TaskData:
             elif options.distractors:
                 bm25 = open_retriever("bm25", benchmark.corpus())
                 self._choose = lambda claim: gold_among_distractors(claim, bm25, count)
+                self._search_ahead = lambda claims: bm25.search_ahead(
+                    (claim, distractor_depth(claim, bm25.corpus, count)) for claim in claims
+                )
                 self._provenance |= {"distractors": True, "sentences": count}
             else:
                 self._choose = lambda claim: gold_set(claim, read)
@@ -163,6 +168,10 @@ class TaskData:
     def provenance(self) -> dict[str, Any]:
         """What the results rest on, as plain data that is stored with them."""
         return self._provenance | (self._retriever.provenance if self._retriever else {})
+
+    def search_ahead(self, claims: Iterable[Claim]) -> None:
+        """Searches on all cores for the claims whose evidence is about to be asked for."""
+        self._search_ahead([claim for claim in claims if claim.id not in self._found])
 
     def evidence(self, claim: Claim) -> list[Sentence] | None:
         """The sentences to show; `None` when closed book."""

@@ -66,6 +66,7 @@ class VerifierForm:
             raise FvError(
                 f"fv_probe cannot swap the evidence of a verifier that searches for itself. Use {task} without _open."
             )
+        self.searches_for_itself = self._corpus is not None
         self._notes: dict[str, Any] = {}
         for key in sorted(options.model_fields_set & {"budget", *(("retriever", "sentences") if self._corpus else ())}):
             reason = "gets the evidence whole" if key == "budget" else "searches for itself"

@@ -11,12 +11,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tqdm import tqdm
+
 from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.cache import RetrievalCache
 from fv_harness.retrieval.hybrid import Hybrid
+from fv_harness.retrieval.parallel import search_on_all_cores
 from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
 from fv_harness.retrieval.search import retrieve
 from fv_harness.retrieval.spelling import find_page
@@ -87,16 +90,18 @@ class _Kind(NamedTuple):
         argument: What follows the colon, as messages show it; empty if nothing does, and in brackets if optional.
         make: Takes the corpus and the argument. `None` for run files, which go by a claim's id and not its text.
         cached: Whether the results are kept on disk, which is safe only for code under `RETRIEVAL_VERSION`.
+        parallel: Whether worker processes may each make one. It must be cached, quick to make, and take no argument.
     """
 
     argument: str
     make: Callable[[Corpus, str], Search] | None
     cached: bool
+    parallel: bool = False
 
 
 _KINDS = {
-    "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True),
-    "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True),
+    "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True, parallel=True),
+    "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True, parallel=True),
     "hybrid": _Kind("[MODEL]", _hybrid, cached=True),
     "python": _Kind("MODULE:NAME", _users_own, cached=False),
     "trec": _Kind("FILE", None, cached=False),
@@ -142,6 +147,7 @@ class Retriever:
         self.provenance: dict[str, Any] = {"retriever": self.name}
         self._reranker = Reranker(model) if model else None
         self._cache = RetrievalCache(corpus, self.name, models=[argument, model]) if kind.cached else None
+        self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[Sentence]]
         if kind.make:
             self._first = partial(self._checked, kind.make(corpus, argument))
@@ -158,10 +164,27 @@ class Retriever:
         """Up to `limit` sentences, best first."""
         if self._cache and (stored := self._cache.get(claim.text, limit)) is not None:
             return stored
+        return self._finish(claim, limit, self._first(claim, self._depth(limit)))
+
+    def search_ahead(self, requests: Iterable[tuple[Claim, int]]) -> None:
+        """Caches what `find` will give for these claims and limits, where all cores can share the work."""
+        if not (self._parallel and self._cache):
+            return
+        distinct = {(claim.text, limit): claim for claim, limit in requests}
+        new = [(claim, limit) for (text, limit), claim in distinct.items() if self._cache.get(text, limit) is None]
+        asked = [(claim.text, self._depth(limit)) for claim, limit in new]
+        results = search_on_all_cores(self._parallel, self.corpus, asked)
+        for found, (claim, limit) in zip(
+            tqdm(results, "Searching", len(new), unit=" claims", delay=2), new, strict=False
+        ):
+            self._finish(claim, limit, self._checked(lambda *_, found=found: found, claim, self._depth(limit)))
+
+    def _depth(self, limit: int) -> int:
+        return max(limit, RERANKED) if self._reranker else limit
+
+    def _finish(self, claim: Claim, limit: int, sentences: list[Sentence]) -> list[Sentence]:
         if self._reranker:
-            sentences = self._reranker(claim.text, self._first(claim, max(limit, RERANKED)))[:limit]
-        else:
-            sentences = self._first(claim, limit)
+            sentences = self._reranker(claim.text, sentences)[:limit]
         if self._cache:
             self._cache.put(claim.text, limit, sentences)
         return sentences

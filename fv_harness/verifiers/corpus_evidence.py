@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import Claim, Sentence
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -24,6 +24,7 @@ _SENTENCES = 10
 def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[Sentence]]:
     """The sentences to show for each claim."""
     retriever = open_retriever(_RETRIEVER, corpus)
+    retriever.search_ahead((Claim("", claim), _SENTENCES) for claim in claims)
     return [retriever(claim, _SENTENCES) for claim in tqdm(claims, "Searching", unit=" claims", delay=2)]
 
 

@@ -1,0 +1,57 @@
+"""Runs a search for many claims in worker processes, one a core.
+
+joblib's workers start afresh and map the corpus for themselves. Nothing is forked, and the user's script is not run
+again, so it does not matter what threads, devices or top-level code this process has.
+"""
+
+import functools
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fv_harness.corpus.store import Corpus
+from fv_harness.errors import first_line
+
+logger = logging.getLogger(__name__)
+
+Request = tuple[str, int]
+MakeSearch = Callable[[Corpus, str], Callable[[str, int], Iterable[Any]]]
+
+# Fewer are searched for in about the time that a worker takes to start.
+_LEAST_A_WORKER = 64
+_BATCH = 16
+
+
+def search_on_all_cores(make: MakeSearch, corpus: Corpus, requests: Sequence[Request]) -> Iterator[list[Any]]:
+    """The results for the first requests, in order: all of them, unless workers would gain nothing or fail.
+
+    The caller searches for the rest itself, and so meets and names any fault that is not the workers' own.
+    """
+    if len(requests) < 2 * _LEAST_A_WORKER:
+        return
+    import joblib
+
+    # Under `accelerate launch`, the machine's processes share its cores.
+    workers = min(joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), len(requests) // _LEAST_A_WORKER)
+    if workers < 2:
+        return
+    search = functools.partial(joblib.delayed(_search), make, corpus.path.resolve(), corpus.fingerprint)
+    batches = (search(requests[start : start + _BATCH]) for start in range(0, len(requests), _BATCH))
+    try:
+        for results in joblib.Parallel(workers, backend="loky", return_as="generator")(batches):
+            yield from results
+    except Exception as error:
+        logger.warning("Searching on %d cores failed (%s). Going on with one.", workers, first_line(error))
+
+
+def _search(make: MakeSearch, path: Path, fingerprint: str, requests: Sequence[Request]) -> list[list[Any]]:
+    search = make(_open(path, fingerprint), "")
+    return [list(search(*request)) for request in requests]
+
+
+@functools.lru_cache(maxsize=1)
+def _open(path: Path, _fingerprint: str) -> Corpus:
+    """A worker outlives a task, and the folder may then hold another corpus."""
+    return Corpus(path)
