@@ -20,7 +20,7 @@ from typing import Any
 
 _JOBS = Path(__file__).with_name("corpus_jobs.py")
 # After this many CPU seconds, a search of the smaller corpora stops. Recall is of the whole corpus alone.
-_SECONDS = 12
+_SECONDS = 8
 
 
 def measured(command: Sequence[str | Path], environment: Mapping[str, str], given: str = "") -> tuple[str, Any]:

@@ -33,9 +33,9 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
 from fv_harness.files import sha256, write_text
 
-# Each checkpoint adds a segment that every search must visit, so they grow apart: the next comes after half as
-# long as the build has run, within these seconds.
-_SHORTEST_WAIT, _LONGEST_WAIT = 5, 60
+_CHECKPOINT, _CHECKPOINT_SECONDS = "checkpoint-v1", 5
+# Each commit adds a segment that every search must visit, so the index is committed far less often than the store.
+_PAGES_A_COMMIT = 500_000
 _WRITER_BYTES = 1_000_000_000
 
 Pages = Iterable[Page | Callable[[], Page]]
@@ -103,7 +103,8 @@ def _build(pages: Pages, folder: Path, source: str, benchmark: str) -> None:
         shutil.copymode(marker, file)  # tantivy lets only their owner read these.
     write_text(work / "corpus.json", json.dumps(manifest, indent=2))
     work.replace(folder)
-    (folder / marker.name).unlink()
+    for name in (marker.name, _CHECKPOINT):
+        (folder / name).unlink()
 
 
 def _open_index(folder: Path) -> tantivy.Index:
@@ -116,9 +117,11 @@ def _open_index(folder: Path) -> tantivy.Index:
 
 
 def _write_pages(pages: Pages, work: Path) -> None:
-    """The index's last commit is the checkpoint: the store is synced before it and cut back to it."""
-    index, analyzer = _open_index(work / "bm25"), english_analyzer()
-    done = index.searcher().num_docs
+    """A checkpoint counts the pages that are safely stored. On resuming, the index catches up from the store."""
+    index, analyzer, record = _open_index(work / "bm25"), english_analyzer(), work / _CHECKPOINT
+    indexed = index.searcher().num_docs
+    # The first release kept no record, and committed the index at each checkpoint.
+    stored = done = max(indexed, int(record.read_text()) if record.exists() else 0)
     end = sentences = 0
     if done:
         print(f"Resuming after {done:,} pages", file=sys.stderr)
@@ -141,12 +144,14 @@ def _write_pages(pages: Pages, work: Path) -> None:
             for file in (store, rows, postings, posting_ends):
                 file.flush()
                 os.fsync(file.fileno())
-            writer.commit()
+            write_text(record, str(stored))
 
-        started = monotonic()
-        due = started + _SHORTEST_WAIT
+        with (work / "pages.jsonl").open("rb") as earlier:
+            for number, row in itertools.islice(enumerate(earlier), indexed, None):
+                _index_page(writer, number, *json.loads(row)[1:])
+        due = monotonic() + _CHECKPOINT_SECONDS
         try:
-            for number, entry in itertools.islice(enumerate(progress), done, None):
+            for entry in itertools.islice(progress, done, None):
                 page = entry() if callable(entry) else entry
                 title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
                 end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
@@ -155,18 +160,27 @@ def _write_pages(pages: Pages, work: Path) -> None:
                 if len(lines) > LONG_PAGE:
                     posted += postings.write(make_postings(analyzer, (text for _, text in lines)).tobytes()) // 8
                 posting_ends.write(struct.pack("<Q", posted))
-                document = tantivy.Document()
-                # The title stands twice, to weigh more than the text at no cost to a search.
-                document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))
-                document.add_integer("page", number)
-                writer.add_document(document)
-                if (now := monotonic()) >= due:
+                _index_page(writer, stored, title, lines)
+                stored += 1
+                if stored % _PAGES_A_COMMIT == 0:
                     checkpoint()
-                    due = now + min(max((now - started) / 2, _SHORTEST_WAIT), _LONGEST_WAIT)
+                    writer.commit()
+                elif monotonic() >= due:
+                    checkpoint()
+                    due = monotonic() + _CHECKPOINT_SECONDS
         except KeyboardInterrupt:
             checkpoint()
             raise
         checkpoint()
+        writer.commit()
+
+
+def _index_page(writer: tantivy.IndexWriter, number: int, title: str, lines: Iterable[tuple[int, str]]) -> None:
+    document = tantivy.Document()
+    # The title stands twice, to weigh more than the text at no cost to a search.
+    document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))
+    document.add_integer("page", number)
+    writer.add_document(document)
 
 
 @contextmanager

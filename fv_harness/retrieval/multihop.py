@@ -246,7 +246,7 @@ class HopSearch:
         def of_page(combine: np.ufunc, values: Array) -> Array:
             combined = np.zeros((len(self.pages), *values.shape[1:]))
             combine.at(combined, rows, values)
-            return combined[rows]
+            return combined.take(rows, axis=0)
 
         share, scarce = holds @ self._weights, holds / np.maximum(of_page(np.add, holds), 1)
         opens = np.array([page.page.lines[position][0] == 0 for page, position in sentences], float)

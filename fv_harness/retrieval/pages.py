@@ -136,7 +136,8 @@ class PageSearch:
 
     def add_best(self, pages: int) -> None:
         """Takes in BM25's best pages until there are this many, and as many of the long ones' best passages."""
-        known, passages = {number for number, _ in self.found}, []
+        known = {number for number, _ in self.found}
+        passages: list[tuple[float, int, int, float]] = []
         for number, score in self.corpus.search(self.weights, pages):
             if len(known) < pages or number in known:
                 known.add(number)

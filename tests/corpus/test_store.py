@@ -36,6 +36,7 @@ def pages():
         yield Page(f"p{number}", f"Page {number}", ((0, f"word{number} common"),))
 
 build.monotonic = lambda: 0
+build._PAGES_A_COMMIT = 1500
 print(build.build_corpus(pages(), Path(sys.argv[1]), source="s").fingerprint)
 """
 
@@ -81,14 +82,19 @@ def test_any_text_can_be_searched(corpus, claim):
     assert {hit.number for hit in corpus.search(corpus.terms(claim), 5)} <= {0, 1, 2}
 
 
-def test_a_killed_build_is_no_corpus_and_resumes(tmp_path):
+@pytest.mark.parametrize("record", ["2000", None], ids=["as now", "as the first release left it"])
+def test_a_killed_build_is_no_corpus_and_resumes(tmp_path, record):
     folder = tmp_path / "corpus"
     assert start_build(folder, killed_at=2500).wait() == -9
     assert not folder.exists()
     with pytest.raises(FvError, match="no corpus"):
         Corpus(tmp_path / ".corpus.partial")
     checkpoint = json.loads((tmp_path / ".corpus.partial" / "bm25" / "meta.json").read_text())
-    assert sum(segment["max_doc"] for segment in checkpoint["segments"]) == 2000
+    assert sum(segment["max_doc"] for segment in checkpoint["segments"]) == 1500
+    if record:
+        assert (tmp_path / ".corpus.partial" / "checkpoint-v1").read_text() == record
+    else:
+        (tmp_path / ".corpus.partial" / "checkpoint-v1").unlink()
     assert start_build(folder).communicate() == start_build(tmp_path / "unbroken").communicate()
     assert_whole(folder)
 
