@@ -29,6 +29,7 @@ ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name"
 POSTINGS, POSTING_ENDS = "postings-v1.bin", "posting-ends-v1.bin"
 WORD = re.compile(r"\w+")
 
+_EMPTY_HASH = hashlib.blake2b(digest_size=8)
 _QUALIFIER = re.compile(r" \([^()]*\)$")
 
 
@@ -63,7 +64,9 @@ def page_name(title: str) -> str:
 
 def key(text: str) -> bytes:
     """A 64-bit hash by which ids and names are looked up."""
-    return hashlib.blake2b(nfc(text).encode(), digest_size=8).digest()
+    hashed = _EMPTY_HASH.copy()  # Quicker than a new one.
+    hashed.update((text if text.isascii() else nfc(text)).encode())
+    return hashed.digest()
 
 
 def english_analyzer() -> tantivy.TextAnalyzer:
@@ -82,4 +85,4 @@ def english_analyzer() -> tantivy.TextAnalyzer:
 
 def search_terms(analyzer: tantivy.TextAnalyzer, text: str) -> list[str]:
     """The terms that `english_analyzer` finds in any text."""
-    return analyzer.analyze(nfc(text.encode(errors="replace").decode()))
+    return analyzer.analyze(text if text.isascii() else nfc(text.encode(errors="replace").decode()))

@@ -104,7 +104,7 @@ class Corpus:
 
     def length(self, number: int) -> int:
         """How many sentences the page has."""
-        return int(self._sentence_ends[number] - (self._sentence_ends[number - 1] if number else 0))
+        return int(self._sentence_ends.item(number) - (self._sentence_ends.item(number - 1) if number else 0))
 
     def passage(self, number: int, start: int, stop: int) -> Page:
         """The page with only `lines[start:stop]`, whose numbers stay as they are. The rest is not parsed."""
@@ -117,11 +117,11 @@ class Corpus:
         return Page(page.id, page.title, page.lines[start:stop])
 
     def _stored(self, number: int) -> bytes:
-        return self._store[self._ends[number - 1] if number else 0 : self._ends[number]].tobytes()
+        return self._store[self._ends.item(number - 1) if number else 0 : self._ends.item(number)].tobytes()
 
     def _parse(self, number: int, stored: bytes) -> Page:
         try:
-            page_id, title, lines = json.loads(stored)
+            page_id, title, lines = json.loads(stored.decode())
         except ValueError:
             raise self._damaged(f"page {number} is unreadable") from None
         return Page(page_id, title, tuple(map(tuple, lines)))
@@ -209,9 +209,11 @@ def _open_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
 
 def _look_up(table: NDArray[np.uint64], texts: Sequence[str]) -> list[list[int]]:
     keys = np.frombuffer(b"".join(map(key, texts)), "<u8")
-    starts = table[0].searchsorted(keys)
-    found: list[list[int]] = [[] for _ in texts]
-    held = np.flatnonzero(table[0].take(starts, mode="clip") == keys)
-    for n, end in zip(held.tolist(), table[0].searchsorted(keys[held], "right").tolist(), strict=True):
-        found[n] = table[1, starts[n] : end].tolist()
+    order = keys.argsort()  # In order, each search goes through what the last has just read.
+    starts = table[0].searchsorted(keys := keys[order])
+    held = table[0].take(starts, mode="clip") == keys
+    ends = table[0].searchsorted(keys[held], "right")
+    found: list[list[int]] = [[]] * len(texts)
+    for n, start, end in zip(order[held].tolist(), starts[held].tolist(), ends.tolist(), strict=True):
+        found[n] = table[1, start:end].tolist()
     return found

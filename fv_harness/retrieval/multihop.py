@@ -113,6 +113,7 @@ class HopSearch:
         self._own: Array = np.zeros((0, 3 + len(self._weights)))
         self._chances: Array = np.zeros(0)
         self._sources: dict[int, _Source] = {}
+        self._raw_ties: Array = np.zeros((6, 0, 0))
         self._take_in_new_pages()
         for followed, searched in _HOPS:
             self._hop(followed, searched)
@@ -180,21 +181,24 @@ class HopSearch:
         self._terms.append(terms := {*page.title_terms, *text})
         self._phrases.append(phrase := _phrase(text))
         title = sum(map(claim.__contains__, page.title_terms)) / max(len(page.title_terms), 1)
-        holds = list(map(terms.__contains__, claim))
+        holds = [term in terms for term in claim]
         pairs = sum([weight for pair, weight in self._pairs.items() if pair in phrase]) if any(holds) else 0
         return [page.named, title, pairs, *holds]
 
     def _ties_to_sources(self) -> Features:
-        """Each feature as [sources, pages], before the source's chance is counted."""
+        """Each feature as [sources, pages], before the source's chance is counted. Known pairs are kept."""
+        sources, pages = self._raw_ties.shape[1:]
         ties = np.zeros((6, len(self._sources), len(self.pages)))
+        ties[:, :sources, :pages] = self._raw_ties
         for n, (row, source) in enumerate(self._sources.items()):
-            for page, link in source.links.items():
+            for page, link in source.links.items() if n >= sources else ():
                 ties[:4, n, self._row[page]] = link
-            name, bridge = _phrase(source.name), set(source.bridge)
-            ties[4, n] = rarity(self._corpus, source.name) * np.array([name in phrase for phrase in self._phrases])
-            ties[5, n] = list(map(len, map(bridge.intersection, self._terms)))
+            new, name, bridge = 0 if n >= sources else pages, _phrase(source.name), set(source.bridge)
+            ties[4, n, new:] = [name in phrase for phrase in self._phrases[new:]]
+            ties[4, n, new:] *= rarity(self._corpus, source.name)
+            ties[5, n, new:] = [len(bridge & terms) for terms in self._terms[new:]]
             ties[:, n, row] = 0
-        linked, relevant, sole, fits, back, bridged = ties
+        self._raw_ties = linked, relevant, sole, fits, back, bridged = ties
         completes = ((1 - self._holds[list(self._sources)]) * self._weights) @ self._holds.T
         return {
             "linked": linked,
@@ -236,11 +240,11 @@ class HopSearch:
         """The features of `SENTENCE_WEIGHTS`, for pages and positions in them."""
         rows, lacks = np.array([self._row[page] for page, _ in sentences]), self._lacks()
         terms = [page.sentence_terms[position] for page, position in sentences]
-        holds = np.array([list(map(set(each).__contains__, self._search.weights)) for each in terms], float)
+        holds = np.array([[term in each for term in self._search.weights] for each in map(set, terms)], float)
         phrases, names = list(map(_phrase, terms)), np.zeros(len(rows))
         for other in self.ranking()[:_NAMED_PAGES]:
-            if name := self._name(other):
-                named = np.array(list(map(str.__contains__, phrases, itertools.repeat(_phrase(name)))))
+            if (name := _phrase(self._name(other))).strip():
+                named = np.array([name in phrase for phrase in phrases])
                 names = np.maximum(names, self._chances[other] * (named & (rows != other)))
 
         def of_page(combine: np.ufunc, values: Array) -> Array:
