@@ -57,6 +57,10 @@ class Sentence:
     text: str
 
 
+class ChosenSentence(Sentence):
+    """One that its retriever puts forward as the evidence, where the rest of the ranking only comes close."""
+
+
 def with_title(title: str, text: str) -> str:
     """A text as a model reads it alone: "He was born in 1950" means nothing without its title."""
     return f"{title}: {text}" if title else text

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import ChosenSentence, Sentence, SentenceRef
 from fv_harness.errors import FvError
 
 _GIVEN_PAGE = "evidence"
@@ -54,9 +54,15 @@ def _sentence(item: Any, position: int) -> Sentence:
     if not (line := str(fields.get("line", position))).isdecimal():
         raise FvError(f"The evidence {fields['text'][:40]!r} has the line {line!r}. Give a whole number from 0 up.")
     ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(line))
-    return Sentence(ref, str(fields.get("title") or ""), fields["text"])
+    return sentence_kind(fields)(ref, str(fields.get("title") or ""), fields["text"])
 
 
 def sentence_fields(sentence: Sentence) -> dict[str, Any]:
     """A sentence as plain data, which `read_verify_input` takes back."""
-    return {"page": sentence.ref.page, "line": sentence.ref.line, "title": sentence.title, "text": sentence.text}
+    fields = {"page": sentence.ref.page, "line": sentence.ref.line, "title": sentence.title, "text": sentence.text}
+    return fields | ({"chosen": True} if isinstance(sentence, ChosenSentence) else {})
+
+
+def sentence_kind(fields: Mapping[str, Any]) -> type[Sentence]:
+    """The class of the sentence that has these fields."""
+    return ChosenSentence if fields.get("chosen") else Sentence

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # What the `train` extra installs. Some are first imported hours into a run.
 _NEEDED = ("accelerate", "bs4", "openai", "peft", "protego", "sentence_transformers", "torch_geometric", "trl")
-_HELP = "train MRR-FV or TFV-RL from a recipe, or list the recipes"
+_HELP = "train a model from a recipe, or list the recipes"
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -60,6 +60,10 @@ def _run(args: argparse.Namespace) -> None:
 def _plan(path: Path, overrides: Sequence[str]) -> "Run":
     """A recipe's method is told by the key that only that method requires."""
     values = read_recipe(path, overrides)
+    if "chain" in values:
+        from fv_harness.training import chain_ranker
+
+        return chain_ranker.plan(load_config(chain_ranker.ChainConfig, path, overrides))
     if "data" in values:
         from fv_harness.mrr_fv import training
         from fv_harness.mrr_fv.config import TrainingConfig
@@ -73,4 +77,4 @@ def _plan(path: Path, overrides: Sequence[str]) -> "Run":
         from fv_harness.tfv_rl import pipeline
 
         return pipeline.plan(config)
-    raise FvError(f"{path} is no recipe. Give it `data` to train MRR-FV, or a language `model` to train TFV-RL.")
+    raise FvError(f"{path} is no recipe. Start from one of those that `fv train` lists.")

@@ -8,7 +8,7 @@ from typing import Any
 from fv_harness.benchmarks.base import resolve
 from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
 from fv_harness.corpus.layout import Page
-from fv_harness.verify_io import sentence_fields
+from fv_harness.verify_io import sentence_fields, sentence_kind
 
 # The form of `provenance` and of the documents. Format 2 has probabilities, and says who searched.
 LOG_FORMAT = 2
@@ -58,4 +58,5 @@ def add_prediction(doc: Doc, prediction: Prediction, read: PageReader) -> None:
 
 def shown_sentences(doc: Doc) -> tuple[Sentence, ...]:
     """The sentences that the system got."""
-    return tuple(Sentence(SentenceRef(s["page"], s["line"]), s["title"], s["text"]) for s in doc["evidence"] or ())
+    shown = doc["evidence"] or ()
+    return tuple(sentence_kind(s)(SentenceRef(s["page"], s["line"]), s["title"], s["text"]) for s in shown)

@@ -1,4 +1,4 @@
-"""Whether a model's training record shows that it saw claims of the task."""
+"""Whether the training record of a model, or of its retriever, shows that it saw claims of the task."""
 
 import functools
 import json
@@ -39,19 +39,25 @@ class _TrainingSplit(NamedTuple):
 
 
 def check_training(
-    task: str, benchmark: Benchmark, claims: Sequence[Claim], model_args: Mapping[str, Any]
+    task: str,
+    benchmark: Benchmark,
+    claims: Sequence[Claim],
+    model_args: Mapping[str, Any],
+    retriever: Path | None = None,
 ) -> dict[str, Any]:
     """Warns, and returns what the provenance is to say: `seen_in_training`, `training_unchecked`, or nothing.
 
     A record names only splits, so the claims are compared with those of this machine's copies. The count is of the
     whole task, whatever part of it runs.
     """
-    entries = _training_data(model_args)
+    entries = [(data, "") for data in _training_data(model_args)]
+    if retriever:
+        entries += [(data, " (the retriever)") for data in _training_data({"pretrained": str(retriever)})]
     texts = [letters_and_digits(claim.text) for claim in claims] if entries else []
     seen: set[str] = set()
     sources, unchecked, up_to = [], [], False
-    for data in (data for data in entries if data.name in BENCHMARKS):
-        source, trained = f"{BENCHMARKS[data.name].title} {data.split}", _split_at_hand(data)
+    for data, whose in (entry for entry in entries if entry[0].name in BENCHMARKS):
+        source, trained = f"{BENCHMARKS[data.name].title} {data.split}{whose}", _split_at_hand(data)
         same_file = trained is not None and trained.origin == data.standing
         if trained and (shared := trained.texts.intersection(texts)):
             seen |= shared

@@ -87,7 +87,9 @@ class VerificationTask(ConfigurableTask):
             self._metrics = {PROBE_KEY: self._metrics["acc"]}
         self._scores = TaskScores(self._metrics, ())
         self._running = self._data.claims
-        self._training = check_training(config["task"], benchmark, self._data.claims, config["metadata"])
+        self._training = check_training(
+            config["task"], benchmark, self._data.claims, config["metadata"], self._data.retriever_folder
+        )
         if self._multiple_choice:
             config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
         else:

@@ -12,7 +12,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.evidence import distractor_depth, documents, gold_among_distractors, gold_set
-from fv_harness.claims import Claim, Sentence, SentenceRef
+from fv_harness.claims import ChosenSentence, Claim, Sentence, SentenceRef
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -169,6 +169,11 @@ class TaskData:
         """What the results rest on, as plain data that is stored with them."""
         return self._provenance | (self._retriever.provenance if self._retriever else {})
 
+    @property
+    def retriever_folder(self) -> Path | None:
+        """Where a trained retriever keeps its training record."""
+        return self._retriever.trained_folder if self._retriever else None
+
     def search_ahead(self, claims: Iterable[Claim]) -> None:
         """Searches on all cores for the claims whose evidence is about to be asked for."""
         self._search_ahead([claim for claim in claims if claim.id not in self._found])
@@ -207,12 +212,13 @@ class TaskData:
         return claim_document(claim, self._positions[claim.id], shown, self.read_page)
 
     def evidence_from_ranking(self, shown: Sequence[Sentence], pages: Collection[str] = ()) -> tuple[SentenceRef, ...]:
-        """The predicted evidence of a system that cites nothing: the retriever's ranking, where there is one.
+        """The predicted evidence of a system that cites nothing: what the retriever chose, or else its ranking.
 
         Args:
             pages: Those that the system judged apart, whose sentences then take the place of the benchmark's choice.
         """
-        ranking = tuple(sentence.ref for sentence in shown) if self.corpus else ()
+        chosen = [sentence for sentence in shown if isinstance(sentence, ChosenSentence)]
+        ranking = tuple(sentence.ref for sentence in chosen or shown) if self.corpus else ()
         if pages and self.benchmark.judges_pages:
             return tuple(ref for ref in ranking if ref.page in pages)
         return self.benchmark.evidence_from_ranking(ranking)

@@ -56,16 +56,19 @@ class _Data(BaseModel):
 
 class _Training(BaseModel):
     format: Literal[1]
-    method: Literal["mrr_fv", "tfv_rl"]
+    method: Literal["mrr_fv", "tfv_rl", "chain"]
     base_models: list[str]
     data: list[_Data]
     teacher: str | None
     retrieval_version: int = 1
 
 
-class _Config(BaseModel):
-    auto_map: dict[str, str]
+class _Settings(BaseModel):
     settings: dict[str, Any] = {}
+
+
+class _Config(_Settings):
+    auto_map: dict[str, str]
 
 
 class _Shards(BaseModel):
@@ -87,6 +90,12 @@ def _read(path: Path, kind: type[M]) -> M:
 def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licence: str | None) -> Repository:
     """The model in `folder`, with the scores in the lm-eval runs `results`."""
     training = _read(folder / TRAINING_FILE, _Training)
+    if training.method == "chain":
+        if results:
+            raise FvError(
+                "A chain ranker's card takes no results, as a run's scores are its verifier's. Leave them out."
+            )
+        return _chain_repository(folder, repo_id, training, licence)
     code, packages = _code(folder)
     _check_weights(folder)
     paths = {*code, *(path for pattern in _MODEL_FILES for path in folder.glob(pattern))}
@@ -117,6 +126,19 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         sources=_SOURCES,
         packages=packages,
         results=results_text(runs),
+    )
+    return Repository(repo_id, "model", files, _REPLACED)
+
+
+def _chain_repository(folder: Path, repo_id: str, training: _Training, licence: str | None) -> Repository:
+    _check_weights(folder)
+    _read(folder / "config.json", _Settings)
+    files: dict[str, Path | bytes] = {
+        name: folder / name for name in ("config.json", "model.safetensors", TRAINING_FILE)
+    }
+    metadata = ModelCardData(language="en", license=licence, tags=["fact-verification", "fv_harness", "chain"])
+    files["README.md"] = render_card(
+        ModelCard, "chain.md", metadata, repo_id=repo_id, training=training, sources=_SOURCES
     )
     return Repository(repo_id, "model", files, _REPLACED)
 

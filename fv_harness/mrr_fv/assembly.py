@@ -21,7 +21,7 @@ from fv_harness.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.nli import verdict_columns
 from fv_harness.pretrained import loading
-from fv_harness.retrieval.search import RETRIEVAL_VERSION
+from fv_harness.retrieval.chain.model import check_retrieval_version
 
 logger = logging.getLogger(__name__)
 
@@ -98,10 +98,6 @@ def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFv
     except OSError as error:
         raise FvError(f"Cannot load the model {model}: {first_line(error)}") from None
     # The first release recorded no version, and had 1.
-    trained_with = loaded.training_record.get("retrieval_version", 1) if loaded.training_record else RETRIEVAL_VERSION
-    if trained_with != RETRIEVAL_VERSION:
-        logger.warning(
-            "%s was trained on the candidates of retrieval version %s, and gets those of version %s.",
-            *(model, trained_with, RETRIEVAL_VERSION),
-        )
+    if loaded.training_record:
+        check_retrieval_version(model, loaded.training_record.get("retrieval_version", 1))
     return loaded

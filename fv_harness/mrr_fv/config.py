@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from transformers import TrainingArguments
 
-from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import BaseModels
 from fv_harness.mrr_fv.model.settings import Settings
@@ -121,8 +120,6 @@ class TrainingConfig:
 
     def __post_init__(self) -> None:
         check_arguments("arguments", self.arguments, TrainingArguments, _RESERVED_ARGUMENTS)
-        if not self.data or not set(self.data) <= set(BENCHMARKS):
-            raise FvError(f"data names {', '.join(self.data) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
         joint = self.joint
         if joint and not (joint.verdict_weight or joint.ranking_weight or joint.likelihood_weight):
             raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")

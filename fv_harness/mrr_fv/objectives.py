@@ -1,6 +1,5 @@
 """The stages' losses. Each takes the model and a batch, and gives `loss` and its named parts."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,7 +17,7 @@ from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.retriever import GenerativeRetriever
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.chain.pool import Candidate, candidate_text
-from fv_harness.training.chain_steps import RankingStep, ranking_steps
+from fv_harness.training.chain_steps import RankingStep, ranking_steps, step_losses
 from fv_harness.training.examples import Example
 
 Losses = dict[str, Tensor]
@@ -196,9 +195,7 @@ def ranker_steps(examples: Sequence[Example], settings: Settings, seed: int) -> 
 def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
     """Minus the log-probability of taking any right step."""
     assert model.ranker is not None
-    log_probs = model.ranker([step.features for step in steps], [-math.inf if step.first else 0 for step in steps])
-    losses = [-row[step.right].logsumexp(0) for row, step in zip(log_probs, steps, strict=True)]
-    return _weigh({"ranking": losses}, {"ranking": 1.0})
+    return _weigh({"ranking": list(step_losses(model.ranker, steps))}, {"ranking": 1.0})
 
 
 def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:

@@ -17,6 +17,7 @@ from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
+from fv_harness.pretrained import public_name
 from fv_harness.retrieval.cache import RetrievalCache
 from fv_harness.retrieval.hybrid import Hybrid
 from fv_harness.retrieval.parallel import search_on_all_cores
@@ -25,7 +26,7 @@ from fv_harness.retrieval.search import retrieve
 from fv_harness.retrieval.spelling import find_page
 from fv_harness.retrieval.trec import RunFile
 from fv_harness.user_code import describe_error, import_object
-from fv_harness.verify_io import sentence_fields
+from fv_harness.verify_io import sentence_fields, sentence_kind
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +73,27 @@ def _hybrid(corpus: Corpus, model: str) -> Search:
     return lambda claim, limit: map(sentence_fields, search(claim, limit))
 
 
+class _Chain:
+    """`multihop`, whose searches are cached and shared among the cores, and then a trained ranker."""
+
+    def __init__(self, corpus: Corpus, name: str) -> None:
+        from fv_harness.retrieval.chain.model import find_folder, load_chain_ranker
+
+        self.folder = find_folder(name)
+        self.ranker, self.sha256 = load_chain_ranker(self.folder, name)
+        self._first, self._count = open_retriever("multihop", corpus), self.ranker.settings.candidates
+
+    def __call__(self, claim: str, limit: int) -> Iterable[Mapping[str, Any]]:
+        """A deeper search ranks a little differently, so the chain has its own, and does not depend on `limit`."""
+        ranking = self.ranker(claim, self._first.corpus, self._first(claim, self._count))
+        return map(sentence_fields, ranking + (self._first(claim, limit) if limit > self._count else []))
+
+    def search_ahead(self, requests: Iterable[tuple[Claim, int]]) -> None:
+        self._first.search_ahead(
+            (claim, depth) for claim, limit in requests for depth in (self._count, max(limit, self._count))
+        )
+
+
 def _users_own(corpus: Corpus, name: str) -> Search:
     make = import_object(name)
     try:
@@ -103,6 +125,7 @@ _KINDS = {
     "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True, parallel=True),
     "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True, parallel=True),
     "hybrid": _Kind("[MODEL]", _hybrid, cached=True),
+    "chain": _Kind("FOLDER", _Chain, cached=False),
     "python": _Kind("MODULE:NAME", _users_own, cached=False),
     "trec": _Kind("FILE", None, cached=False),
 }
@@ -142,19 +165,33 @@ class Retriever:
         kind = _KINDS[key]
         self.corpus = corpus
         # A cached retriever's name is its cache's key, so it stays whole.
-        shown = argument if kind.cached else Path(argument).name
+        shown = (
+            argument
+            if kind.cached
+            else public_name(str(Path(argument).expanduser()))
+            if key == "chain"
+            else Path(argument).name
+        )
         self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{model}" if model else "")
         self.provenance: dict[str, Any] = {"retriever": self.name}
         self._reranker = Reranker(model) if model else None
         self._cache = RetrievalCache(corpus, self.name, models=[argument, model]) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[Sentence]]
+        self._chain: _Chain | None = None
         if kind.make:
-            self._first = partial(self._checked, kind.make(corpus, argument))
+            self._first = partial(self._checked, search := kind.make(corpus, argument))
+            if isinstance(search, _Chain):
+                self._chain, self.provenance["retriever_sha256"] = search, search.sha256
         else:
             run = RunFile(Path(argument).expanduser(), corpus, claims)
             self._first = run.find
             self.provenance |= run.provenance
+
+    @property
+    def trained_folder(self) -> Path | None:
+        """That of the ranker, if this retriever has one that we trained."""
+        return self._chain.folder if self._chain else None
 
     def __call__(self, text: str, limit: int) -> list[Sentence]:
         """`find`, for a claim that has no id."""
@@ -168,6 +205,8 @@ class Retriever:
 
     def search_ahead(self, requests: Iterable[tuple[Claim, int]]) -> None:
         """Caches what `find` will give for these claims and limits, where all cores can share the work."""
+        if self._chain:
+            self._chain.search_ahead(requests)
         if not (self._parallel and self._cache):
             return
         distinct = {(claim.text, limit): claim for claim, limit in requests}
@@ -219,7 +258,7 @@ class Retriever:
             self._count("retriever_unknown_sentences", f"{list(ref)} for {which}, which is not in the corpus")
         elif text.split() != nfc(item["text"]).split():
             self._count("retriever_altered_sentences", f"{list(ref)} for {which} with other text than the corpus's")
-        return Sentence(ref, item["title"], item["text"])
+        return sentence_kind(item)(ref, item["title"], item["text"])
 
     def _count(self, key: str, example: str) -> None:
         if key not in self.provenance:

@@ -1,13 +1,17 @@
 """The ranker's training data: chains part of the way to a gold set, and their right next steps."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from fv_harness.retrieval.chain.features import Array
 from fv_harness.retrieval.chain.pool import Pool, candidate_text
+from fv_harness.retrieval.chain.ranker import Ranker, pad
 from fv_harness.training.examples import Example
 
 _WRONG_TURN_PROBABILITY = 0.4
@@ -44,6 +48,18 @@ def ranking_steps(
             places = [n for n, candidate in enumerate(candidates) if candidate.text in right]
             steps.append(RankingStep(features, places or [-1], not chain))
     return steps
+
+
+def step_losses(
+    ranker: Ranker, steps: Sequence[RankingStep], prepare: Callable[[Tensor], Tensor] = lambda features: features
+) -> Tensor:
+    """For each, minus the log-probability of taking any right step. `prepare` may change the padded features."""
+    features, present = pad([step.features for step in steps])
+    log_probs = ranker.log_probs(prepare(features), present, [-math.inf if step.first else 0 for step in steps])
+    wrong = torch.ones_like(log_probs, dtype=torch.bool)
+    rows, places = zip(*((row, place) for row, step in enumerate(steps) for place in step.right), strict=True)
+    wrong[list(rows), list(places)] = False
+    return -log_probs.masked_fill(wrong, -math.inf).logsumexp(1)
 
 
 def _walks(

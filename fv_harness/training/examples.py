@@ -84,6 +84,8 @@ class Data:
 
 def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
     """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
+    if not configs or not set(configs) <= set(BENCHMARKS):
+        raise FvError(f"data names {', '.join(configs) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
     data = Data()
     for name, config in configs.items():
         benchmark = BENCHMARKS[name]

@@ -137,7 +137,7 @@ def test_the_record_names_the_data_and_the_teacher_but_no_path_or_address(unbrok
 def test_a_model_knows_the_retrieval_version_that_it_was_trained_with(unbroken, monkeypatch, caplog):
     assert load_model(str(unbroken)).training_record["retrieval_version"] == RETRIEVAL_VERSION
     assert "retrieval version" not in caplog.text
-    monkeypatch.setattr("fv_harness.mrr_fv.assembly.RETRIEVAL_VERSION", 99)
+    monkeypatch.setattr("fv_harness.retrieval.chain.model.RETRIEVAL_VERSION", 99)
     load_model(str(unbroken))
     assert f"retrieval version {RETRIEVAL_VERSION}, and gets those of version 99" in caplog.text
 

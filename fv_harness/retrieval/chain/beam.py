@@ -85,15 +85,33 @@ def _prune(chains: list[Chain], width: int, floor: float) -> list[Chain]:
     return [chain for chain in kept if math.exp(chain.log_prob - kept[0].log_prob) >= floor]
 
 
+def _probabilities(chains: Sequence[Chain]) -> list[float]:
+    weights = [math.exp(chain.log_prob - chains[0].log_prob) for chain in chains]
+    return [weight / sum(weights) for weight in weights]
+
+
+def shares(chains: Sequence[Chain]) -> dict[Candidate, float]:
+    """Each candidate with the probability of the chains that hold it, likeliest first."""
+    by_text = {hop.candidate.text: hop.candidate for chain in reversed(chains) for hop in chain.hops}
+    sums: dict[str, float] = {}
+    for chain, probability in zip(chains, _probabilities(chains), strict=True):
+        for text in chain.texts:
+            sums[text] = sums.get(text, 0) + probability
+    return {by_text[text]: sums[text] for text in sorted(sums, key=lambda text: -sums[text])}
+
+
 def cited(chains: Sequence[Chain], least_share: float) -> list[Candidate]:
     """The best chain's sentences, then the others whose chains together have `least_share` of the probability."""
-    if not chains:
-        return []
-    weights = [math.exp(chain.log_prob - chains[0].log_prob) for chain in chains]
-    shares: dict[str, float] = {}
-    for chain, weight in zip(chains, weights, strict=True):
-        for text in chain.texts:
-            shares[text] = shares.get(text, 0) + weight / sum(weights)
-    by_text = {hop.candidate.text: hop.candidate for chain in reversed(chains) for hop in chain.hops}
-    likely = [text for text in sorted(shares, key=lambda text: -shares[text]) if shares[text] >= least_share]
-    return [by_text[text] for text in dict.fromkeys([*chains[0].texts, *likely])]
+    best = [hop.candidate for chain in chains[:1] for hop in chain.hops]
+    return list(dict.fromkeys([*best, *(each for each, share in shares(chains).items() if share >= least_share)]))
+
+
+def best_by_f1(chains: Sequence[Chain]) -> int:
+    """How many of the first `shares` to cite for the highest expected F1, if one of the chains is the gold."""
+    texts = [candidate.text for candidate in shares(chains)]
+    golds = list(zip((set(chain.texts) for chain in chains), _probabilities(chains), strict=True))
+
+    def expected(count: int) -> float:
+        return sum(chance * len(gold.intersection(texts[:count])) / (count + len(gold)) for gold, chance in golds)
+
+    return max(range(len(texts) + 1), key=expected)

@@ -99,7 +99,8 @@ def _indicators(groups: Sequence[Collection[Any]], columns: dict[Any, int]) -> A
     return table
 
 
-def _row_max(table: Array) -> Array:
+def row_max(table: Array) -> Array:
+    """The largest value in each row, and at least 0."""
     largest: Array = table.max(-1, initial=0)
     return largest
 
@@ -119,20 +120,17 @@ class FeatureReader:
     """
 
     def __init__(self, claim: str, rarity: Callable[[str], float]) -> None:
-        self._analyzer, self._rarity = english_analyzer(), rarity
-        terms = search_terms(self._analyzer, claim)
+        self.text, self.analyzer, self.rarity = claim, english_analyzer(), rarity
+        terms = search_terms(self.analyzer, claim)
         self.terms, self.phrase = list(dict.fromkeys(terms)), _phrase(claim)
         self.pairs = {pair: n for n, pair in enumerate(dict.fromkeys(itertools.pairwise(terms)))}
         self._words: dict[Sentence, _Words] = {}
 
-    def table(self, sentences: Sequence[Sentence], ranks: Sequence[int]) -> "FeatureTable":
-        """The features of sentences that compete with each other. `ranks` are their places in BM25's ranking."""
-        return FeatureTable(self, sentences, [self._read(sentence) for sentence in sentences], ranks, self._rarity)
-
-    def _read(self, sentence: Sentence) -> _Words:
+    def read(self, sentence: Sentence) -> _Words:
+        """Each sentence is read once, though a pool that grows gets a new table."""
         if sentence not in self._words:
             name = page_name(sentence.title)
-            names, title, text = (search_terms(self._analyzer, each) for each in (name, sentence.title, sentence.text))
+            names, title, text = (search_terms(self.analyzer, each) for each in (name, sentence.title, sentence.text))
             pairs = frozenset(itertools.pairwise([*names, *text]))
             self._words[sentence] = _Words(
                 frozenset(names), frozenset(title), frozenset(text), pairs, f" {name} ", _phrase(sentence.text)
@@ -141,21 +139,16 @@ class FeatureReader:
 
 
 class FeatureTable:
-    """The `FEATURES` of a pool of sentences."""
+    """The features of sentences that compete with each other. `ranks` are their places in BM25's ranking."""
 
-    def __init__(
-        self,
-        claim: FeatureReader,
-        sentences: Sequence[Sentence],
-        words: Sequence[_Words],
-        ranks: Sequence[int],
-        rarity: Callable[[str], float],
-    ) -> None:
+    def __init__(self, claim: FeatureReader, sentences: Sequence[Sentence], ranks: Sequence[int]) -> None:
+        words = [claim.read(sentence) for sentence in sentences]
         others = sorted(set().union(*(each.title_terms | each.text_terms for each in words)) - set(claim.terms))
         columns = {term: n for n, term in enumerate([*claim.terms, *others])}
-        rare, asked = np.array([rarity(term) for term in columns], np.float32), len(claim.terms)
+        rare, asked = np.array([claim.rarity(term) for term in columns], np.float32), len(claim.terms)
         name, title, text = (_indicators([each[part] for each in words], columns) for part in range(3))
         held = np.maximum(title, text)
+        self._parts, self._all_rare = (name, title, text), rare
         self._weights = rare[:asked] / max(rare[:asked].sum(), 1e-6)
         self._held, self._rare = held[:, :asked], rare[:asked]
         self._pairs = _indicators([each.pairs for each in words], claim.pairs)
@@ -184,7 +177,7 @@ class FeatureTable:
             "bm25_rank": np.log1p(ranks) / 2,
             "share": share,
             "share_behind_best": share - share.max(),
-            "share_behind_page": share - _row_max(self._same_page * share),
+            "share_behind_page": share - row_max(self._same_page * share),
             "text_share": text[:, :asked] @ self._weights,
             "title_share": title[:, :asked] @ self._weights,
             "page_share": (on_page > 0) @ self._weights,
@@ -202,47 +195,51 @@ class FeatureTable:
             "second_line": lines == 1,
             "line": np.log1p(np.clip(lines, 0, 30)) / 2,
             "length": np.log1p(text.sum(1)) - 3,
-            "names_claim_page": _row_max(self._names * self._named),
-            "named_by_claim_page": _row_max(self._names.T * self._named),
-            "share_with_named": _row_max(self._names * together),
-            "share_with_namer": _row_max(self._names.T * together),
+            "names_claim_page": row_max(self._names * self._named),
+            "named_by_claim_page": row_max(self._names.T * self._named),
+            "share_with_named": row_max(self._names * together),
+            "share_with_namer": row_max(self._names.T * together),
         }
 
-    def after(self, chain: Sequence[int]) -> Array:
-        """[sentences, features], for following the sentences at the places `chain`."""
-        chain = list(chain)
-        missing, used = 1 - _row_max(self._held[chain].T), self._same_page[:, chain].any(1)
+    def after(self, chain: list[int], names: Collection[str]) -> Array:
+        """[sentences, names], for following the sentences at the places `chain`."""
+        values, table = self._values(chain), np.empty((len(self._held), len(names)), np.float32)
+        for column, name in zip(table.T, names, strict=True):
+            column[:] = values[name]
+        return table
+
+    def _values(self, chain: list[int]) -> dict[str, Any]:
+        missing, used = 1 - row_max(self._held[chain].T), self._same_page[:, chain].any(1)
         new = self._held @ (self._weights * missing)
-        new_pairs = self._pairs @ (1 - _row_max(self._pairs[chain].T))
+        new_pairs = self._pairs @ (1 - row_max(self._pairs[chain].T))
         # What a page that is not yet in the chain would add after each sentence.
         further = ((1 - self._held) * self._weights * missing) @ self._held.T * ~used
         named_by, hinted_by = self._names.T, self._hints.T
         given_chain = {
             "new_share": new * 2,
             "new_share_behind_best": (new - new.max()) * 2,
-            "new_share_behind_page": (new - _row_max(self._same_page * new)) * 2,
+            "new_share_behind_page": (new - row_max(self._same_page * new)) * 2,
             "new_weight": np.log1p(self._held @ (self._rare * missing)),
-            "rarest_new_term": _row_max(self._held * self._rare * missing),
+            "rarest_new_term": row_max(self._held * self._rare * missing),
             "new_bigrams": np.log1p(new_pairs),
             "page_used": used,
             "page_used_twice": self._same_page[:, chain].sum(1) > 1,
-            "named_by_chain": _row_max(named_by[:, chain]),
-            "hinted_by_chain": _row_max(hinted_by[:, chain]),
-            "names_chain": _row_max(self._names[:, chain]),
-            "hints_at_chain": _row_max(self._hints[:, chain]),
-            "bridge_to_chain": _row_max(self._bridges[:, chain]),
-            "share_via_named": _row_max(self._names * further) * 2,
-            "share_via_namer": _row_max(named_by * further) * 2,
-            "share_via_hinted": _row_max(self._hints**2 * further) * 2,
-            "names_unused_claim_page": _row_max(self._names * self._named * ~used),
+            "named_by_chain": row_max(named_by[:, chain]),
+            "hinted_by_chain": row_max(hinted_by[:, chain]),
+            "names_chain": row_max(self._names[:, chain]),
+            "hints_at_chain": row_max(self._hints[:, chain]),
+            "bridge_to_chain": row_max(self._bridges[:, chain]),
+            "share_via_named": row_max(self._names * further) * 2,
+            "share_via_namer": row_max(named_by * further) * 2,
+            "share_via_hinted": row_max(self._hints**2 * further) * 2,
+            "names_unused_claim_page": row_max(self._names * self._named * ~used),
         }
         of_chain = {
             "claim_length": math.log1p(len(self._weights)) - 2,
             "missing_share": self._weights @ missing,
             "missing_weight": math.log1p(self._rare @ missing),
-            "claim_page_unused": _row_max(self._named * ~used),
+            "claim_page_unused": row_max(self._named * ~used),
             "chain_pages": math.log1p(len({self._same_page[n].argmax() for n in chain})),
             **{f"chain_of_{n}": min(len(chain), _CHAIN_LENGTHS - 1) == n for n in range(_CHAIN_LENGTHS)},
         }
-        values = self._fixed | given_chain | of_chain
-        return np.stack(np.broadcast_arrays(*(values[name] for name in FEATURES)), 1).astype(np.float32)
+        return self._fixed | given_chain | of_chain

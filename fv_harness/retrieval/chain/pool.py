@@ -1,7 +1,7 @@
 """The sentences that compete for a place in one claim's chain."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +46,8 @@ class Pool:
         unranked: The rank of a sentence that is not among those.
     """
 
+    feature_names: Collection[str] = FEATURES
+
     def __init__(self, claim: str, space: Corpus | Sequence[Sentence], ranked: list[Sentence], unranked: int) -> None:
         self.claim, self._space, self.ranked = claim, space, ranked
         self._unranked = unranked if ranked else 0
@@ -70,11 +72,15 @@ class Pool:
         """All that has been found and is not in the chain, and its features [candidates, features]."""
         found = self._found
         if not found:
-            return [], np.zeros((0, len(FEATURES)), np.float32)
+            return [], np.zeros((0, len(self.feature_names)), np.float32)
         if self._table is None:
-            self._table = self._reader.table([each.sentences[0] for each in found], [each.rank for each in found])
+            self._table = self._tabulate([each.sentences[0] for each in found], [each.rank for each in found])
         free = [n for n, each in enumerate(found) if each.text not in chain]
-        return [found[n] for n in free], self._table.after([n for n in range(len(found)) if n not in free])[free]
+        taken = [n for n, each in enumerate(found) if each.text in chain]
+        return [found[n] for n in free], self._table.after(taken, self.feature_names)[free]
+
+    def _tabulate(self, sentences: list[Sentence], ranks: list[int]) -> FeatureTable:
+        return FeatureTable(self._reader, sentences, ranks)
 
     @functools.cached_property
     def _reader(self) -> FeatureReader:

@@ -1,0 +1,1 @@
+../../../fv_harness/training/recipes/chain/hover.yaml
