@@ -56,7 +56,7 @@ def test_fv_train_lists_the_recipes_which_are_also_at_their_config_paths(capsys)
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["two_cores"], "one of: mrr_fv/fever, "),
+        (["two_cores"], "one of: chain/hover, mrr_fv/fever, "),
         (["tfv_rl/two_cores", "--until", "sft", "output_dir=x"], "unknown key output_dir"),
         (["tfv_rl/two_cores", "seed"], "names no setting"),
         ([ROOT / "scripts/configs/accelerate/fsdp.yaml"], "is no recipe"),

@@ -17,7 +17,7 @@ from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.mrr_fv.objectives import ranker_steps, reasoner_objective
 from fv_harness.retrieval.chain.features import FEATURES
-from fv_harness.retrieval.chain.pool import candidate_text
+from fv_harness.retrieval.chain.pool import Pool, candidate_text
 from fv_harness.retrieval.chain.ranker import Ranker
 from fv_harness.training.examples import Example
 from tests.mrr_fv.test_model import RANKED, TEXTS, stirred
@@ -91,7 +91,9 @@ def test_given_sentences_with_different_titles_are_on_different_pages():
 
 
 def test_the_features_are_those_that_stored_rankers_were_trained_on(corpus):
-    _, features = Source(TEXTS[1], corpus, WIDE).features(["Ada Lenn: She married Bo Rask."])
+    first = corpus.sentence(SentenceRef("Ada Lenn", 2))
+    ranked = [first, *(each for page in corpus.pages() for each in page.sentences)]
+    _, features = Pool(TEXTS[1], corpus, ranked, 0).features([candidate_text(first)])
     stored = json.loads(Path(__file__).with_name("feature_sums.json").read_text())
     assert list(FEATURES) == list(stored)
     assert features.sum(0).tolist() == pytest.approx(list(stored.values()), abs=1e-3)

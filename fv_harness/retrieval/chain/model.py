@@ -13,6 +13,7 @@ from huggingface_hub import snapshot_download
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch.nn import ModuleList
 
 from fv_harness.claims import ChosenSentence, Sentence
 from fv_harness.corpus.store import Corpus
@@ -74,7 +75,7 @@ class ChainRanker:
 
     def __init__(self, settings: ChainSettings) -> None:
         self.settings = settings
-        self.networks = torch.nn.ModuleList(Ranker(len(PagePool.feature_names)) for _ in range(settings.networks))
+        self.networks = [Ranker(len(PagePool.feature_names)) for _ in range(settings.networks)]
         self.reader: CrossEncoder | None = None
         if name := settings.cross_encoder:
             self.reader = CrossEncoder(name, dtype="bfloat16" if has_bfloat16(best_device()) else "float32")
@@ -125,7 +126,7 @@ class ChainRanker:
             format_version=_FORMAT, retrieval_version=RETRIEVAL_VERSION, settings=self.settings, features=features
         )
         write_text(folder / _CONFIG, config.model_dump_json(indent=2) + "\n")
-        save_file(self.networks.state_dict(), folder / _WEIGHTS)
+        save_file(ModuleList(self.networks).state_dict(), folder / _WEIGHTS)
 
 
 def find_folder(name: str) -> Path:
@@ -148,8 +149,9 @@ def load_chain_ranker(folder: Path, name: str) -> tuple[ChainRanker, str]:
         if config.features != list(PagePool.feature_names):
             raise FvError(f"The chain ranker {name} reads other features than this release's. Train it again.")
         ranker = ChainRanker(config.settings)
-        ranker.networks.load_state_dict(load_file(folder / _WEIGHTS))
-        if not all(weights.isfinite().all() for weights in ranker.networks.parameters()):
+        networks = ModuleList(ranker.networks)
+        networks.load_state_dict(load_file(folder / _WEIGHTS))
+        if not all(weights.isfinite().all() for weights in networks.parameters()):
             raise RuntimeError("its weights are not finite")
     except (ValidationError, OSError, SafetensorError, RuntimeError) as error:
         raise FvError(
