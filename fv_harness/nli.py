@@ -53,12 +53,12 @@ class NliClassifier(CrossEncoder):
                 f"called {', '.join(labels[:5])}. If it is one, name them in order to load_verifier or in "
                 "--model_args, as in labels=unsupported/supported or labels=entailment/neutral/contradiction."
             )
-        self._verdicts = verdicts
+        self.verdicts = verdicts
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], dict[Verdict, float]]:
         """The probability of each verdict for each (evidence, claim)."""
         unique = list(dict.fromkeys(pairs))
         return {
-            pair: dict.fromkeys(Verdict, 0.0) | dict(zip(self._verdicts, row, strict=True))
+            pair: dict.fromkeys(Verdict, 0.0) | dict(zip(self.verdicts, row, strict=True))
             for pair, row in zip(unique, self.logits(unique).softmax(1).tolist(), strict=True)
         }

@@ -64,6 +64,11 @@ def _plan(path: Path, overrides: Sequence[str]) -> "Run":
         from fv_harness.training import chain_ranker
 
         return chain_ranker.plan(load_config(chain_ranker.ChainConfig, path, overrides))
+    if "classifier" in values:
+        from fv_harness.verifiers.tuning.config import TuningConfig
+        from fv_harness.verifiers.tuning.pipeline import plan
+
+        return plan(load_config(TuningConfig, path, overrides))
     if "data" in values:
         from fv_harness.mrr_fv import training
         from fv_harness.mrr_fv.config import TrainingConfig

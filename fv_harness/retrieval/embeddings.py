@@ -63,7 +63,7 @@ class Embedder:
 
     def claim(self, text: str) -> NDArray[np.float32]:
         """[width], of length 1."""
-        return self._encode([text.encode(errors="replace").decode()], self._query)[0]
+        return self._encode([text.encode(errors="replace").decode()], self._query).ravel()
 
     def pages(self, pages: list[Page]) -> tuple[NDArray[np.float32], list[int]]:
         """A vector for each passage, and how many passages each page has."""

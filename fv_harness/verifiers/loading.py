@@ -18,8 +18,9 @@ from fv_harness.pretrained import loading, public_name
 from fv_harness.training_record import TRAINING_FILE
 from fv_harness.user_code import describe_error, import_object
 from fv_harness.verifiers.language_model import LanguageModelVerifier
-from fv_harness.verifiers.nli_verifier import CLASSIFIER, NliVerifier
+from fv_harness.verifiers.nli_verifier import CLASSIFIER, VERSION, NliVerifier
 from fv_harness.verifiers.socket import Verifier, accepted, check_verifier
+from fv_harness.verifiers.tuned_folder import MODEL_TYPE, load_tuned
 
 _DTYPES = ("auto", "float32", "bfloat16", "float16")
 
@@ -59,6 +60,8 @@ def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: A
     verifier: Any
     if config.get("model_type") == "mrr_fv":
         verifier, description = _load_mrr_fv(name, **options), f"MRR-FV ({shown})"
+    elif config.get("model_type") == MODEL_TYPE:
+        verifier, description = _build(load_tuned, name, options), f"NLI verifier {VERSION}, fine-tuned ({shown})"
     elif "ForSequenceClassification" in architecture:
         verifier = _build(NliVerifier, name, options)
         description = verifier.description

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import torch
 
 from fv_harness.claims import THREE_LABELS, Sentence, SentenceRef, Verdict, likeliest_verdict
-from fv_harness.cross_encoder import CrossEncoder
+from fv_harness.cross_encoder import load_reranker
 from fv_harness.errors import FvError
 from fv_harness.nli import NliClassifier
 from fv_harness.retrieval.search import rank_sentences
 from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.page_rule import Judged, PageRule, candidates
 from fv_harness.verifiers.passages import Passage, join, make_passages
 from fv_harness.verifiers.selection import choose, choose_by_page
 from fv_harness.verify_io import sentence_fields
@@ -26,6 +27,8 @@ VERSION = 1
 _MOST_SCORED = 64
 _SPECIAL_TOKENS = 4
 _NO_EVIDENCE = dict.fromkeys(Verdict, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
+
+Scores = Mapping[Passage, float]
 
 
 class _Reading(NamedTuple):
@@ -48,6 +51,9 @@ class NliVerifier:
         labels: What the classifier's outputs mean, as in `unsupported/supported`, where its config does not say.
         revision: Of the classifier.
         dtype: `auto` is float32, in which a result does not depend on the device or the batch beyond rounding.
+
+    Attributes:
+        page_rule: How a fine-tuned verifier judges pages apart.
     """
 
     searches_corpus = False
@@ -67,9 +73,8 @@ class NliVerifier:
         options: dict[str, Any] = {"dtype": "float32" if dtype == "auto" else dtype, "device": device}
         names = labels.split("/") if isinstance(labels, str) else labels
         self._classifier = NliClassifier(classifier, names, revision=revision, **options)
-        self._selector = CrossEncoder(selector, **options)
-        if (outputs := self._selector.config.num_labels) != 1:
-            raise FvError(f"{selector} gives {outputs} scores a pair. As the selector, name a reranker: it gives one.")
+        self._selector = load_reranker(selector, **options)
+        self.page_rule: PageRule | None = None
 
     @property
     def description(self) -> str:
@@ -99,19 +104,41 @@ class NliVerifier:
         if given.evidence is None:
             warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)
         texts = [claim.encode(errors="replace").decode() for claim in given.claims]
-        pools = [self._pool(*each) for each in zip(texts, given.evidence or [[]] * len(texts), strict=True)]
-        pairs = [(claim, passage.with_title) for claim, pool in zip(texts, pools, strict=True) for passage in pool]
-        logits = iter(self._selector.logits(pairs)[:, 0].tolist())
-        groups = [
-            self._groups(claim, {passage: next(logits) for passage in pool}, by_page)
-            for claim, pool in zip(texts, pools, strict=True)
-        ]
-        asked = list(zip(texts, groups, strict=True))
-        read = self._classifier.read([(join(group), claim) for claim, own in asked for group in own])
-        results = [
-            _result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked
-        ]
+        shown = given.evidence or [[]] * len(texts)
+        scores = self.score(texts, shown)
+        if by_page and (rule := self.page_rule):
+            results = [rule.result(own) if own else _result([], by_page) for own in self.judge(texts, shown, scores)]
+        else:
+            results = self.conclude(texts, scores, by_page=by_page)
         return results[0] if given.single else results
+
+    def score(self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]]) -> list[Scores]:
+        """The selector's logit for each passage of each claim."""
+        pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
+        pairs = [(claim, passage.with_title) for claim, pool in zip(claims, pools, strict=True) for passage in pool]
+        logits = iter(self._selector.logits(pairs)[:, 0].tolist())
+        return [{passage: next(logits) for passage in pool} for pool in pools]
+
+    def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Any]:
+        """Each claim's result, from its best passages read together."""
+        asked = [(claim, self._groups(claim, own, by_page)) for claim, own in zip(claims, scores, strict=True)]
+        read = self._classifier.read([(join(group), claim) for claim, own in asked for group in own])
+        return [_result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked]
+
+    def judge(
+        self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]], scores: Sequence[Scores]
+    ) -> list[list[Judged]]:
+        """Each claim's best passages, read one by one for a `PageRule`."""
+        pages = [list(dict.fromkeys(sentence.ref.page for sentence in shown)) for shown in evidence]
+        asked = list(zip(claims, scores, pages, strict=True))
+        read = self._classifier.read([(each.with_title, claim) for claim, own, _ in asked for each in candidates(own)])
+        return [
+            [
+                Judged(each, read[each.with_title, claim], own[each], order.index(each.sentence.ref.page))
+                for each in candidates(own)
+            ]
+            for claim, own, order in asked
+        ]
 
     def _count(self, text: str) -> int:
         return len(self._classifier.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
@@ -133,7 +160,7 @@ class NliVerifier:
         numbered = [Sentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
         return [passages[each.ref.line] for each in rank_sentences(numbered, claim)[:_MOST_SCORED]]
 
-    def _groups(self, claim: str, scores: Mapping[Passage, float], by_page: bool) -> list[list[Passage]]:
+    def _groups(self, claim: str, scores: Scores, by_page: bool) -> list[list[Passage]]:
         """What is read together. A group that would not fit loses its last passages, so that none is cut."""
         if not scores:
             return []

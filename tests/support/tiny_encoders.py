@@ -46,3 +46,9 @@ def save_tiny_nli(folder, probabilities=(0.02, 0.9, 0.08), labels=NLI_LABELS):
     model.classifier.bias.copy_(torch.tensor(probabilities).log())
     model.save_pretrained(folder)
     return str(folder)
+
+
+def save_untrained(folder, labels):
+    model = _bert(BertForSequenceClassification, folder, id2label=dict(enumerate(labels)), initializer_range=0.1)
+    model.save_pretrained(folder)
+    return str(folder)

@@ -1,0 +1,1 @@
+"""Fine-tunes the default verifier on labelled claims."""

@@ -1,0 +1,1 @@
+../../../fv_harness/training/recipes/verifier/scifact.yaml

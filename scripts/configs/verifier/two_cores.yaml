@@ -1,0 +1,1 @@
+../../../fv_harness/training/recipes/verifier/two_cores.yaml
