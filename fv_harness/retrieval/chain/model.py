@@ -12,7 +12,7 @@ import torch
 from huggingface_hub import snapshot_download
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch.nn import ModuleList
 
 from fv_harness.claims import ChosenSentence, Sentence
@@ -126,7 +126,8 @@ class ChainRanker:
             format_version=_FORMAT, retrieval_version=RETRIEVAL_VERSION, settings=self.settings, features=features
         )
         write_text(folder / _CONFIG, config.model_dump_json(indent=2) + "\n")
-        save_file(ModuleList(self.networks).state_dict(), folder / _WEIGHTS)
+        # `save_file` would let only its owner read it.
+        (folder / _WEIGHTS).write_bytes(save(ModuleList(self.networks).state_dict()))
 
 
 def find_folder(name: str) -> Path:
