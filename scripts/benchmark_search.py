@@ -95,7 +95,9 @@ def ours(
     ]
     return [
         [sentence for n in scores[:-1].argsort(descending=True).tolist() for sentence in group[n].sentences]
-        for group, scores in zip(candidates, retriever.log_probs(encoded, candidates, 0), strict=True)
+        for group, scores in zip(
+            candidates, retriever.log_probs(encoded, candidates, [0] * len(candidates)), strict=True
+        )
     ]
 
 

@@ -25,6 +25,8 @@ from fv_harness.retrieval.chain.model import check_retrieval_version
 
 logger = logging.getLogger(__name__)
 
+_REPLACING = {"compressor": "pretrain_compressor", "retriever": "generative_retriever"}
+
 
 @dataclass(frozen=True)
 class BaseModels:
@@ -60,6 +62,28 @@ def assemble(base: BaseModels, settings: Settings) -> MrrFvModel:
         model.reasoner.encoder.start_memory()
     model.eval()
     return model
+
+
+def replaced_parts(saved: Settings, wanted: Settings) -> list[str]:
+    """The parts that a saved model cannot keep, as an ablation puts a pretrained model in their place."""
+    return [part for part, switch in _REPLACING.items() if getattr(saved, switch) and not getattr(wanted, switch)]
+
+
+def reassemble(name: str, saved: Settings, base: BaseModels, settings: Settings) -> MrrFvModel:
+    """A saved model under other settings, with `replaced_parts` taken from `base`."""
+    replaced = replaced_parts(saved, settings)
+    model = load_model(name, **asdict(settings) | {_REPLACING[part]: True for part in replaced})
+    if not replaced:
+        return model
+    fresh = assemble(base, settings)
+    for part in set(fresh.tokenizers) - set(replaced):
+        setattr(fresh, part, getattr(model, part))
+        setattr(fresh.config, part, getattr(model.config, part))
+        fresh.tokenizers[part] = model.tokenizers[part]
+    if model.ranker is not None:
+        fresh.ranker = model.ranker
+    fresh.training_record = model.training_record
+    return fresh
 
 
 def _load_part(part: str, name: str, settings: Settings) -> Any:

@@ -14,7 +14,7 @@ from fv_harness.training.examples import DataConfig
 from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.trainers import check_arguments
 
-STAGES = ("compressor", "retriever", "joint", "ranker", "reasoner")
+STAGES = ("compressor", "retriever", "reading", "joint", "ranker", "reasoner")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
 
@@ -51,6 +51,21 @@ class CompressorConfig(StageConfig):
 
 
 @dataclass(frozen=True)
+class RetrieverConfig(StageConfig):
+    """A warm-up on gold chains. It needs no search, and so costs a small part of a joint step.
+
+    Attributes:
+        negatives: How many of BM25's other sentences gold is ranked over; 0 trains the likelihood alone.
+        head_learning_rate: For the weights that are not pretrained.
+        factor_learning_rate: For the three factors that weigh a score's terms.
+    """
+
+    negatives: NonNegativeInt = 0
+    head_learning_rate: PositiveFloat | None = None
+    factor_learning_rate: PositiveFloat | None = None
+
+
+@dataclass(frozen=True)
 class JointConfig(StageConfig):
     """L_v and L_r together. L_r is the likelihood and the ranking loss.
 
@@ -58,6 +73,7 @@ class JointConfig(StageConfig):
         positives: The most gold sentences that are scored at a hop.
         negatives: How many other retrieved sentences are scored with them.
         early_hop_weight: The weight of L_v before a claim's last hop, where the last has 1.
+        frozen_layers: How many of the reasoner's lowest layers stay as they are.
         head_learning_rate: For the weights that are not pretrained.
     """
 
@@ -67,6 +83,7 @@ class JointConfig(StageConfig):
     ranking_weight: NonNegativeFloat = 1.0
     likelihood_weight: NonNegativeFloat = 1.0
     early_hop_weight: NonNegativeFloat = 0.25
+    frozen_layers: NonNegativeInt = 0
     head_learning_rate: PositiveFloat = 3e-4
 
 
@@ -77,7 +94,7 @@ class RankerConfig(StageConfig):
 
 @dataclass(frozen=True)
 class ReasonerConfig(StageConfig):
-    """The verdict alone, on the chains that the model finds.
+    """The verdict alone.
 
     Attributes:
         frozen_layers: How many of the encoder's lowest layers stay as they are, with all that feeds them.
@@ -96,9 +113,11 @@ class TrainingConfig:
         data: By benchmark name.
         start_from: A saved MRR-FV model, in place of `base`.
         max_failures: The share of the compressor's examples that the teacher may fail on.
+        dropout: Whether the pretrained parts train with their dropout, which is slow on a CPU.
         text_tokens: How many tokens after the title the likelihood covers; `None` for all.
         arguments: `TrainingArguments` for every stage.
-        retriever: A warm-up on the likelihood alone, which costs a small part of a joint step.
+        reading: Trains the reasoner on gold chains and BM25's, which needs no search.
+        reasoner: Trains it on the chains that the model finds.
     """
 
     output_dir: Path
@@ -110,10 +129,12 @@ class TrainingConfig:
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
     max_failures: Annotated[float, Field(ge=0, le=1)] = 0.2
     freeze_embeddings: bool = False
+    dropout: bool = True
     text_tokens: PositiveInt | None = 8
     arguments: dict[str, Any] = field(default_factory=dict)
     compressor: CompressorConfig | None = None
-    retriever: StageConfig | None = None
+    retriever: RetrieverConfig | None = None
+    reading: ReasonerConfig | None = None
     joint: JointConfig | None = None
     ranker: RankerConfig | None = None
     reasoner: ReasonerConfig | None = None
@@ -125,6 +146,8 @@ class TrainingConfig:
             raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")
         if joint and self.model.has_ranker:
             raise FvError("joint cannot train candidate_score=clues. Use the ranker and reasoner stages in its place.")
+        if self.retriever and self.retriever.negatives and (self.model.has_ranker or not self.model.bm25_candidates):
+            raise FvError("retriever.negatives needs BM25's candidates and no ranker. Set it to 0.")
         if self.ranker and not self.model.has_ranker:
             raise FvError("The ranker stage needs model.candidate_score=clues. Set that, or leave the stage out.")
 
@@ -133,9 +156,11 @@ class TrainingConfig:
         """The stages that the model's ablation switches leave something to do for."""
         settings = self.model
         compressing = settings.use_compressor and settings.pretrain_compressor and settings.multi_hop
+        ranking = self.retriever and self.retriever.negatives
         named = {
             "compressor": self.compressor if compressing and settings.max_hops > 1 else None,
-            "retriever": self.retriever if settings.generative_retriever else None,
+            "retriever": self.retriever if settings.generative_retriever or ranking else None,
+            "reading": self.reading,
             "joint": self.joint,
             "ranker": self.ranker,
             "reasoner": self.reasoner,

@@ -78,18 +78,36 @@ class CompressorObjective:
 
 @dataclass(frozen=True)
 class RetrieverObjective:
-    """The likelihood of the next gold sentence, at every hop of a gold chain."""
+    """L_r at every hop of a gold chain: the likelihood and, if there are negatives, the ranking and the stop."""
 
+    negatives: int
     text_tokens: int | None
 
     def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:
-        assert isinstance(model.retriever, GenerativeRetriever)
-        chains = [example.gold_chain()[: model.settings.max_hops] for example in examples]
-        steps = [(each, chain[:n]) for each, chain in zip(examples, chains, strict=True) for n in range(len(chain))]
+        retriever, settings = model.retriever, model.settings
+        steps = [
+            (example, chain[:hop])
+            for example, chain in ((each, each.gold_chain()) for each in examples)
+            for hop in range(min(len(chain) + bool(self.negatives), settings.max_hops))
+        ]
         queries = model.chain_search.queries([example.claim for example, _ in steps], [chain for _, chain in steps])
-        gold = [example.right_next(chain) for example, chain in steps]
-        losses = likelihood_losses(model.retriever, model.retriever.encode(queries), gold, self.text_tokens)
-        return _weigh({"likelihood": losses}, {"likelihood": 1.0})
+        encoded, gold = retriever.encode(queries), [example.right_next(chain) for example, chain in steps]
+        parts: dict[str, list[Tensor]] = {}
+        if isinstance(retriever, GenerativeRetriever):
+            parts["likelihood"] = likelihood_losses(retriever, encoded, gold, self.text_tokens)
+        if self.negatives:
+            sources = {each.claim: Source(each.claim, each.corpus, settings) for each in examples}
+            right, options = [], []
+            for (example, _), wanted in zip(steps, gold, strict=True):
+                source = sources[example.claim]
+                right.append(source.candidates(wanted))
+                options.append(right[-1] + _not_gold(example, source.candidates(source.ranked))[: self.negatives])
+            scored = retriever.log_probs(encoded, options, [len(chain) for _, chain in steps])
+            parts["ranking"] = [
+                -row[: len(positives)].logsumexp(0) if positives else -row[-1]
+                for row, positives in zip(scored, right, strict=True)
+            ]
+        return _weigh(parts, {"likelihood": 1.0, "ranking": 1.0})
 
 
 @dataclass
@@ -156,7 +174,7 @@ class JointObjective:
             positives + self._negatives(walk.example, retrieved, sample=model.training)
             for walk, positives, retrieved in zip(walks, right, found, strict=True)
         ]
-        scored = model.retriever.log_probs(encoded, options, hop)
+        scored = model.retriever.log_probs(encoded, options, [hop] * len(walks))
         for walk, positives, candidates, log_probs in zip(walks, right, options, scored, strict=True):
             allowed = list(range(len(log_probs)))
             if walk.example.gold:
@@ -169,8 +187,7 @@ class JointObjective:
 
     def _negatives(self, example: Example, retrieved: list[Candidate], *, sample: bool) -> list[Candidate]:
         """Retrieved sentences that are in no gold set, the earlier the likelier."""
-        gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
-        wrong = [candidate for candidate in retrieved if candidate.text not in gold]
+        wrong = _not_gold(example, retrieved)
         if not sample or len(wrong) <= self.stage.negatives:
             return wrong[: self.stage.negatives]
         return [wrong[n] for n in torch.multinomial(1 / torch.arange(1, len(wrong) + 1), self.stage.negatives).tolist()]
@@ -198,6 +215,20 @@ def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
     return _weigh({"ranking": list(step_losses(model.ranker, steps))}, {"ranking": 1.0})
 
 
+def reading_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+    """L_v on one chain a claim: its gold or, half of the time, as many of BM25's best sentences, mistakes included."""
+    chains = []
+    for example in examples:
+        source, gold = Source(example.claim, example.corpus, model.settings), example.gold_chain()
+        found = [candidate.text for candidate in source.candidates(source.ranked)]
+        # A claim without gold gets one sentence or two, so that a chain's length does not give its label away.
+        noisy, longer = (torch.rand(2) < torch.tensor([0.5, 0.2])).tolist() if model.training else (True, False)
+        chain = found[: max(len(gold), 1) + longer] if noisy or not gold else gold
+        chains.append([chain[: model.settings.max_hops]] if chain else [])
+    certain = [torch.zeros(len(group), device=model.device) for group in chains]
+    return _verdict_loss(model.reasoner([each.claim for each in examples], chains, certain)[:, -1], examples)
+
+
 def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
     """L_v on what the model retrieves, mistakes included, as it must judge such evidence later.
 
@@ -208,9 +239,17 @@ def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses
     with torch.no_grad():
         sources = [Source(each.claim, each.corpus, settings) for each in examples]
         beams = replace(model.chain_search, settings=settings).search(sources)
-    log_probs = model.reason([each.claim for each in examples], beams)
+    return _verdict_loss(model.reason([each.claim for each in examples], beams), examples)
+
+
+def _verdict_loss(log_probs: Tensor, examples: Sequence[Example]) -> Losses:
     losses = [-row[_columns(each)].logsumexp(0) for row, each in zip(log_probs, examples, strict=True)]
     return _weigh({"verdict": losses}, {"verdict": 1.0})
+
+
+def _not_gold(example: Example, candidates: Sequence[Candidate]) -> list[Candidate]:
+    gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
+    return [candidate for candidate in candidates if candidate.text not in gold]
 
 
 def _columns(example: Example) -> list[int]:

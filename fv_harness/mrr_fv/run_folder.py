@@ -13,6 +13,10 @@ from fv_harness.training.examples import Data
 _FORMAT = 1
 # Where the teacher is reached and how patiently may change when a run is resumed.
 _TEACHER_IDENTITY = ("embedder", "nli", "temperature", "max_tokens")
+_ADDED_STAGE_KEYS: dict[str, dict[str, Any]] = {
+    "retriever": {"negatives": 0, "head_learning_rate": None, "factor_learning_rate": None},
+    "joint": {"frozen_layers": 0},
+}
 
 
 def lock_run_folder(config: TrainingConfig, data: Data, processes: int) -> None:
@@ -59,5 +63,6 @@ def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict
 def _basis(record: dict[str, Any], stages: int | None) -> object:
     run = record.get("run", {})
     # A setting that the record lacks is newer than the record, and its default is what the run did.
-    run = run | {"model": asdict(Settings()) | run.get("model", {})}
-    return record.get("format"), run, record.get("stages", [])[:stages]
+    run = {"dropout": True} | run | {"model": asdict(Settings()) | run.get("model", {})}
+    begun = [[name, _ADDED_STAGE_KEYS.get(name, {}) | values] for name, values in record.get("stages", [])[:stages]]
+    return record.get("format"), run, begun

@@ -20,6 +20,7 @@ class MrrFvTrainer(Trainer):
 
     Args:
         head_learning_rate: For the weights outside the pretrained parts, if they are to differ.
+        factor_learning_rate: Among those, for the factors that weigh the retriever's terms.
     """
 
     def __init__(
@@ -30,27 +31,32 @@ class MrrFvTrainer(Trainer):
         train: Sequence[Any],
         held_out: Sequence[Any] = (),
         head_learning_rate: float | None = None,
+        factor_learning_rate: float | None = None,
     ) -> None:
         super().__init__(model, args, lambda examples: {"examples": examples}, train, held_out or None)
-        self._objective, self._head_learning_rate = objective, head_learning_rate
+        self._objective = objective
+        heads = [weights for name, weights in model.named_parameters() if ".backbone." not in name]
+        self._own_rates = [(heads, head_learning_rate), ([model.retriever.log_weights], factor_learning_rate)]
         self._parts: dict[str, list[float]] = defaultdict(list)
-        present = filter(None, (getattr(model, part) for part in PARTS))
-        self._frozen = [part for part in present if not any(weights.requires_grad for weights in part.parameters())]
+        self._pretrained = list(filter(None, (getattr(model, part) for part in PARTS)))
+        self.dropout = True
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         """Moves the new weights to groups with their own learning rate."""
         optimizer = super().create_optimizer(*args, **kwargs)
-        heads = {id(weights) for name, weights in self.model.named_parameters() if ".backbone." not in name}
-        for group in list(optimizer.param_groups) if self._head_learning_rate else ():
-            new = [weights for weights in group["params"] if id(weights) in heads]
-            group["params"] = [weights for weights in group["params"] if id(weights) not in heads]
-            optimizer.add_param_group(group | {"params": new, "lr": self._head_learning_rate})
+        for moved, rate in self._own_rates:
+            ids = set(map(id, moved))
+            for group in list(optimizer.param_groups) if rate else ():
+                new = [weights for weights in group["params"] if id(weights) in ids]
+                group["params"] = [weights for weights in group["params"] if id(weights) not in ids]
+                optimizer.add_param_group(group | {"params": new, "lr": rate})
         return optimizer
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *_args: Any, **_kwargs: Any) -> torch.Tensor:
         """The objective's total. Parts of the model that are not being trained run without dropout."""
-        for part in self._frozen:
-            part.eval()
+        for part in self._pretrained:
+            if not (self.dropout and any(weights.requires_grad for weights in part.parameters())):
+                part.eval()
         losses: Losses = model(inputs["examples"], self._objective)
         # Trainer would log such a loss as 0, and go on.
         if not losses["loss"].isfinite():

@@ -13,13 +13,14 @@ from typing import Any
 from transformers import TrainingArguments, set_seed
 
 from fv_harness.errors import FvError
-from fv_harness.mrr_fv.assembly import assemble, load_config, load_model
+from fv_harness.mrr_fv.assembly import assemble, load_config, load_model, reassemble, replaced_parts
 from fv_harness.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
 from fv_harness.mrr_fv.config import (
     CompressorConfig,
     JointConfig,
     RankerConfig,
     ReasonerConfig,
+    RetrieverConfig,
     StageConfig,
     TrainingConfig,
 )
@@ -31,6 +32,7 @@ from fv_harness.mrr_fv.objectives import (
     RetrieverObjective,
     ranker_objective,
     ranker_steps,
+    reading_objective,
     reasoner_objective,
 )
 from fv_harness.mrr_fv.run_folder import check_run_folder, lock_run_folder
@@ -60,9 +62,9 @@ def plan(config: TrainingConfig) -> Run:
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
     check_run_folder(config, data, planned[0].world_size)
-    if not {"joint", "reasoner"} & set(names):
+    if not {"reading", "joint", "reasoner"} & set(names):
         logger.warning("The config has no joint or reasoner stage, so this run does not train the verdict.")
-    if not {"joint", "ranker"} & set(names):
+    if not {"joint", "ranker"} & set(names) and not (config.retriever and config.retriever.negatives):
         logger.warning("The config has no joint or ranker stage, so this run trains neither the ranking nor the stop.")
     models = [*(folder / name / "model" for name in names[:-1]), folder / "model"]
     work, stages = partial(_run_stage, config, data), list[Stage]()
@@ -74,8 +76,8 @@ def plan(config: TrainingConfig) -> Run:
 def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
     yield f"Data: {len(data.train):,} claims of {', '.join(config.data)}, and {len(data.held_out):,} held out"
     model = _first_model(config, data)
-    if config.reasoner:
-        model.reasoner.encoder.freeze_layers(config.reasoner.frozen_layers)
+    for stage in filter(None, (config.reading, config.joint, config.reasoner)):
+        model.reasoner.encoder.freeze_layers(stage.frozen_layers)
     parts = [config.start_from] if config.start_from else dict.fromkeys(config.base.used(config.model).values())
     yield f"Model: {', '.join(parts)}, {model.num_parameters():,} weights"
     if "compressor" in due:
@@ -92,6 +94,7 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage) -> None:
     model = load_model(str(stage.inputs[0].output)) if stage.inputs else _first_model(config, data)
     if stage.name != _ASSEMBLE:
         trainer = _trainer(model, config, config.stages[stage.name], data, args)
+        trainer.dropout = config.dropout
         resume(trainer)
         if trainer.eval_dataset:
             trainer.log_metrics(f"{stage.name}, held out", trainer.evaluate())
@@ -109,11 +112,15 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage) -> None:
 def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
     set_seed(config.seed)
     if config.start_from:
-        saved = asdict(Settings(**load_config(config.start_from).settings or {}))
-        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if saved[key] != value]:
+        saved = Settings(**load_config(config.start_from).settings or {})
+        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if getattr(saved, key) != value]:
             logger.warning("The config's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
-        model = load_model(config.start_from, **asdict(config.model))
+        model = reassemble(config.start_from, saved, config.base, config.model)
         earlier = model.training_record or {"base_models": [config.start_from]}
+        new = [
+            name for part, name in config.base.used(config.model).items() if part in replaced_parts(saved, config.model)
+        ]
+        earlier = earlier | {"base_models": [*earlier["base_models"], *new]}
     else:
         model = assemble(config.base, config.model)
         earlier = {"base_models": config.base.used(config.model).values()}
@@ -162,13 +169,14 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
     folder = Path(args.output_dir)
     if isinstance(stage, JointConfig):
         _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
+        model.reasoner.encoder.freeze_layers(stage.frozen_layers if stage.verdict_weight else 0)
         objective = JointObjective(stage, config.text_tokens)
         return MrrFvTrainer(model, args, objective, _claims(stage, data), data.held_out, stage.head_learning_rate)
     if isinstance(stage, ReasonerConfig):
         _train_only(model, config, [model.reasoner])
         model.reasoner.encoder.freeze_layers(stage.frozen_layers)
-        claims = _claims(stage, data)
-        return MrrFvTrainer(model, args, reasoner_objective, claims, data.held_out, stage.head_learning_rate)
+        verdict = reading_objective if stage is config.reading else reasoner_objective
+        return MrrFvTrainer(model, args, verdict, _claims(stage, data), data.held_out, stage.head_learning_rate)
 
     examples, held_out = _claims(stage, data), _with_gold(data.held_out)
     if not examples:
@@ -179,10 +187,13 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
         if not steps:
             raise FvError("BM25 finds no gold sentence for any claim, so the ranker cannot learn. Check the corpus.")
         return MrrFvTrainer(model, args, ranker_objective, steps, checks)
-    if not isinstance(stage, CompressorConfig):
-        _train_only(model, config, [model.retriever.backbone])
-        return MrrFvTrainer(model, args, RetrieverObjective(config.text_tokens), examples, held_out)
+    if isinstance(stage, RetrieverConfig):
+        _train_only(model, config, [model.retriever if stage.negatives else model.retriever.backbone])
+        warm_up = RetrieverObjective(stage.negatives, config.text_tokens)
+        rates = stage.head_learning_rate, stage.factor_learning_rate
+        return MrrFvTrainer(model, args, warm_up, examples, held_out, *rates)
 
+    assert isinstance(stage, CompressorConfig)
     _train_only(model, config, [model.compressor])
     items = {
         folder / name: compression_items(claims, config.model)

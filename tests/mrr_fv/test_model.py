@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import assemble
 from fv_harness.mrr_fv.intention_shift import intention_shift
+from fv_harness.mrr_fv.model import compressor as compressor_module
 from fv_harness.mrr_fv.model import retriever as retriever_module
 from fv_harness.mrr_fv.model.pools import Source
 from fv_harness.mrr_fv.model.settings import Settings
@@ -110,6 +112,27 @@ def test_the_compressor_decodes_equation_1_greedily_within_its_limit(model):
         source = torch.tensor([[0, *compressor.codec.encode(text), 2]])
         written = compressor.backbone.generate(source, config, decoder_input_ids=torch.tensor([[2, 0]]))
         assert query == compressor.codec.decode(written[0].tolist())
+
+
+def test_a_guess_at_what_is_copied_saves_passes_and_changes_no_query(parts, monkeypatch):
+    compressor, passes = stirred(parts, query_tokens=24).compressor, Mock(wraps=compressor_module.vocabulary_logits)
+    monkeypatch.setattr(compressor_module, "vocabulary_logits", passes)
+    guessing, written = compressor_module._copied_next, []
+    monkeypatch.setattr(compressor_module, "_copied_next", lambda _, query: written.append(query) or [])
+    plain, plain_passes = compressor.compress(TEXTS[:1]), passes.call_count
+    # Its own query with every fifth token changed, so that guesses are kept in part.
+    source = [token + (n % 5 == 4) for n, token in enumerate(written[-1])]
+    monkeypatch.setattr(compressor_module, "_copied_next", lambda _, query: guessing(source, query))
+    assert compressor.compress(TEXTS[:1]) == plain
+    assert passes.call_count - plain_passes < plain_passes
+
+
+def test_with_read_tokens_the_decoder_reads_a_sentences_start_and_the_overlap_all_of_it(parts):
+    retriever = stirred(parts, read_tokens=1).retriever
+    sentences = [Sentence(SentenceRef("Osk", 0), "Osk", f"It {rest}") for rest in ("freezes", "flows", "has a harbour")]
+    [first, second, third], _ = retriever.scores(retriever.encode(["harbour"]), [sentences])
+    assert first.item() == pytest.approx(second.item())
+    assert third > first
 
 
 @pytest.mark.parametrize("score", ["likelihood", "relevance"])

@@ -7,7 +7,7 @@ from fv_harness.claims import Verdict
 from fv_harness.mrr_fv.compressions import ScoredQueries
 from fv_harness.mrr_fv.config import CompressorConfig, DataConfig, JointConfig
 from fv_harness.mrr_fv.model.pools import Source
-from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective
+from fv_harness.mrr_fv.objectives import CompressorObjective, JointObjective, RetrieverObjective, reading_objective
 from fv_harness.retrieval.chain.pool import candidate_text
 from fv_harness.training.examples import Example, load_data
 from tests.mrr_fv.references import plain_alignment, plain_decode
@@ -84,7 +84,31 @@ def test_the_likelihood_is_that_of_any_right_sentence(parts, examples):
     targets = [retriever.codec.sentence(each.title, each.text) for each in example.gold[0]]
     log_probs = [plain_decode(retriever.backbone, retriever.codec.encode(example.claim), each)[0] for each in targets]
     expected = -math.log(sum(map(math.exp, log_probs))) / (sum(map(len, targets)) / 2)
-    assert model([example], RetrieverObjective(None))["loss"].item() == pytest.approx(expected, abs=1e-4)
+    assert model([example], RetrieverObjective(0, None))["loss"].item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_warm_up_ranks_gold_then_the_stop_over_bm25s_sentences(parts, corpus, examples):
+    model, example = tiny_mrr_fv(parts, multi_hop=False), examples[0]
+    torch.nn.init.normal_(model.retriever.stop.weight)
+    source, encoded = Source(example.claim, corpus, model.settings), model.retriever.encode([example.claim])
+    chain, ranking = example.gold_chain(), []
+    wrong = [each for each in source.candidates(source.ranked) if each.text not in chain][:2]
+    for hop in range(3):
+        gold = [each for each in source.candidates(example.gold[0]) if each.text not in chain[:hop]]
+        [log_probs] = model.retriever.log_probs(encoded, [gold + wrong], [hop])
+        ranking.append(-(log_probs[: len(gold)].logsumexp(0) if gold else log_probs[-1]).item())
+    assert model([example], RetrieverObjective(2, 4))["ranking"].item() == pytest.approx(sum(ranking) / 3, abs=1e-4)
+
+
+def test_reading_shows_gold_or_bm25s_sentences_and_gives_evidence_to_a_claim_without_gold(parts, examples):
+    model, shown = tiny_mrr_fv(parts).train(), []
+    model.reasoner.register_forward_pre_hook(lambda _, given: shown.append([tuple(group[0]) for group in given[1]]))
+    torch.manual_seed(0)
+    for _ in range(12):
+        model([examples[0], examples[-1]], reading_objective)
+    with_gold, without = map(set, zip(*shown, strict=True))
+    assert {examples[0].gold_chain()} < with_gold
+    assert set(map(len, without)) == {1, 2}
 
 
 def test_the_joint_loss_ranks_gold_then_the_stop_and_verifies_after_every_hop(parts, corpus, examples):
@@ -97,7 +121,7 @@ def test_the_joint_loss_ranks_gold_then_the_stop_and_verifies_after_every_hop(pa
     wrong = [each for each in source.candidates(map(corpus.sentence_at, range(10))) if each not in gold]
     ranking, chain = [], []
     for hop in range(3):
-        [probabilities] = [each.exp() for each in model.retriever.log_probs(encoded, [gold + wrong], hop)]
+        [probabilities] = [each.exp() for each in model.retriever.log_probs(encoded, [gold + wrong], [hop])]
         ranking.append(-math.log((probabilities[: len(gold)].sum() if gold else probabilities[-1]).item()))
         chain += [gold.pop(probabilities[: len(gold)].argmax()).text] if gold else []
     first, last = -model.reasoner([example.claim], [[chain]], [torch.zeros(1)])[0, :2, 1:].exp().sum(1).log()
@@ -116,7 +140,8 @@ def test_every_objective_runs_under_bf16_autocast(parts, examples):
     model = tiny_mrr_fv(parts, segment_tokens=8).train()
     batches = [
         (CompressorObjective(CompressorConfig()), [QUERIES]),
-        (RetrieverObjective(4), examples[:-1]),
+        (RetrieverObjective(2, 4), examples[:-1]),
+        (reading_objective, examples),
         (JointObjective(JointConfig(), 4), examples),
     ]
     for objective, batch in batches:

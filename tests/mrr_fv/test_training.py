@@ -216,6 +216,38 @@ def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken
 
 
 @pytest.mark.parametrize(
+    ("switch", "replaced", "kept"),
+    [
+        ("pretrain_compressor=false", "compressor", "retriever"),
+        ("generative_retriever=false model.pool=bm25", "retriever", "compressor"),
+    ],
+)
+def test_an_ablation_that_replaces_a_part_keeps_the_others(config_file, unbroken, tmp_path, switch, replaced, kept):
+    changes = [*f"model.{switch}".split(), "compressor=null", "retriever=null", "joint=null"]
+    folder = trained(config_file, tmp_path / "ablated", f"start_from={unbroken}", *changes)
+    untrained = trained(config_file, tmp_path / "untrained", *changes)
+    assert same(weights(folder, replaced), weights(untrained, replaced))
+    assert all(same(weights(folder, part), weights(unbroken, part)) for part in (kept, "reasoner"))
+    assert load_model(str(folder)).verify(CLAIMS[0][0], ["Tarvik is a town."])["chain"]
+
+
+def test_without_dropout_a_run_equals_one_of_parts_that_have_none(config_file, parts, tmp_path):
+    stages = "compressor=null", "joint=null"
+    switched_off = trained(config_file, tmp_path / "off", *stages, "dropout=false")
+    assert same(weights(switched_off), weights(trained(config_file, tmp_path / "none", *stages, *without_dropout(parts))))
+
+
+def test_the_warm_ups_train_the_ranking_and_the_reasoners_top_layers(config_file, unbroken, tmp_path):
+    warm_ups = ["retriever={negatives: 2, factor_learning_rate: 0.1}", "reading={frozen_layers: 1}"]
+    folder = trained(config_file, tmp_path, f"start_from={unbroken}", "compressor=null", "joint=null", *warm_ups)
+    before, after = weights(unbroken), weights(folder)
+    moved = {name: (after[name] - before[name]).abs().max() for name in before}
+    assert moved["retriever.log_weights"] > 0.05 > moved["retriever.stop.weight"] > 0
+    layers = [moved[f"reasoner.encoder.backbone.bert.encoder.layer.{n}.output.dense.weight"] for n in (0, 1)]
+    assert layers[0] == 0 < layers[1]
+
+
+@pytest.mark.parametrize(
     ("switch", "stages"),
     [
         ("pretrain_compressor=false", ["retriever", "joint"]),
@@ -347,7 +379,8 @@ def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(config_file, t
     command = "train", config_file, "--dry-run", f"output_dir={tmp_path / 'run'}"
     lines = fv(capsys, *command).splitlines()
     assert lines[0] == "Data: 5 claims of fever, and 0 held out"
-    assert [line.split()[0] for line in lines[1:]] == ["Model:", "Teacher:", "Disk:", "Stages:", *STAGES[:3]]
+    stages = "compressor", "retriever", "joint"
+    assert [line.split()[0] for line in lines[1:]] == ["Model:", "Teacher:", "Disk:", "Stages:", *stages]
     assert not (tmp_path / "run").exists()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=1000))
     assert main(list(map(str, command))) == 1

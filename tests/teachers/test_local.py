@@ -85,7 +85,13 @@ def test_a_query_that_keeps_the_claim_scores_higher(teacher):
 
 def test_the_best_query_brings_in_the_names_found_so_far(teacher):
     item = Compression("The founder of Acme was born in Peru.", ("Acme was founded by Rosa Quispe.",))
-    assert teacher.compress([item], 1, 16) == [["The founder of Acme was born in Peru. Rosa Quispe"]]
+    assert teacher.compress([item], 1, 16) == [["Rosa Quispe, Acme, Peru; The founder of Acme was born in Peru."]]
+
+
+def test_a_name_whose_page_has_been_read_is_not_looked_up_again():
+    claim = "The founder of Acme was born in Peru."
+    chain = ["Acme (company): Acme was founded by Rosa Quispe."]
+    assert queries(claim, chain, 16)[0] == f"Rosa Quispe, Peru; {claim}"
 
 
 @given(st.text(), st.lists(st.text(), max_size=3), st.integers(1, 12))

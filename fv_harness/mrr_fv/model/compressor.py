@@ -19,6 +19,8 @@ from fv_harness.mrr_fv.model.packed_bart import (
     vocabulary_logits,
 )
 
+_LONGEST_MATCH = 8
+
 
 def concatenate(claim: str, chain: Sequence[str]) -> str:
     """The paper's I_t: the compressor's input, and the query itself when there is no compressor."""
@@ -36,21 +38,32 @@ class Compressor(nn.Module):
 
     @torch.no_grad()
     def compress(self, inputs: Sequence[str]) -> list[str]:
-        """Greedy decoding of eq. 1. A query that has ended costs nothing further."""
-        decoder = TreeDecoder(self.backbone, encode(self.backbone, [self.codec.encode(text) for text in inputs]))
-        opening = prompt(self.backbone)
-        paths = {number: decoder.add(number, [], opening) for number in range(len(inputs))}
+        """Greedy decoding of eq. 1.
+
+        A query mostly copies its input. So each pass also reads the tokens that copying would give next, and keeps
+        as many as the model would have written one by one.
+        """
+        sources = [self.codec.encode(text) for text in inputs]
+        decoder = TreeDecoder(self.backbone, encode(self.backbone, sources))
         queries: list[list[int]] = [[] for _ in inputs]
-        while paths:
-            last = decoder.step().unflatten(0, (len(paths), -1))[:, -1]
-            for number, token in zip(
-                list(paths), vocabulary_logits(self.backbone, last).argmax(-1).tolist(), strict=True
-            ):
-                path = paths.pop(number)
-                if token != self._end:
+        # For each unfinished query: its path so far, and the tokens that are yet to be read.
+        going = {number: (list[int](), prompt(self.backbone)) for number in range(len(inputs))}
+        while going:
+            guesses = {number: _copied_next(sources[number], queries[number]) for number in going}
+            paths = {n: decoder.add(n, path, unread + guesses[n]) for n, (path, unread) in going.items()}
+            sizes = [len(unread) + len(guesses[n]) for n, (_, unread) in going.items()]
+            written = vocabulary_logits(self.backbone, decoder.step()).argmax(-1).split(sizes)
+            going = {}
+            for (number, guess), tokens in zip(guesses.items(), written, strict=True):
+                for kept, token in enumerate(tokens[-len(guess) - 1 :].tolist()):
+                    if token == self._end:
+                        break
                     queries[number].append(token)
-                    if len(queries[number]) < self._limit:
-                        paths[number] = decoder.add(number, path, [token])
+                    if len(queries[number]) == self._limit:
+                        break
+                    if guess[kept : kept + 1] != [token]:
+                        going[number] = paths[number][: len(paths[number]) - len(guess) + kept], [token]
+                        break
         return [self.codec.decode(query) for query in queries]
 
     def read(self, inputs: Sequence[str], queries: Sequence[Sequence[str]]) -> tuple[Tensor, list[Tensor]]:
@@ -68,3 +81,14 @@ class Compressor(nn.Module):
         log_probs = sequence_log_probs(self.backbone, states, [rows[sum(sizes[:n])] for n in range(len(sizes))], firsts)
         per_token = log_probs / log_probs.new_tensor([len(target) for target in firsts])
         return per_token, list(mean_states(states, rows).split(sizes))
+
+
+def _copied_next(source: list[int], query: list[int]) -> list[int]:
+    """What follows the query's longest ending in the source. A longer match is trusted further."""
+    ends, matched = list(range(len(source))), 0
+    while matched < min(len(query), _LONGEST_MATCH):
+        longer = [end for end in ends if end > matched and source[end - matched - 1] == query[-matched - 1]]
+        if not longer:
+            break
+        ends, matched = longer, matched + 1
+    return source[ends[0] : ends[0] + 2 * matched] if matched else []

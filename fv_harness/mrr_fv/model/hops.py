@@ -52,7 +52,8 @@ class ChainSearch:
         queries = self.queries([source.claim for source in sources], chains)
         encoded = self.retriever.encode(queries)
         candidates = self.candidates(encoded, queries, sources, chains)
-        log_probs = [checked(each).tolist() for each in self.retriever.log_probs(encoded, candidates, hop)]
+        scored = self.retriever.log_probs(encoded, candidates, [hop] * len(chains))
+        log_probs = [checked(each).tolist() for each in scored]
         return [Choices(*each) for each in zip(queries, candidates, log_probs, strict=True)]
 
     def search(self, sources: Sequence[Source]) -> list[list[Chain]]:

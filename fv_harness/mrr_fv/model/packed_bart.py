@@ -226,12 +226,17 @@ def _embed(stack: Any, tokens: Tensor, positions: Tensor) -> Tensor:
 
 def _attend(attention: Any, states: Tensor, layout: _Layout, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     """`states` is flat; `keys` and `values` are padded, and `mask` is [rows, 1 or columns, keys]."""
-    heads = [
+    queries, keys, values = (
         part.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
         for part in (layout.pad(attention.q_proj(states)), keys, values)
-    ]
+    )
     dropout = attention.dropout if attention.training else 0.0
-    mixed = functional.scaled_dot_product_attention(heads[0], heads[1], heads[2], mask[:, None], dropout)
+    # On a CPU in bfloat16, the fused kernel's backward pass takes three times as long as these plain products'.
+    if queries.is_cpu and queries.requires_grad and queries.dtype == torch.bfloat16:
+        scores = (queries * attention.scaling @ keys.mT).masked_fill(~mask[:, None], -torch.inf)
+        mixed = functional.dropout(scores.softmax(-1), dropout) @ values
+    else:
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask[:, None], dropout)
     update: Tensor = attention.out_proj(mixed.transpose(1, 2)[layout.row, layout.column].flatten(1))
     return update
 

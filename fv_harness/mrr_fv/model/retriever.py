@@ -65,23 +65,23 @@ class Retriever(nn.Module):
         """The scores of each query's sentences in one flat tensor, and the queries' states [queries, width]."""
         raise NotImplementedError
 
-    def log_probs(self, encoded: Any, candidates: Sequence[Sequence[Candidate]], hop: int) -> list[Tensor]:
-        """For each query, the log-probability of each candidate and, last, of stopping after `hop` sentences.
+    def log_probs(self, encoded: Any, candidates: Sequence[Sequence[Candidate]], hops: Sequence[int]) -> list[Tensor]:
+        """For each query, the log-probability of each candidate and, last, of stopping after its `hops` sentences.
 
         A chain stops before its first sentence only when it has no candidate.
         """
         scores, states = self.scores(encoded, [[each.sentences[0] for each in group] for group in candidates])
         ranks = indices([each.rank for group in candidates for each in group], scores)
         scores = scores - self.log_weights[0].float().exp() * ranks.log1p()
-        stops = self.stop(states)[:, hop].float() + self.settings.stop_bias
+        stops = self.stop(states).float() + self.settings.stop_bias
         return [
-            torch.cat([part, stop[None] - (math.inf if len(part) and not hop else 0)]).log_softmax(0)
-            for part, stop in zip(scores.split([len(group) for group in candidates]), stops, strict=True)
+            torch.cat([part, stop[hop, None] - (math.inf if len(part) and not hop else 0)]).log_softmax(0)
+            for part, stop, hop in zip(scores.split([len(group) for group in candidates]), stops, hops, strict=True)
         ]
 
 
 class GenerativeRetriever(Retriever):
-    """BART generates a sentence's first tokens under a trie, then reads whole candidates in one pass."""
+    """BART generates a sentence's first tokens under a trie, then reads all candidates in one pass."""
 
     def __init__(self, config: Any, tokenizer: Tokenizer, settings: Settings) -> None:
         super().__init__(BartForConditionalGeneration(config), settings)
@@ -121,7 +121,7 @@ class GenerativeRetriever(Retriever):
         return self._tries[key]
 
     def scores(self, encoded: Encoded, sentences: Sequence[Sequence[Sentence]]) -> tuple[Tensor, Tensor]:
-        targets = [[self.tokens(sentence) for sentence in group] for group in sentences]
+        targets = [[self.tokens(each, self.settings.read_tokens or None) for each in group] for group in sentences]
         budget = _CPU_TOKENS_A_PASS if encoded.states.is_cpu else _GPU_TOKENS_A_PASS
         spans = _spans([sum(map(len, group)) for group in targets], budget)
         scores, states = zip(
@@ -142,20 +142,22 @@ class GenerativeRetriever(Retriever):
             titles = [self.tokens(sentence, 0) for group in sentences for sentence in group]
             scores = (
                 _TITLE_WEIGHT * likelihood_factor * sequence_log_probs(self.backbone, states, rows, titles)
-                + _OVERLAP_WEIGHT * overlap_factor * self._overlap(encoded, targets)
+                + _OVERLAP_WEIGHT * overlap_factor * self._overlap(encoded, sentences)
                 + mean_states(states, rows) @ self.relevance.weight[0].float()
             )
         return scores, states[indices(roots, states)]
 
-    def _overlap(self, encoded: Encoded, targets: list[list[list[int]]]) -> Tensor:
-        """The weighted share of its query's tokens that each target holds, less a half."""
+    def _overlap(self, encoded: Encoded, sentences: Sequence[Sequence[Sentence]]) -> Tensor:
+        """The weighted share of its query's tokens that each whole sentence holds, less a half."""
         learned = functional.softplus(self.term_weight(encoded.states)[..., 0].float())
         shares = []
-        for tokens, weights, group in zip(encoded.tokens, learned, targets, strict=True):
+        for tokens, weights, group in zip(encoded.tokens, learned, sentences, strict=True):
             words = tokens[1:-1]
             # BART numbers its tokens from the commonest to the rarest.
             weights = weights[1 : len(tokens) - 1] * indices(words, weights).log1p()
-            held = indices([[word in present for word in words] for present in map(set, group)], weights)
+            held = indices(
+                [[word in present for word in words] for present in map(set, map(self.tokens, group))], weights
+            )
             shares.append((held.reshape(len(group), len(words)) * weights).sum(1) / weights.sum().clamp_min(1e-6))
         return torch.cat(shares) - 0.5
 

@@ -33,6 +33,7 @@ class Settings:
     bm25_pool: int = 50
     bm25_multi_hop: bool = False
     candidate_score: Literal["relevance", "likelihood", "clues"] = "relevance"
+    read_tokens: int = 0
     chains: int = 3
     chain_floor: float = 0.1
     stop_bias: float = 0.0
@@ -50,7 +51,7 @@ class Settings:
     latent_threshold: float = 0.5
 
     def __post_init__(self) -> None:
-        may_be_zero = ("bm25_candidates", "read_chains", *(["beams"] if self.has_ranker else []))
+        may_be_zero = ("bm25_candidates", "read_tokens", "read_chains", *(["beams"] if self.has_ranker else []))
         for field in fields(self):
             value, choices = getattr(self, field.name), get_args(field.type)
             least = 0 if field.name in may_be_zero else 1

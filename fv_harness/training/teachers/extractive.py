@@ -11,6 +11,7 @@ _FUNCTION_WORDS = re.compile(
 # "and" alone more often joins nouns than clauses, so it needs a pronoun or an article after it.
 _CLAUSE_BREAK = re.compile(r";\s+|,\s+(?=(?:but|yet|whereas|while)\s)|,?\s+and\s+(?=(?:he|she|it|they|we|there)\s)")
 _SENTENCE_BREAK = re.compile(r"(?<=[a-z0-9]{4}[.!?])\s+(?=[A-Z])")
+_NAME = re.compile(r"\b[A-Z]\w*(?:[ '-](?:(?:of|the|de|von|van) )*[A-Z]\w*)*")
 _SHORTEST_CLAUSE = 5
 
 
@@ -33,41 +34,36 @@ def _split(joint: re.Pattern[str], text: str) -> list[str]:
 
 
 def queries(claim: str, chain: Sequence[str], max_words: int) -> list[str]:
-    """Different queries of at most `max_words` words, those likeliest to find new evidence first.
+    """Different queries of at most `max_words` words, the best first.
 
-    The next sentence of a chain tends to share a name with the last one, and to speak of
-    the part of the claim that the chain has not yet covered.
+    The best lists the names that are still to be looked up, and then repeats the claim, so that no hop drifts from it.
+    The others leave out the claim or the names.
     """
-    in_claim, in_chain = set(content_words(claim)), set(content_words(" ".join(chain)))
-    new = _unique(word for text in reversed(chain) for word in _WORD.findall(text) if _is_new(word, in_claim))
-    names = [word for word in new if word[0].isupper()]
-    whole = claim.split()
-    uncovered = [word for word in whole if not set(content_words(word)) <= in_chain]
-    keywords = [word for word in whole if content_words(word)]
-    last = chain[-1].split() if chain else []
-
-    def join(wanted: list[str], bridge: list[str]) -> str:
-        kept = bridge[: max(max_words // 3, max_words - len(wanted))]
-        return " ".join([*wanted[: max_words - len(kept)], *kept])
-
-    fitting = next(
-        (words for words in (whole, keywords) if len(words) + min(len(names), max_words // 3) <= max_words), []
-    )
-    candidates = [
-        join(fitting or uncovered or keywords, names[: max_words // 3]),
-        join(uncovered, names),
-        join(keywords, new),
-        join(uncovered, last),
-        join(last, []),
-        join(names, []),
-        join(uncovered, []),
-        join(whole, []),
-    ]
-    return _unique(filter(None, candidates))
+    lead = _fit(_open_names(claim, chain), max_words // 4)
+    room, whole = max_words - len(lead.split()), claim.split()
+    asked = " ".join(whole[:room])
+    last = " ".join(chain[-1].split()[:room]) if chain else ""
+    joined = [f"{lead}; {text}" if lead and text else lead or text for text in (asked, "", last)]
+    return _unique(filter(None, [*joined, " ".join(whole[:max_words])]))
 
 
-def _is_new(word: str, known: set[str]) -> bool:
-    return not set(content_words(word)) <= known
+def _open_names(claim: str, chain: Sequence[str]) -> list[str]:
+    """The claim's names and then the chain's, with single words last, but none whose page the chain has read."""
+    read = [set(content_words(text.partition(": ")[0])) for text in chain if ": " in text]
+    own = _NAME.findall(claim)
+    found = [name for text in reversed(chain) for name in _NAME.findall(text.partition(": ")[2] or text)]
+    names = [name for group in (own, found) for name in group if " " in name] + own + found
+    return _unique(name for name in names if not any(set(content_words(name)) <= title for title in [set(), *read]))
+
+
+def _fit(names: Sequence[str], max_words: int) -> str:
+    kept: list[str] = []
+    for name in names:
+        if len(" ".join([*kept, name]).split()) > max_words:
+            break
+        if not any(name in other for other in kept):
+            kept.append(name)
+    return ", ".join(kept)
 
 
 def _unique(texts: Iterable[str]) -> list[str]:

@@ -1,35 +1,57 @@
-# The paper's design, briefly, on two CPU cores.
-# It shows that every stage learns, and is not tuned for accuracy.
+# The paper's design, for FEVER and HoVer, on two CPU cores.
+# All settings here are ours.
 output_dir: runs/mrr_fv/two_cores
+# The limits set the mix.
 data:
-  fever: {held_out: 12}
+  fever: {held_out: 8, limit: 1000}
+  hover: {held_out: 8, limit: 1500}
 base:
   compressor: facebook/bart-base
   retriever: facebook/bart-base
-  reasoner: cross-encoder/nli-deberta-v3-small
+  # Its makers trained it on FEVER's official training split, among other data.
+  reasoner: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
 model:
-  max_hops: 3
-  query_tokens: 32
-  chains: 2
+  max_hops: 4
+  query_tokens: 96
+  beams: 3
+  bm25_candidates: 4
+  bm25_pool: 20
+  bm25_multi_hop: true
+  read_tokens: 4
+  chains: 1
+  claim_tokens: 192
+  segment_tokens: 192
 freeze_embeddings: true
+dropout: false
 text_tokens: 4
 arguments:
   use_cpu: true
+  bf16: auto
   num_train_epochs: 1
   warmup_steps: 5
-  logging_steps: 10
-  save_steps: 100
-  per_device_eval_batch_size: 12
+  logging_steps: 5
+  save_steps: 40
 compressor:
-  limit: 144
+  limit: 440
   queries: 3
   negatives: 1
-  arguments: {per_device_train_batch_size: 4, learning_rate: 5.0e-5}
+  alignment_weight: 0.2
+  arguments: {per_device_train_batch_size: 12, learning_rate: 1.0e-4}
 retriever:
-  limit: 2400
-  arguments: {per_device_train_batch_size: 32, learning_rate: 7.0e-5}
+  limit: 800
+  negatives: 4
+  head_learning_rate: 2.0e-3
+  factor_learning_rate: 3.0e-2
+  arguments: {per_device_train_batch_size: 8, learning_rate: 5.0e-5}
+reading:
+  limit: 960
+  frozen_layers: 8
+  head_learning_rate: 5.0e-4
+  arguments: {per_device_train_batch_size: 16, learning_rate: 3.0e-5}
 joint:
   limit: 192
-  positives: 2
-  negatives: 3
-  arguments: {per_device_train_batch_size: 6, learning_rate: 1.0e-5, logging_steps: 4}
+  positives: 3
+  negatives: 4
+  frozen_layers: 8
+  early_hop_weight: 0.1
+  arguments: {per_device_train_batch_size: 12, learning_rate: 1.0e-5, warmup_steps: 2, logging_steps: 4}

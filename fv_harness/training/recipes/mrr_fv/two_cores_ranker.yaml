@@ -26,6 +26,7 @@ freeze_embeddings: true
 text_tokens: 4
 arguments:
   use_cpu: true
+  bf16: auto
   num_train_epochs: 1
   warmup_steps: 5
   logging_steps: 10
@@ -40,7 +41,13 @@ retriever:
   arguments: {per_device_train_batch_size: 16, learning_rate: 7.0e-5}
 ranker:
   arguments:
-    {num_train_epochs: 8, per_device_train_batch_size: 64, learning_rate: 5.0e-3, weight_decay: 0.05, logging_steps: 250, save_steps: 2000}
+    bf16: false
+    num_train_epochs: 8
+    per_device_train_batch_size: 64
+    learning_rate: 5.0e-3
+    weight_decay: 0.05
+    logging_steps: 250
+    save_steps: 2000
 reasoner:
   limit: 960
   frozen_layers: 8
