@@ -13,6 +13,20 @@ settings.load_profile("seeded")
 REAL_DATA = Path(os.environ.get("FV_TEST_DATA") or ROOT.parent / "shared" / "data")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not os.environ.get("FV_TEST_DEVICE"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device; FV_TEST_DEVICE=cpu rehearses it without one")
+
+
+@pytest.fixture(scope="session")
+def device():
+    """Where the tests marked `gpu` run."""
+    return os.environ.get("FV_TEST_DEVICE") or "cuda"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
     """Tests build in a cache of their own and read the real subsets where those exist."""
