@@ -11,6 +11,6 @@ def best_device() -> torch.device:
 def has_bfloat16(device: str | torch.device) -> bool:
     """Whether the device has bfloat16 instructions. Without them it is emulated, and far slower than float32."""
     if (kind := torch.device(device).type) == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return kind == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

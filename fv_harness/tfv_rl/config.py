@@ -189,7 +189,7 @@ class SftConfig(TrainConfig):
     """SFT.
 
     Attributes:
-        short_prompts: The share of rows that hold only evidence, claim, and the answer as far as its labels.
+        short_prompts: The share of rows whose prompt is only the evidence and the claim.
         label_weight: The share of each row's loss that is set aside for its labels.
     """
 
@@ -268,7 +268,7 @@ class PairsConfig:
     max_per_claim: PositiveInt | None = None
 
 
-@dataclass(frozen=True)
+@pydantic.dataclasses.dataclass(frozen=True)
 class TfvRlConfig:
     """A whole run.
 
@@ -278,6 +278,7 @@ class TfvRlConfig:
             variants share their data, SFT model and samples. The default is the method's name.
         dtype: `auto` is bfloat16 where the processor or GPU has instructions for it, and otherwise float32.
         max_failures: The share of a stage's items that a teacher or server may fail on.
+        warmup: A pass before SFT over the answers as far as their labels. SFT goes on training its adapter.
         assess: Scores the untrained, SFT and final models' answers to the held-out records.
     """
 
@@ -296,6 +297,7 @@ class TfvRlConfig:
     decompose: DecomposeConfig = field(default_factory=DecomposeConfig)
     prompt: PromptConfig = field(default_factory=PromptConfig)
     lora: LoraSettings = field(default_factory=LoraSettings)
+    warmup: SftConfig | None = later(None)
     sft: SftConfig = field(default_factory=SftConfig)
     sample: SampleConfig = field(default_factory=SampleConfig)
     rewards: RewardsConfig = field(default_factory=RewardsConfig)

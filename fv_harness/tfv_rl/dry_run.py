@@ -38,7 +38,7 @@ def check_needs(config: TfvRlConfig, due: Collection[str]) -> Iterator[str]:
     with loading(config.model), torch.device("meta"):
         model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(config.model))
     lora_config(config.lora, model)
-    for name in {"sft", "dpo", "grpo"}.intersection(due):
+    for name in {"warmup", "sft", "dpo", "grpo"}.intersection(due):
         trl_arguments(config, name, files.root)
     yield f"Model: {config.model}, {model.num_parameters():,} weights"
 

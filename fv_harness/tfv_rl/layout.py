@@ -21,6 +21,7 @@ class RunFolder:
         self.articles = self.root / "articles.jsonl"
         self.records = self.root / "records.jsonl"
         self.examples = self.root / "examples.jsonl"
+        self.warmup_adapter = self.root / "warmup_adapter"
         self.sft_adapter = self.root / "sft_adapter"
         self.samples = self.root / "samples.jsonl"
         self.variant = self.root / "variants" / (config.variant or config.method)

@@ -52,6 +52,9 @@ def plan(config: TfvRlConfig) -> Run:
     def trained(name: str) -> object:
         return config.model, config.dtype, config.seed, to_jsonable_python(getattr(config, name)) | {"save_steps": 1}
 
+    def adapted(name: str) -> object:
+        return trained(name), config.lora
+
     def grpo_settings() -> object:
         decoding = sample.count, sample.temperature, sample.top_p, sample.max_claims, config.prompt.answer_tokens
         return trained("grpo"), decoding, reward_settings(config), *short
@@ -70,7 +73,9 @@ def plan(config: TfvRlConfig) -> Run:
     articles = stage("collect", collect, [], files.articles, collected, sources=sources)
     records = stage("filter", filter_records, [articles], files.records, lambda: (config.filter, config.seed))
     examples = stage("decompose", decompose_records, [records], files.examples, lambda: decompose_settings(config))
-    sft = stage("sft", train_sft, [examples], files.sft_adapter, lambda: (trained("sft"), config.lora), **training)
+    warmup = stage("warmup", train_sft, [examples], files.warmup_adapter, partial(adapted, "warmup"), **training)
+    warmed = [warmup] if config.warmup else []
+    sft = stage("sft", train_sft, [examples, *warmed], files.sft_adapter, partial(adapted, "sft"), **training)
     samples = stage("sample", sample_answers, [examples, sft], files.samples, sampled)
     combiner = stage("combiner", fit_combiner, [examples, samples], files.combiner, scoring)
     fitted = [combiner] if config.rewards.fits_combiner else []
@@ -84,7 +89,7 @@ def plan(config: TfvRlConfig) -> Run:
         "dpo": [samples, *fitted, rewards, pairs, dpo],
         "grpo": [samples, combiner, grpo] if fitted else [grpo],
     }
-    stages = [articles, records, examples, sft, *after_sft[config.method]]
+    stages = [articles, records, examples, *warmed, sft, *after_sft[config.method]]
     last, described = stages[-1], partial(describe_training, config, {"": 0}, {}, None)
     stages.append(
         stage("export", partial(export_model, collect=articles, sft=sft), [examples, last], files.model, described)

@@ -16,7 +16,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
-from fv_harness.tfv_rl.config import LoraSettings, TfvRlConfig, TrainConfig
+from fv_harness.tfv_rl.config import LoraSettings, SftConfig, TfvRlConfig, TrainConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from fv_harness.tfv_rl.pairs import Pair
@@ -28,7 +28,7 @@ from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder, read_rows
 from fv_harness.training.trainers import check_arguments, resume, training_arguments
 
-_TRL_CONFIGS = {"sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
+_TRL_CONFIGS = {"warmup": SFTConfig, "sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
 # These would cut or drop rows uncounted, or lose the checkpoints.
 _RESERVED = ("output_dir", "max_length", "packing", "dataloader_drop_last", "max_completion_length")
 
@@ -36,26 +36,30 @@ _RESERVED = ("output_dir", "max_length", "packing", "dataloader_drop_last", "max
 def check_trl_arguments(config: TfvRlConfig) -> None:
     """Refuses a misspelt TRL argument before any work is done."""
     for name, kind in _TRL_CONFIGS.items():
-        check_arguments(f"{name}.arguments", getattr(config, name).arguments, kind, _RESERVED)
+        if section := getattr(config, name):
+            check_arguments(f"{name}.arguments", section.arguments, kind, _RESERVED)
 
 
 def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
-    """Trains a new adapter on the human answers, with the loss on the answer alone."""
+    """The stage `warmup` or `sft`: trains on the examples' answers, with the loss on the answer alone."""
     files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
     if args.process_index == 0:
         files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
+    section: SftConfig = getattr(config, stage.name)
     examples = files.read_examples("train")
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer, train=True)
-    if weighted := config.sft.label_weight or config.sft.short_prompts:
-        rows: list[dict[str, Any]] = [weighted_row(tokenizer, example, config.sft) for example in examples]
+    warming = stage.name == "warmup"
+    adapter = files.warmup_adapter if config.warmup and not warming else None
+    model = load_backbone(config.model, config.dtype, tokenizer, adapter, train=True)
+    if weighted := warming or section.label_weight or section.short_prompts:
+        rows: list[dict[str, Any]] = [weighted_row(tokenizer, each, section, whole=not warming) for each in examples]
         lengths = [len(row["input_ids"]) for row in rows]
     else:
         rows = [{"prompt": example.prompt, "completion": example.completion} for example in examples]
         lengths = [_length(tokenizer, example.prompt + example.completion) for example in examples]
     rows = [row | {"source": example.dataset} for row, example in zip(rows, examples, strict=True)]
-    dataset = _fitting("sft", rows, lengths, config.sft, model)
-    peft_config = lora_config(config.lora, model)
+    dataset = _fitting(stage.name, rows, lengths, section, model)
+    peft_config = None if adapter else lora_config(config.lora, model)
     set_seed(config.seed)
     kind = WeightedSftTrainer if weighted else SFTTrainer
     trainer = kind(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
@@ -171,6 +175,7 @@ def trl_arguments(config: TfvRlConfig, name: str, checkpoints: Path) -> Any:
         "logging_steps": 5,
     }
     particular: dict[str, dict[str, Any]] = {
+        "warmup": {"max_length": None},
         "sft": {"max_length": None},
         "dpo": {"max_length": None, "beta": config.dpo.beta},
         "grpo": {

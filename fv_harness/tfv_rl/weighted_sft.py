@@ -16,17 +16,17 @@ _NAMES = "|".join(Verdict)
 _LABEL = re.compile(rf"(?<= \[)(?:{_NAMES})(?=\]$)|(?<=^Verdict: )(?:{_NAMES})$", re.MULTILINE)
 
 
-def weighted_row(tokenizer: Any, example: Example, config: SftConfig) -> dict[str, list[Any]]:
+def weighted_row(tokenizer: Any, example: Example, config: SftConfig, *, whole: bool) -> dict[str, list[Any]]:
     """Tokens, and weights that add up to 1: none for the prompt, and `label_weight` for the labels.
 
-    A label is weighted at the first token of its first mention. A short row ends at the last of those.
+    A label is weighted at the first token of its first mention. A row that is not whole ends at the last of those.
     """
     short = random.Random(f"short {example.id}").random() < config.short_prompts
     prompt = example.asked(short=short)
     encoded = tokenizer(prompt + example.completion + tokenizer.eos_token)
     mentions = {match[0]: match.start() for match in reversed(list(_LABEL.finditer(example.completion)))}
     labels = [encoded.char_to_token(len(prompt) + position) for position in mentions.values()]
-    start, end = encoded.char_to_token(len(prompt)), max(labels) + 1 if short and labels else len(encoded.input_ids)
+    start, end = encoded.char_to_token(len(prompt)), max(labels) + 1 if labels and not whole else len(encoded.input_ids)
     share = config.label_weight if labels else 0
     weights = [0.0] * start + [(1 - share) / (end - start)] * (end - start)
     for index in labels:

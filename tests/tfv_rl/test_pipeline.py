@@ -90,6 +90,7 @@ def test_a_stage_runs_alone_on_the_users_own_file(trained, fresh):
         (["sft.epochs=2", "--stage", "dpo"], "Run the stage sft again"),
         (["collect.datasets=[wice]"], "wice has no training data"),
         (["sample.short_prompts=true"], "Set sft.short_prompts"),
+        (["warmup.arguments.packing=true"], "warmup.arguments cannot set packing"),
         (["sft.epoch=2"], "unknown key sft.epoch"),
         (["sft.arguments.packing=true"], "cannot set packing"),
         (["lora.targets=[q_proj, v_prj]"], "['v_prj'] names no layer"),

@@ -137,17 +137,17 @@ def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
     assert largest_change(copied.output / "sft_adapter", copied.model / "adapter") > 0
 
 
-@pytest.mark.parametrize("short", [0, 1])
-def test_a_share_of_the_loss_goes_to_each_labels_first_mention_and_a_short_row_ends_there(trained, short):
+@pytest.mark.parametrize(("short", "whole"), [(0, True), (1, True), (1, False)])
+def test_a_share_of_the_loss_goes_to_each_labels_first_mention_where_a_row_may_end(trained, short, whole):
     tokenizer = AutoTokenizer.from_pretrained(trained.model)
     start, rest = "1. Parks. [", "REFUTES]\n2. Spending fell.\nSentences: 1\nVerdict: REFUTES"
     example = replace(RunFolder(trained.config()).read_examples("train")[0], completion=start + rest)
-    row = weighted_row(tokenizer, example, SftConfig(short_prompts=short, label_weight=0.6))
+    row = weighted_row(tokenizer, example, SftConfig(short_prompts=short, label_weight=0.6), whole=whole)
     ids, loss = torch.tensor(row["input_ids"]), torch.tensor(row["weights"])
     assert (float(loss.sum()), int((loss > 0.6).sum())) == (pytest.approx(1), 1)
     assert tokenizer.decode(ids[: loss.argmax()]) == example.asked(short=short) + start
     assert tokenizer.decode(ids[loss == 0]) == example.asked(short=short)
-    assert len(ids) == loss.argmax() + 1 if short else ids[-1] == tokenizer.eos_token_id
+    assert ids[-1] == tokenizer.eos_token_id if whole else len(ids) == loss.argmax() + 1
     assert ("Oak" in example.asked(short=short)) != short
 
 
@@ -158,7 +158,7 @@ def test_the_weighted_loss_is_that_of_each_row_alone_and_moves_only_the_top_laye
     config, losses = copied.config(*one_step), []
     tokenizer, model = AutoTokenizer.from_pretrained(config.model), AutoModelForCausalLM.from_pretrained(config.model)
     for example in RunFolder(config).read_examples("train"):
-        ids, shares = map(torch.tensor, weighted_row(tokenizer, example, config.sft).values())
+        ids, shares = map(torch.tensor, weighted_row(tokenizer, example, config.sft, whole=True).values())
         losses.append(cross_entropy(model(ids[None]).logits[0, :-1].detach(), ids[1:], reduction="none") @ shares[1:])
     assert copied.report("sft")["log"][0]["loss"] == pytest.approx(float(sum(losses)) / 9, rel=1e-3)
     layers = {name.partition(".layers.")[2][0] for name in weights(copied.output / "sft_adapter")}
@@ -170,3 +170,10 @@ def test_dtype_auto_follows_the_processor(trained, monkeypatch, instructions, dt
     monkeypatch.setattr("fv_harness.tfv_rl.pipeline.has_bfloat16", lambda _: instructions)
     auto, named = (plan(trained.config(f"dtype={each}")).stages[3] for each in ("auto", dtype))
     assert (auto.fingerprint, auto.is_done()) == (named.fingerprint, not instructions)
+
+
+def test_sft_goes_on_from_the_warmups_adapter(copied):
+    assert copied.train("warmup={epochs: 1, learning_rate: 1e-3}", "sft.learning_rate=1e-6", "--until", "sft") == 0
+    warmed = weights(copied.output / "warmup_adapter")
+    assert max(float(value.abs().max()) for name, value in warmed.items() if "lora_B" in name) > 1e-4
+    assert 0 < largest_change(copied.output / "warmup_adapter", copied.output / "sft_adapter") < 1e-5

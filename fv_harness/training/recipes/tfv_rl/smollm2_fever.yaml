@@ -8,23 +8,31 @@ collect:
   datasets:
     fever: {max_claims: 7000, sentences: 3}
 filter: {balance: true, held_out: 300, max_records: 3000}
-decompose: {quote_words: 10}
-prompt: {answer_tokens: 96}
+decompose: {quote_words: 6}
+prompt: {answer_tokens: 80}
 
 lora: {top_layers: 20}
-sft:
+# The judgement.
+warmup:
   epochs: 1
   batch_size: 3
   learning_rate: 7.0e-4
   save_steps: 25
-  short_prompts: 0.9
-  label_weight: 0.7
+  short_prompts: 1
+  label_weight: 0.8
   arguments: {gradient_accumulation_steps: 2, warmup_steps: 10, train_sampling_strategy: group_by_length}
-sample: {count: 4, temperature: 1.0, max_claims: 450, batch_size: 12, short_prompts: true}
-pairs: {scale_within_claim: true, max_per_claim: 1}
+# The tasks' prompt and the answer's form.
+sft:
+  batch_size: 1
+  learning_rate: 3.0e-4
+  save_steps: 10
+  short_prompts: 0.4
+  label_weight: 0.5
+  arguments: {gradient_accumulation_steps: 6, warmup_steps: 3, max_steps: 70}
+sample: {count: 4, temperature: 1.0, max_claims: 300, batch_size: 12, short_prompts: true}
+pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
-  epochs: 1
   batch_size: 1
   learning_rate: 5.0e-5
   save_steps: 10
-  arguments: {gradient_accumulation_steps: 8}
+  arguments: {gradient_accumulation_steps: 8, max_steps: 38}  # As many pairs for every variant
