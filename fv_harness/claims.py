@@ -124,6 +124,11 @@ class Prediction:
         )
 
 
+def encodable(text: str) -> str:
+    """The text with `?` for each half of a character, which JSON can hold and which tokenizers and files refuse."""
+    return text.encode(errors="replace").decode()
+
+
 def letters_and_digits(text: str) -> str:
     """In lower case, to compare claims on: copies of one differ in quotes and spaces."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

@@ -1,6 +1,15 @@
 """Where models run, and in which precision that device is fast."""
 
 import torch
+from torch.nn.attention import SDPBackend
+
+# All but cuDNN's, which builds a plan for each new shape, and so stalls work whose shapes keep changing.
+ANY_SHAPE_ATTENTION = [
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.OVERRIDEABLE,
+    SDPBackend.MATH,
+]
 
 
 def best_device() -> torch.device:

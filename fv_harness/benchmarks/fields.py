@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fv_harness.claims import SentenceRef, Verdict
+from fv_harness.claims import SentenceRef, Verdict, encodable
 from fv_harness.errors import FvError, first_line
 
 
@@ -37,14 +37,14 @@ def read_id(value: object) -> str | int:
         return int(value)
     if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         raise FvError(f"the id {value!r} is neither text nor a whole number.")
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return encodable(value) if isinstance(value, str) else value
 
 
 def read_claim_text(value: object) -> str:
     """A claim's text."""
     if not isinstance(value, str) or not value.strip():
         raise FvError(f"the claim is {value!r}. It must be text that is not empty.")
-    return value.encode(errors="replace").decode()  # JSON can hold half of an emoji.
+    return encodable(value)
 
 
 def read_list(value: object, what: str) -> list[Any]:

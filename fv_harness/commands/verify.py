@@ -23,7 +23,7 @@ from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.files import cache_dir, read_text
-from fv_harness.verifiers.corpus_evidence import search_evidence, warn_of_empty_searches
+from fv_harness.verifiers.corpus_evidence import search_evidence
 from fv_harness.verifiers.socket import Question, Verifier, ask, searches_corpus
 from fv_harness.verify_io import read_sentences, read_verify_input
 
@@ -65,7 +65,6 @@ def _run(args: argparse.Namespace) -> None:
         questions = [replace(question, evidence=None) for question in questions]
     elif corpus:
         found = search_evidence(corpus, [question.claim for question in questions])
-        warn_of_empty_searches(found.count([]), len(found))
         questions, corpus = [replace(each, evidence=own) for each, own in zip(questions, found, strict=True)], None
     if args.claim is not None:
         ((result, *_),) = ask(verifier, questions, corpus=corpus)

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from fv_harness.claims import encodable
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.sentences import split_sentences
@@ -50,7 +51,7 @@ def _content(value: object) -> str | list[str]:
     if isinstance(value, str) and (written := _written_value(value)) is not None:
         value = written
     if isinstance(value, str):
-        return value.strip().encode(errors="replace").decode()
+        return encodable(value.strip())
     return [_sentence(item) for item in (value if isinstance(value, list) else [value])]
 
 
@@ -86,7 +87,7 @@ def _sentence(item: object) -> str:
         item = _object_text({fold_name(str(key)): value for key, value in item.items()})
     if item is not None and not isinstance(item, str):
         raise FvError(f"{str(item)[:40]!r} is not a sentence. Give text, or a list of sentences.")
-    return " ".join((item or "").encode(errors="replace").decode().split())
+    return " ".join(encodable(item or "").split())
 
 
 def _object_text(item: dict[str, object]) -> str:

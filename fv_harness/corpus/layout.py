@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 import tantivy
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import Sentence, SentenceRef, encodable
 
 FORMAT_VERSION = 1
 ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name", "<u8")])
@@ -85,4 +85,4 @@ def english_analyzer() -> tantivy.TextAnalyzer:
 
 def search_terms(analyzer: tantivy.TextAnalyzer, text: str) -> list[str]:
     """The terms that `english_analyzer` finds in any text."""
-    return analyzer.analyze(text if text.isascii() else nfc(text.encode(errors="replace").decode()))
+    return analyzer.analyze(text if text.isascii() else nfc(encodable(text)))

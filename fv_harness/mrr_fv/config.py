@@ -25,11 +25,13 @@ class StageConfig:
 
     Attributes:
         limit: Uses at most this many of the training claims.
+        skip: Passes over this many first, so that a stage can have claims that earlier ones have not fitted.
         arguments: `TrainingArguments`, on top of the run's.
     """
 
     limit: PositiveInt | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    skip: NonNegativeInt = field(default=0, kw_only=True)
 
     def __post_init__(self) -> None:
         check_arguments("arguments", self.arguments, TrainingArguments, _RESERVED_ARGUMENTS)

@@ -217,9 +217,10 @@ def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
 
 def reading_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
     """L_v on one chain a claim: its gold or, half of the time, as many of BM25's best sentences, mistakes included."""
-    chains = []
+    # BM25 must rank here, even for a model that takes none of its candidates.
+    chains, settings = [], replace(model.settings, bm25_candidates=model.settings.bm25_candidates or 1)
     for example in examples:
-        source, gold = Source(example.claim, example.corpus, model.settings), example.gold_chain()
+        source, gold = Source(example.claim, example.corpus, settings), example.gold_chain()
         found = [candidate.text for candidate in source.candidates(source.ranked)]
         # A claim without gold gets one sentence or two, so that a chain's length does not give its label away.
         noisy, longer = (torch.rand(2) < torch.tensor([0.5, 0.2])).tolist() if model.training else (True, False)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fv_harness.errors import FvError
@@ -9,6 +10,7 @@ from fv_harness.files import read_text, write_text
 from fv_harness.mrr_fv.config import STAGES, TrainingConfig
 from fv_harness.mrr_fv.model.settings import Settings
 from fv_harness.training.examples import Data
+from fv_harness.training.storage import content_hash
 
 _FORMAT = 1
 # Where the teacher is reached and how patiently may change when a run is resumed.
@@ -39,6 +41,8 @@ def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict
         for name, each in config.data.items()
     ]
     now: dict[str, Any] = {"format": _FORMAT, "run": values, "processes": processes}
+    if config.start_from and (weights := content_hash(Path(config.start_from).expanduser())):
+        now["started_from"] = weights
     now["stages"] = [
         [name, stages[name] | {"arguments": arguments | stages[name]["arguments"]}] for name in config.stages
     ]
@@ -52,6 +56,11 @@ def check_run_folder(config: TrainingConfig, data: Data, processes: int) -> dict
                 f"{folder} holds a run with another config or other data. Choose another output_dir, "
                 "where start_from can go on from any model in this one, or remove it."
             )
+        if (earlier := before.get("started_from")) and now.setdefault("started_from", earlier) != earlier:
+            raise FvError(
+                f"{folder} holds a run from other weights than {config.start_from} has now. "
+                "Choose another output_dir, or remove it."
+            )
         if before["processes"] != processes and any(folder.glob("*/checkpoint-*")):
             raise FvError(
                 f"{folder} holds checkpoints of {before['processes']} processes, and this run has {processes}. "
@@ -64,5 +73,12 @@ def _basis(record: dict[str, Any], stages: int | None) -> object:
     run = record.get("run", {})
     # A setting that the record lacks is newer than the record, and its default is what the run did.
     run = {"dropout": True} | run | {"model": asdict(Settings()) | run.get("model", {})}
-    begun = [[name, _ADDED_STAGE_KEYS.get(name, {}) | values] for name, values in record.get("stages", [])[:stages]]
+    begun = [[name, _stage_basis(name, values)] for name, values in record.get("stages", [])[:stages]]
     return record.get("format"), run, begun
+
+
+def _stage_basis(name: str, values: dict[str, Any]) -> object:
+    arguments = values["arguments"]
+    # Under `auto` the processor chooses, so it may go on from a run that named no precision.
+    precision = {"bf16": arguments.get("bf16") not in (None, False, "auto")}
+    return {"skip": 0} | _ADDED_STAGE_KEYS.get(name, {}) | values | {"arguments": arguments | precision}

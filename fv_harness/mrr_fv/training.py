@@ -61,6 +61,8 @@ def plan(config: TrainingConfig) -> Run:
     data = load_data(config.data, config.seed)
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
+    for each in config.stages.values():
+        _claims(each, data)
     check_run_folder(config, data, planned[0].world_size)
     if not {"reading", "joint", "reasoner"} & set(names):
         logger.warning("The config has no joint or reasoner stage, so this run does not train the verdict.")
@@ -123,12 +125,13 @@ def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
         earlier = earlier | {"base_models": [*earlier["base_models"], *new]}
     else:
         model = assemble(config.base, config.model)
-        earlier = {"base_models": config.base.used(config.model).values()}
+        earlier = {"base_models": config.base.used(config.model).values(), "retrieval_version": RETRIEVAL_VERSION}
     for example in (*data.train, *data.held_out):
         model.reasoner.encoder.check_claim(example.claim)
     entries = earlier.get("data", []) + ([dict(record) for record in data.records] if config.stages else [])
     teacher = load_teacher(config.teacher).name if "compressor" in config.stages else earlier.get("teacher")
     model.training_record = training_record("mrr_fv", config, earlier["base_models"], entries, teacher)
+    model.training_record["retrieval_version"] = earlier.get("retrieval_version", 1)
     return model
 
 
@@ -145,7 +148,10 @@ def _record_stage(model: MrrFvModel, config: TrainingConfig, data: Data, name: s
 
 
 def _claims(stage: StageConfig, data: Data) -> list[Example]:
-    return (data.train if isinstance(stage, JointConfig | ReasonerConfig) else _with_gold(data.train))[: stage.limit]
+    claims = data.train if isinstance(stage, JointConfig | ReasonerConfig) else _with_gold(data.train)
+    if stage.skip and stage.skip >= len(claims):
+        raise FvError(f"skip is {stage.skip:,}, and its stage has only {len(claims):,} claims. Lower it.")
+    return claims[stage.skip :][: stage.limit]
 
 
 def _arguments(config: TrainingConfig, name: str) -> Any:

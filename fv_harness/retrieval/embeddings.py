@@ -20,6 +20,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from fv_harness.claims import encodable
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.devices import best_device, has_bfloat16
@@ -39,7 +40,7 @@ class Embedder:
     """A sentence-transformers model with its prompts, in bfloat16 where the device has that.
 
     Attributes:
-        key: Changes with its weights, its prompts or its window.
+        key: Changes with all that a page's vector depends on: weights, pooling, the passage prompt and the window.
     """
 
     def __init__(self, name: str) -> None:
@@ -54,7 +55,7 @@ class Embedder:
         own = own or (_E5_PROMPTS if _E5.search(Path(name).name) else {})
         self._query, self._passage = own.get("query", ""), own.get("document") or own.get("passage", "")
         self._window = min(model.max_seq_length, _LONGEST_PASSAGE)
-        digest = hashlib.sha256(json.dumps([self._passage, self._window]).encode())
+        digest = hashlib.sha256(json.dumps([self._passage, self._window, repr(list(model)[1:])]).encode())
         for weights in model.state_dict().values():
             digest.update(weights.numpy().tobytes())
         self.key = digest.hexdigest()
@@ -63,7 +64,7 @@ class Embedder:
 
     def claim(self, text: str) -> NDArray[np.float32]:
         """[width], of length 1."""
-        return self._encode([text.encode(errors="replace").decode()], self._query).ravel()
+        return self._encode([encodable(text)], self._query).ravel()
 
     def pages(self, pages: list[Page]) -> tuple[NDArray[np.float32], list[int]]:
         """A vector for each passage, and how many passages each page has."""

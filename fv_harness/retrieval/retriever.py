@@ -124,7 +124,7 @@ class _Kind(NamedTuple):
 _KINDS = {
     "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True, parallel=True),
     "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True, parallel=True),
-    "hybrid": _Kind("[MODEL]", _hybrid, cached=True),
+    "hybrid": _Kind("[MODEL]", _hybrid, cached=False),
     "chain": _Kind("FOLDER", _Chain, cached=False),
     "python": _Kind("MODULE:NAME", _users_own, cached=False),
     "trec": _Kind("FILE", None, cached=False),
@@ -147,6 +147,12 @@ def check_retriever_name(name: str) -> None:
     _parse(name)
 
 
+def named_paths(name: str) -> list[Path]:
+    """The user's files and folders in a retriever's name, whose content may change while the name stays."""
+    paths = (Path(part).expanduser() for part in _parse(name)[1:] if part)
+    return [path for path in paths if path.exists()]
+
+
 def open_retriever(name: str, corpus: Corpus, claims: Sequence[Claim] = ()) -> "Retriever":
     """The retriever of this name. A run file is read for `claims`, and checked against them."""
     return Retriever(corpus, name, claims)
@@ -164,18 +170,12 @@ class Retriever:
         key, argument, model = _parse(name)
         kind = _KINDS[key]
         self.corpus = corpus
-        # A cached retriever's name is its cache's key, so it stays whole.
-        shown = (
-            argument
-            if kind.cached
-            else public_name(str(Path(argument).expanduser()))
-            if key == "chain"
-            else Path(argument).name
-        )
+        names_a_model = argument and key in ("hybrid", "chain")
+        shown = public_name(str(Path(argument).expanduser())) if names_a_model else Path(argument).name
         self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{model}" if model else "")
         self.provenance: dict[str, Any] = {"retriever": self.name}
         self._reranker = Reranker(model) if model else None
-        self._cache = RetrievalCache(corpus, self.name, models=[argument, model]) if kind.cached else None
+        self._cache = RetrievalCache(corpus, self.name, models=[model]) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[Sentence]]
         self._chain: _Chain | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pydantic.dataclasses import dataclass
 
+from fv_harness.claims import encodable
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.later import later
@@ -61,7 +62,7 @@ def read_rating(value: object) -> str:
 
 def one_line(text: str) -> str:
     """The text with single spaces, and without the half characters that a tokenizer refuses."""
-    return " ".join(text.encode(errors="replace").decode().split())
+    return " ".join(encodable(text).split())
 
 
 def split_article(paragraphs: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

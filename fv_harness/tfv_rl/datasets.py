@@ -64,10 +64,15 @@ def read_dataset(name: str, config: DatasetConfig | None) -> list[Article]:
 
 
 def read_averitec(path: Path) -> list[Article]:
-    """The evidence is the questions and answers, as `averitec_fv` shows them, and the thinking the justification."""
+    """The evidence is the questions and answers, as `averitec_fv` shows them, and the thinking the justification.
+
+    A row with an empty claim teaches nothing, and is passed over.
+    """
     benchmark, articles = Averitec(), []
     for record in benchmark.claim_records(path, "train"):
         with with_location(record) as fields:
+            if fields.get("claim") == "":
+                continue
             claim = benchmark.parse_claim(fields, blind=False)
             evidence = [line for document in benchmark.read_evidence(fields) for line in document.lines]
             articles.append(_article(claim, evidence, sentences([fields["justification"]])))

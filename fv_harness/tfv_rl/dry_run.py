@@ -67,4 +67,5 @@ def _check_sources(config: TfvRlConfig) -> Iterator[str]:
 
 def _count_records(config: TfvRlConfig, articles: list[Article]) -> str:
     records, _ = select_records(config, articles)
-    return f"Data: {len(records):,} records from {len(articles):,} articles, {config.filter.held_out:,} held out"
+    named = f"; the data sets are {', '.join(config.collect.datasets)}" if config.collect.datasets else ""
+    return f"Data: {len(records):,} records from {len(articles):,} articles, {config.filter.held_out:,} held out{named}"

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention import sdpa_kernel
 
+from fv_harness.devices import ANY_SHAPE_ATTENTION
 from fv_harness.tfv_rl.backbone import load_backbone, load_tokenizer
 from fv_harness.training.failures import Failure
 from fv_harness.training.storage import digest
@@ -64,6 +66,7 @@ class LocalGenerator:
         return [answers.get(prompt) or Failure("too long for the model's window") for prompt in prompts]
 
     @torch.no_grad()
+    @sdpa_kernel(ANY_SHAPE_ATTENTION)
     def _generate(self, prompts: list[str]) -> list[list[Generated]]:
         model, tokenizer, decoding = self._model, self._tokenizer, self._decoding
         inputs = tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(model.device)

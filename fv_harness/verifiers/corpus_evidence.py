@@ -25,7 +25,9 @@ def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[Sentence
     """The sentences to show for each claim."""
     retriever = open_retriever(_RETRIEVER, corpus)
     retriever.search_ahead((Claim("", claim), _SENTENCES) for claim in claims)
-    return [retriever(claim, _SENTENCES) for claim in tqdm(claims, "Searching", unit=" claims", delay=2)]
+    found = [retriever(claim, _SENTENCES) for claim in tqdm(claims, "Searching", unit=" claims", delay=2)]
+    warn_of_empty_searches(found.count([]), len(found))
+    return found
 
 
 def with_evidence(
@@ -37,9 +39,7 @@ def with_evidence(
         return given
     if evidence is not None:
         raise FvError("There is both evidence and a corpus. Give one of the two.")
-    found = search_evidence(open_corpus(os.fspath(corpus)), given.claims)
-    warn_of_empty_searches(found.count([]), len(found))
-    return replace(given, evidence=found)
+    return replace(given, evidence=search_evidence(open_corpus(os.fspath(corpus)), given.claims))
 
 
 def warn_of_empty_searches(empty: int, claims: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fv_harness.claims import THREE_LABELS, Sentence, SentenceRef, Verdict, likeliest_verdict
+from fv_harness.claims import THREE_LABELS, Sentence, SentenceRef, Verdict, encodable, likeliest_verdict
 from fv_harness.cross_encoder import load_reranker
 from fv_harness.errors import FvError
 from fv_harness.nli import NliClassifier
@@ -103,7 +103,7 @@ class NliVerifier:
         given = with_evidence(claims, evidence, corpus)
         if given.evidence is None:
             warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)
-        texts = [claim.encode(errors="replace").decode() for claim in given.claims]
+        texts = [encodable(claim) for claim in given.claims]
         shown = given.evidence or [[]] * len(texts)
         scores = self.score(texts, shown)
         if by_page and (rule := self.page_rule):
@@ -143,7 +143,7 @@ class NliVerifier:
     def _count(self, text: str) -> int:
         return len(self._classifier.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
 
-    def _room(self, claim: str) -> int:
+    def room(self, claim: str) -> int:
         """The tokens that the claim leaves for evidence."""
         window, length = self._classifier.window, self._count(claim)
         if length > window // 2:
@@ -154,7 +154,7 @@ class NliVerifier:
         return window - length - _SPECIAL_TOKENS
 
     def _pool(self, claim: str, sentences: Sequence[Sentence]) -> list[Passage]:
-        passages = make_passages(sentences, self._room(claim), self._count)
+        passages = make_passages(sentences, self.room(claim), self._count)
         if len(passages) <= _MOST_SCORED:
             return passages
         numbered = [Sentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
@@ -164,7 +164,7 @@ class NliVerifier:
         """What is read together. A group that would not fit loses its last passages, so that none is cut."""
         if not scores:
             return []
-        groups, room = choose_by_page(scores) if by_page else [choose(claim, scores)], self._room(claim)
+        groups, room = choose_by_page(scores) if by_page else [choose(claim, scores)], self.room(claim)
         for group in groups:
             while len(group) > 1 and self._count(join(group)) > room:
                 group.pop()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fv_harness.claims import Sentence, with_title
+from fv_harness.claims import Sentence, encodable, with_title
 from fv_harness.corpus.sentences import split_sentences
 
 _LONGEST_PASSAGE = 160
@@ -53,7 +53,7 @@ def join(passages: Sequence[Passage]) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.encode(errors="replace").decode().split())
+    return " ".join(encodable(text).split())
 
 
 def _pieces(text: str, limit: int, count_tokens: Callable[[str], int]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from fv_harness.claims import Prediction, Sentence, SentenceRef, Verdict
+from fv_harness.claims import Prediction, Sentence, SentenceRef, Verdict, encodable
 from fv_harness.errors import FvError
 
 # Wide enough for bfloat16, and for shares that were rounded to two places.
@@ -41,7 +41,7 @@ def read_result(fields: object, given: Sequence[Sentence] | None) -> Result:
     prediction = Prediction(
         None if fields["verdict"] is None else _verdict(fields["verdict"], "verdict"),
         _evidence(optional.get("evidence", ()), given),
-        reasoning.encode(errors="replace").decode(),
+        encodable(reasoning),
         _page_verdicts(optional.get("page_verdicts", {}), given),
         _probabilities(optional["probabilities"]) if "probabilities" in optional else (),
     )

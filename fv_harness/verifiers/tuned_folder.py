@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from fv_harness.errors import FvError
 from fv_harness.pretrained import loading
+from fv_harness.retrieval.chain.model import check_retrieval_version
 from fv_harness.verifiers.nli_verifier import NliVerifier
 from fv_harness.verifiers.page_rule import PageRule
 
@@ -21,11 +22,12 @@ PARTS = ("selector", "classifier")
 
 
 class Manifest(BaseModel):
-    """`page_rule` is there if the training claims' pages are judged apart."""
+    """`page_rule` is there if pages are judged apart, and `retrieval_version` if training searched a corpus."""
 
     model_type: str = MODEL_TYPE
     format: Literal[1] = 1
     page_rule: PageRule | None
+    retrieval_version: int | None = None
 
 
 def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", device: Any = None) -> NliVerifier:
@@ -38,6 +40,8 @@ def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", d
         raise FvError(f"{name}'s config.json is damaged or from a later release. Upgrade fv_harness.") from None
     if missing := [part for part in PARTS if not (folder / part).is_dir()]:
         raise FvError(f"{name} lacks its folder {missing[0]}. Copy the whole of the model's folder.")
+    if manifest.retrieval_version:
+        check_retrieval_version(name, manifest.retrieval_version)
     verifier = NliVerifier(str(folder / "classifier"), selector=str(folder / "selector"), dtype=dtype, device=device)
     verifier.page_rule = manifest.page_rule
     return verifier

@@ -100,8 +100,9 @@ def test_the_warm_up_ranks_gold_then_the_stop_over_bm25s_sentences(parts, corpus
     assert model([example], RetrieverObjective(2, 4))["ranking"].item() == pytest.approx(sum(ranking) / 3, abs=1e-4)
 
 
-def test_reading_shows_gold_or_bm25s_sentences_and_gives_evidence_to_a_claim_without_gold(parts, examples):
-    model, shown = tiny_mrr_fv(parts).train(), []
+@pytest.mark.parametrize("settings", [{}, {"bm25_candidates": 0}])
+def test_reading_shows_gold_or_bm25s_sentences_and_gives_evidence_to_a_claim_without_gold(parts, examples, settings):
+    model, shown = tiny_mrr_fv(parts, **settings).train(), []
     model.reasoner.register_forward_pre_hook(lambda _, given: shown.append([tuple(group[0]) for group in given[1]]))
     torch.manual_seed(0)
     for _ in range(12):

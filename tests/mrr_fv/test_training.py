@@ -14,7 +14,7 @@ from transformers import TrainingArguments
 from fv_harness.cli import main
 from fv_harness.errors import FvError
 from fv_harness.mrr_fv.assembly import load_model
-from fv_harness.mrr_fv.config import STAGES, TrainingConfig
+from fv_harness.mrr_fv.config import TrainingConfig
 from fv_harness.mrr_fv.trainer import MrrFvTrainer
 from fv_harness.mrr_fv.training import plan
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
@@ -231,10 +231,32 @@ def test_an_ablation_that_replaces_a_part_keeps_the_others(config_file, unbroken
     assert load_model(str(folder)).verify(CLAIMS[0][0], ["Tarvik is a town."])["chain"]
 
 
+def test_a_run_notices_new_weights_in_its_start_but_not_that_they_are_gone(config_file, unbroken, tmp_path):
+    start = shutil.copytree(unbroken, tmp_path / "start")
+    changes = f"start_from={start}", "compressor=null", "retriever=null", "joint=null"
+    folder = trained(config_file, tmp_path / "run", *changes)
+    assert load_model(str(folder)).training_record["retrieval_version"] == RETRIEVAL_VERSION
+    shutil.copy(unbroken.parent / "retriever" / "model" / "model.safetensors", start)
+    with pytest.raises(FvError, match="from other weights"):
+        trained(config_file, tmp_path / "run", *changes)
+    shutil.rmtree(start)
+    assert trained(config_file, tmp_path / "run", *changes) == folder
+
+
+def test_a_stage_can_skip_the_claims_of_an_earlier_one(config_file, tmp_path):
+    stages = "compressor=null", "retriever=null", "reading={limit: 2}", "joint={limit: 1, skip: 2}"
+    folder = trained(config_file, tmp_path / "run", *stages)
+    assert load_model(str(folder)).training_record["data"][0]["records"] == 3
+    with pytest.raises(FvError, match="skip is 5, and its stage has only 5"):
+        trained(config_file, tmp_path / "none", "joint.skip=5")
+
+
 def test_without_dropout_a_run_equals_one_of_parts_that_have_none(config_file, parts, tmp_path):
     stages = "compressor=null", "joint=null"
     switched_off = trained(config_file, tmp_path / "off", *stages, "dropout=false")
-    assert same(weights(switched_off), weights(trained(config_file, tmp_path / "none", *stages, *without_dropout(parts))))
+    assert same(
+        weights(switched_off), weights(trained(config_file, tmp_path / "none", *stages, *without_dropout(parts)))
+    )
 
 
 def test_the_warm_ups_train_the_ranking_and_the_reasoners_top_layers(config_file, unbroken, tmp_path):
@@ -262,6 +284,7 @@ def test_a_switch_leaves_out_the_stage_that_it_makes_idle(config_file, switch, s
 def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, unbroken):
     before = (unbroken / "model.safetensors").stat().st_mtime_ns
     assert trained(config_file, unbroken.parent) == unbroken
+    assert trained(config_file, unbroken.parent, "arguments.bf16=auto") == unbroken
     with pytest.raises(FvError, match="holds a run with another config"):
         trained(config_file, unbroken.parent, "seed=1")
     assert (unbroken / "model.safetensors").stat().st_mtime_ns == before

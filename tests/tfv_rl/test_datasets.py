@@ -63,6 +63,12 @@ def test_averitecs_reasoning_is_read_and_none_of_its_evaluation_claims_is_kept(r
     assert filter_articles(articles, FilterConfig(), {}, 0)[1]["rating_not_used"] > 30
 
 
+def test_an_averitec_row_without_a_claim_is_passed_over(real_data, tmp_path):
+    first, second = json.loads((real_data / "averitec/dev.json").read_text())[:2]
+    (tmp_path / "train.json").write_text(json.dumps([first | {"claim": ""}, second]))
+    assert [article.claim for article in read_averitec(tmp_path / "train.json")] == [second["claim"].strip()]
+
+
 def test_sources_mix_and_each_is_balanced(real_data):
     assert dataset_source("fin_fact").origin == "official"
     articles = [each for name in ("fin_fact", "scifact") for each in read_dataset(name, DatasetConfig(max_claims=60))]

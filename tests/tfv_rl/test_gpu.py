@@ -8,12 +8,18 @@ from tests.tfv_rl.conftest import Run
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize("method", ["dpo", "grpo"])
-def test_it_trains_in_bfloat16_and_the_model_reads_as_on_the_cpu(config_file, tmp_path, device, method):
+WEIGHTED = "warmup={epochs: 1, short_prompts: 1}", "sft.label_weight=0.1"
+
+
+@pytest.mark.parametrize(
+    ("method", "sft"), [("dpo", ()), ("grpo", ()), ("sft", WEIGHTED)], ids=["dpo", "grpo", "weighted"]
+)
+def test_it_trains_in_bfloat16_and_the_model_reads_as_on_the_cpu(config_file, tmp_path, device, method, sft):
     run, reference_run = Run(config_file, tmp_path / "device"), Run(config_file, tmp_path / "cpu")
-    assert run.train("dtype=bfloat16", f"method={method}") == 0
-    assert reference_run.train("sft.arguments.use_cpu=true", "--until", "sft") == 0
-    assert run.report("sft")["train_loss"] == pytest.approx(reference_run.report("sft")["train_loss"], rel=0.1)
+    assert run.train(*sft, "dtype=bfloat16", f"method={method}") == 0
+    assert reference_run.train(*sft, "sft.arguments.use_cpu=true", "--until", "sft") == 0
+    loss, expected_loss = (each.report("sft")["log"][-1]["train_loss"] for each in (run, reference_run))
+    assert loss == pytest.approx(expected_loss, rel=0.1)
 
     verifier, reference = on_both(run.output / "variants" / method / "model", device, max_new_tokens=80)
     assert (verifier.model.device.type, verifier.model.dtype) == (device, torch.bfloat16)

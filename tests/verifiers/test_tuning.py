@@ -11,14 +11,20 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.training.recipe import load_config
 from fv_harness.verifiers.page_rule import Judged, PageRule
 from fv_harness.verifiers.passages import Passage
+from fv_harness.verifiers.tuned_folder import PARTS
 from fv_harness.verifiers.tuning import trainer
-from fv_harness.verifiers.tuning.config import ClaimsConfig
+from fv_harness.verifiers.tuning.config import ClaimsConfig, TuningConfig
 from fv_harness.verifiers.tuning.examples import Example, LabelledClaims, claim_pair
+from fv_harness.verifiers.tuning.pipeline import plan
+from tests.support.devices import assert_alike, on_both
 from tests.support.files import fv, fv_error, read_jsonl, write_jsonl
+from tests.support.processes import ROOT
 from tests.support.tiny_encoders import NLI_LABELS, save_untrained
 
+RECIPE = ROOT / "scripts/configs/verifier/two_cores.yaml"
 # Town n's report has the finding n % 3. Only its second sentence is ever evidence.
 FINDINGS = {"SUPPORT": "Spending doubled.", "CONTRADICT": "Spending fell.", "NEI": "Auditor agrees."}
 LABELS = list(FINDINGS) * 10
@@ -31,6 +37,9 @@ def claim(number, copy=0):
 
 def row(number):
     return {"claim": claim(number), "label": LABELS[number], "evidence": REPORTS[number]}
+
+
+LONG = row(0) | {"claim": "Town0 rose. " * 200}
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +87,24 @@ def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact,
     assert reranked(claim(0), 1)[0].ref == ("0", 1)
     assert "6 of 6 claims seen in training" in caplog.text
     assert str(tmp_path) not in (tmp_path / "run" / "model" / "training.json").read_text()
+    monkeypatch.setattr("fv_harness.retrieval.chain.model.RETRIEVAL_VERSION", 99)
+    fv_harness.load_verifier(model)
+    assert "gets those of version 99" in caplog.text
+
+
+def test_new_content_under_the_same_name_makes_its_stage_due(train, scifact, tmp_path):
+    selector, ranking = save_untrained(tmp_path / "selector", "x"), tmp_path / "run.txt"
+    changes = [*train[2:], "claims.benchmark=scifact", f"claims.retriever=trec:{ranking}", f"selector.model={selector}"]
+
+    def settings():
+        stages = plan(load_config(TuningConfig, RECIPE, changes)).stages
+        return [stage.settings() for stage in stages[:2]]
+
+    ranking.write_text("0 Q0 0 1 1.0 mine")
+    before = settings()
+    ranking.write_text("0 Q0 1 1 1.0 mine")
+    (tmp_path / "selector" / "model.safetensors").write_bytes(b"trained again")
+    assert [now == then for now, then in zip(settings(), before, strict=True)] == [False, False]
 
 
 def test_tuned_on_a_table_the_classifier_learns_its_labels_and_resumes(train, tmp_path, capsys, monkeypatch):
@@ -104,6 +131,17 @@ def test_tuned_on_a_table_the_classifier_learns_its_labels_and_resumes(train, tm
         fv_harness.load_verifier(model)
 
 
+@pytest.mark.gpu
+def test_it_is_tuned_in_bfloat16_and_answers_as_on_the_cpu(train, scifact, device, tmp_path, capsys):
+    precision = [f"{part}.arguments.{each}" for part in PARTS for each in ("bf16=true", f"use_cpu={device == 'cpu'}")]
+    command = [*train, *precision, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
+    verifier, reference = on_both(fv(capsys, *command).splitlines()[-1], device)
+    asked = list(map(claim, range(6))), REPORTS[:6]
+    results = verifier.verify(*asked)
+    assert [each["verdict"] for each in results] == list(Verdict) * 2
+    assert_alike(results[:2], reference.verify(*asked)[:2])
+
+
 def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, caplog):
     pages = [Page(f"p{n}", f"Town{n}", ((0, "Our letter."), (4, f"Town{n} spent more."))) for n in range(9)]
     corpus = build_corpus(pages, tmp_path / "corpus", source="towns")
@@ -120,6 +158,12 @@ def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, ca
     [
         ([row(0)], "claims.file=null", "claims.file=FILE"),
         ([row(0)], "claims.benchmark=sci", "Use one of: "),
+        ([row(0)], "claims.retriever=chain:ranker", "in the selector's place"),
+        (
+            [*({"claim": claim(n), "label": "true", "evidence": f"Town{n}."} for n in range(9)), LONG],
+            "seed=0",
+            "Split it",
+        ),
         ([row(0)], "classifier.arguments.lr=1", "classifier.arguments cannot set lr"),
         ([{"claim": "A.", "evidence": "B."}], "seed=0", "has no labels"),
         ([{"claim": "A.", "label": "true"}], "seed=0", "claims.corpus=DIR"),

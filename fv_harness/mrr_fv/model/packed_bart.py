@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
+
+from fv_harness.devices import ANY_SHAPE_ATTENTION
 
 _VOCABULARY_ROWS = 256
-# All but cuDNN's, which builds a plan for each new shape, and here the shapes change at every step.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.OVERRIDEABLE, SDPBackend.MATH]
 
 
 class _Layout(NamedTuple):
@@ -63,7 +63,7 @@ def prompt(bart: Any) -> list[int]:
     return [bart.config.decoder_start_token_id, bart.config.bos_token_id]
 
 
-@sdpa_kernel(_ATTENTION)
+@sdpa_kernel(ANY_SHAPE_ATTENTION)
 def encode(bart: Any, sources: Sequence[Sequence[int]]) -> Encoded:
     """Runs the encoder. A source is cut at the end to fit its positions."""
     config, encoder = bart.config, bart.model.encoder
@@ -107,7 +107,7 @@ class TreeDecoder:
         self._runs.append(_Run(source, [*path, *range(first, self._used[source])], tokens))
         return self._runs[-1].path
 
-    @sdpa_kernel(_ATTENTION)
+    @sdpa_kernel(ANY_SHAPE_ATTENTION)
     def step(self) -> Tensor:
         """The states [tokens, width] of all that was queued, in the order in which it was added."""
         like = self._encoded.states

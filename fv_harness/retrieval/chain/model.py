@@ -17,7 +17,7 @@ from torch.nn import ModuleList
 
 from fv_harness.claims import ChosenSentence, Sentence
 from fv_harness.corpus.store import Corpus
-from fv_harness.cross_encoder import CrossEncoder
+from fv_harness.cross_encoder import CrossEncoder, load_reranker
 from fv_harness.devices import best_device, has_bfloat16
 from fv_harness.errors import FvError, first_line
 from fv_harness.files import read_text, write_text
@@ -78,9 +78,7 @@ class ChainRanker:
         self.networks = [Ranker(len(PagePool.feature_names)) for _ in range(settings.networks)]
         self.reader: CrossEncoder | None = None
         if name := settings.cross_encoder:
-            self.reader = CrossEncoder(name, dtype="bfloat16" if has_bfloat16(best_device()) else "float32")
-            if (outputs := self.reader.config.num_labels) != 1:
-                raise FvError(f"{name} gives {outputs} scores a pair. Name a reranker, which gives one.")
+            self.reader = load_reranker(name, dtype="bfloat16" if has_bfloat16(best_device()) else "float32")
 
     def __call__(self, claim: str, corpus: Corpus, found: list[Sentence]) -> list[Sentence]:
         """`found` in a new order: the chosen sentences, those of the other likely chains, and the rest."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fv_harness.claims import Sentence, with_title
+from fv_harness.claims import Sentence, encodable, with_title
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.relevance import idf
@@ -15,7 +15,7 @@ from fv_harness.retrieval.chain.features import FEATURES, Array, FeatureReader, 
 
 def clean(text: str) -> str:
     """Text in the form in which a corpus holds it, with nothing in it that a tokenizer refuses."""
-    return nfc(text.encode(errors="replace").decode())
+    return nfc(encodable(text))
 
 
 @dataclass(frozen=True)

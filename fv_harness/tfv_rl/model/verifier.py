@@ -7,11 +7,13 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+from torch.nn.attention import sdpa_kernel
 from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen3ForCausalLM
 from transformers.utils import cached_file
 
 from fv_harness.answers import parse_answer
 from fv_harness.claims import HALF_TRUE, THREE_LABELS, Verdict, is_two_way
+from fv_harness.devices import ANY_SHAPE_ATTENTION
 from fv_harness.errors import FvError
 from fv_harness.prompting import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
 from fv_harness.remote_code import export_code, flat_name
@@ -133,6 +135,7 @@ def verify_by_prompt(
     return results[0] if given.single else results
 
 
+@sdpa_kernel(ANY_SHAPE_ATTENTION)
 def _answer(model: Any, tokenizer: Any, prompts: list[str], max_new_tokens: int) -> list[str]:
     inputs = tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(model.device)
     # Not every architecture has a window.

@@ -36,6 +36,8 @@ class ClaimsConfig:
             raise ValueError("name your labelled claims with claims.file=FILE, or a benchmark with claims.benchmark")
         if self.benchmark not in (names := [*BENCHMARKS, Custom.name]):
             raise ValueError(f"there is no benchmark {self.benchmark}. Use one of: {', '.join(names)}")
+        if (self.retriever or "").strip().lower().startswith("chain:"):
+            raise ValueError("a chain ranker chooses in the selector's place. Tune with claims.retriever=multihop")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ import random
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -15,13 +16,14 @@ from fv_harness.cross_encoder import CrossEncoder, load_reranker
 from fv_harness.devices import best_device
 from fv_harness.files import read_text, write_text
 from fv_harness.nli import NliClassifier
+from fv_harness.retrieval.retriever import named_paths
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk
 from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.record import data_entry, training_record
 from fv_harness.training.run import Run
 from fv_harness.training.stage import Report, TrackedStage
-from fv_harness.training.storage import atomic_folder, read_rows, resumable, write_rows
+from fv_harness.training.storage import atomic_folder, content_hash, read_rows, resumable, write_rows
 from fv_harness.training.trainers import check_arguments, training_arguments
 from fv_harness.training_record import TRAINING_FILE
 from fv_harness.verifiers.nli_verifier import NliVerifier
@@ -60,10 +62,13 @@ def plan(config: TuningConfig) -> Run:
         folder, method = config.output.expanduser(), getattr(work, name)
         return TrackedStage(name, method, inputs, folder / output, name in PARTS, folder=folder, settings=settings)
 
+    def trained(part: PartConfig) -> object:
+        return part, config.seed, content_hash(Path(part.model).expanduser())
+
     search = stage("search", [], "examples.jsonl", work.data_settings)
-    selector = stage("selector", [search], "selector", lambda: (config.selector, config.seed))
+    selector = stage("selector", [search], "selector", lambda: trained(config.selector))
     pick = stage("pick", [search, selector], "scores.jsonl", lambda: (config.classifier.model, config.classifier.limit))
-    classifier = stage("classifier", [search, pick], "classifier", lambda: (config.classifier, config.seed))
+    classifier = stage("classifier", [search, pick], "classifier", lambda: trained(config.classifier))
     fit = stage("fit", [search, selector, pick, classifier], "rule.json", lambda: None)
     export = stage("export", [search, selector, classifier, fit], "model", lambda: None)
     return Run(export.folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
@@ -78,13 +83,15 @@ class _Stages:
         return LabelledClaims(self._config.claims, self._config.seed)
 
     def data_settings(self) -> object:
-        corpus = self._data.corpus and self._data.corpus.fingerprint
-        return self._config.claims, self._config.seed, self._data.split.source.sha256, corpus, RETRIEVAL_VERSION
+        claims, corpus = self._config.claims, self._data.corpus and self._data.corpus.fingerprint
+        retriever = list(map(content_hash, named_paths(claims.retriever))) if claims.retriever else []
+        return claims, self._config.seed, self._data.split.source.sha256, corpus, RETRIEVAL_VERSION, retriever
 
     def check_needs(self, _due: Collection[str]) -> Iterator[str]:
         config, data = self._config, self._data
         marked = "with" if data.has_gold else "without"
         yield f"Data: {len(data.claims):,} claims {marked} gold sentences, {len(data.held_out):,} held out"
+        self._check_claims()
         models = load_reranker(config.selector.model), NliClassifier(config.classifier.model)
         for name, each in zip(PARTS, models, strict=True):
             self._arguments(getattr(config, name), name, str(config.output))
@@ -92,6 +99,7 @@ class _Stages:
         yield check_disk(config.output, _DISK_A_WEIGHT * sum(each.model.num_parameters() for each in models))
 
     def search(self, stage: TrackedStage) -> Report:
+        self._check_claims()
         write_rows(stage.output, examples := self._data.examples())
         return {"claims": len(examples), "held_out": sum(each.held_out for each in examples)}
 
@@ -145,7 +153,8 @@ class _Stages:
 
             scores_of = dict(scored)
             report = {"accuracy": fmean(_resumable(stage, [example for example, _ in scored], is_right, bool))}
-        write_text(stage.output, Manifest(page_rule=rule).model_dump_json(indent=2) + "\n")
+        manifest = Manifest(page_rule=rule, retrieval_version=RETRIEVAL_VERSION if self._data.corpus else None)
+        write_text(stage.output, manifest.model_dump_json(indent=2) + "\n")
         return {"held_out": len(items)} | {key: round(value, 3) for key, value in report.items()}
 
     def export(self, stage: TrackedStage) -> None:
@@ -158,6 +167,12 @@ class _Stages:
                 shutil.copytree(stage.folder / part, folder / part)
             write_text(folder / "config.json", read_text(stage.folder / "rule.json"))
             write_text(folder / TRAINING_FILE, json.dumps(record, indent=2) + "\n")
+
+    def _check_claims(self) -> None:
+        """Refuses one that is too long now, and not after the selector has trained."""
+        verifier = NliVerifier(self._config.classifier.model, selector=self._config.selector.model, device="cpu")
+        for claim in self._data.claims:
+            verifier.room(claim.text)
 
     def _arguments(self, part: PartConfig, name: str, folder: str) -> Any:
         values = {"use_cpu": best_device().type == "cpu"} | part.arguments | _FIXED

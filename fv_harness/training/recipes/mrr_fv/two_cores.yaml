@@ -38,20 +38,21 @@ compressor:
   alignment_weight: 0.2
   arguments: {per_device_train_batch_size: 12, learning_rate: 1.0e-4}
 retriever:
-  limit: 800
+  limit: 420
   negatives: 4
   head_learning_rate: 2.0e-3
   factor_learning_rate: 3.0e-2
-  arguments: {per_device_train_batch_size: 8, learning_rate: 5.0e-5}
+  arguments: {per_device_train_batch_size: 6, learning_rate: 5.0e-5}
 reading:
-  limit: 960
+  limit: 720
   frozen_layers: 8
   head_learning_rate: 5.0e-4
-  arguments: {per_device_train_batch_size: 16, learning_rate: 3.0e-5}
+  arguments: {per_device_train_batch_size: 12, learning_rate: 3.0e-5}
 joint:
-  limit: 192
+  skip: 720
+  limit: 96
   positives: 3
   negatives: 4
   frozen_layers: 8
   early_hop_weight: 0.1
-  arguments: {per_device_train_batch_size: 12, learning_rate: 1.0e-5, warmup_steps: 2, logging_steps: 4}
+  arguments: {per_device_train_batch_size: 8, learning_rate: 1.0e-5, warmup_steps: 2, logging_steps: 4}

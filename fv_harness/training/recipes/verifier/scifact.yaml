@@ -9,6 +9,6 @@ classifier:
   # Its makers trained it on FEVER's official training split, among other data.
   model: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
   layers: 6
-  limit: 400
+  limit: 280
   arguments:
     {bf16: auto, num_train_epochs: 1, per_device_train_batch_size: 12, learning_rate: 5.0e-5, warmup_steps: 3, logging_steps: 10, save_steps: 40}
