@@ -39,9 +39,6 @@ def row(number):
     return {"claim": claim(number), "label": LABELS[number], "evidence": REPORTS[number]}
 
 
-LONG = row(0) | {"claim": "Town0 rose. " * 200}
-
-
 @pytest.fixture(scope="module")
 def train(tmp_path_factory):
     """The words of a command that trains models which know nothing."""
@@ -136,10 +133,10 @@ def test_it_is_tuned_in_bfloat16_and_answers_as_on_the_cpu(train, scifact, devic
     precision = [f"{part}.arguments.{each}" for part in PARTS for each in ("bf16=true", f"use_cpu={device == 'cpu'}")]
     command = [*train, *precision, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
     verifier, reference = on_both(fv(capsys, *command).splitlines()[-1], device)
-    asked = list(map(claim, range(6))), REPORTS[:6]
-    results = verifier.verify(*asked)
-    assert [each["verdict"] for each in results] == list(Verdict) * 2
-    assert_alike(results[:2], reference.verify(*asked)[:2])
+    scores = fv_harness.evaluate(verifier, ["scifact_fv_open"], fv_sentences=3)
+    assert scores["scifact_fv_open"]["sentence_label_f1"] == 1
+    asked = [claim(0), claim(1)], [[{"title": f"Town{n}", "text": text} for text in REPORTS[n]] for n in (0, 1)]
+    assert_alike(verifier.verify(*asked, by_page=True), reference.verify(*asked, by_page=True))
 
 
 def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, caplog):
@@ -159,11 +156,6 @@ def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, ca
         ([row(0)], "claims.file=null", "claims.file=FILE"),
         ([row(0)], "claims.benchmark=sci", "Use one of: "),
         ([row(0)], "claims.retriever=chain:ranker", "in the selector's place"),
-        (
-            [*({"claim": claim(n), "label": "true", "evidence": f"Town{n}."} for n in range(9)), LONG],
-            "seed=0",
-            "Split it",
-        ),
         ([row(0)], "classifier.arguments.lr=1", "classifier.arguments cannot set lr"),
         ([{"claim": "A.", "evidence": "B."}], "seed=0", "has no labels"),
         ([{"claim": "A.", "label": "true"}], "seed=0", "claims.corpus=DIR"),
@@ -173,6 +165,13 @@ def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, ca
 def test_a_mistake_is_named_before_any_training(train, tmp_path, capsys, rows, change, cause):
     file = write_jsonl(tmp_path / "own.jsonl", rows)
     assert cause in fv_error(capsys, *train, f"claims.file={file}", f"output={tmp_path / 'run'}", change)
+
+
+def test_a_claim_that_is_too_long_is_refused_before_the_search(train, tmp_path, capsys):
+    rows = [row(n) | {"evidence": f"Town{n}."} for n in range(9)] + [row(9) | {"claim": "Town9 rose. " * 200}]
+    with pytest.raises(AssertionError, match="Split it into shorter claims"):
+        fv(capsys, *train, f"claims.file={write_jsonl(tmp_path / 'own.jsonl', rows)}", f"output={tmp_path / 'run'}")
+    assert not (tmp_path / "run" / "examples.jsonl").exists()
 
 
 def passage(page, line):
