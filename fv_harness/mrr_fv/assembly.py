@@ -72,7 +72,8 @@ def replaced_parts(saved: Settings, wanted: Settings) -> list[str]:
 def reassemble(name: str, saved: Settings, base: BaseModels, settings: Settings) -> MrrFvModel:
     """A saved model under other settings, with `replaced_parts` taken from `base`."""
     replaced = replaced_parts(saved, settings)
-    model = load_model(name, **asdict(settings) | {_REPLACING[part]: True for part in replaced})
+    changes: dict[str, Any] = asdict(settings) | {_REPLACING[part]: True for part in replaced}
+    model = load_model(name, **changes)
     if not replaced:
         return model
     fresh = assemble(base, settings)

@@ -78,8 +78,9 @@ def plan(config: TrainingConfig) -> Run:
 def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
     yield f"Data: {len(data.train):,} claims of {', '.join(config.data)}, and {len(data.held_out):,} held out"
     model = _first_model(config, data)
-    for stage in filter(None, (config.reading, config.joint, config.reasoner)):
-        model.reasoner.encoder.freeze_layers(stage.frozen_layers)
+    for stage in config.stages.values():
+        if isinstance(stage, JointConfig | ReasonerConfig):
+            model.reasoner.encoder.freeze_layers(stage.frozen_layers)
     parts = [config.start_from] if config.start_from else dict.fromkeys(config.base.used(config.model).values())
     yield f"Model: {', '.join(parts)}, {model.num_parameters():,} weights"
     if "compressor" in due:
