@@ -191,10 +191,12 @@ class SftConfig(TrainConfig):
     Attributes:
         short_prompts: The share of rows whose prompt is only the evidence and the claim.
         label_weight: The share of each row's loss that is set aside for its labels.
+        brief: Leaves the steps that have no label out of the answers.
     """
 
     short_prompts: Fraction = later(0.0)
     label_weight: Threshold = later(0.0)
+    brief: bool = later(False)
 
 
 @dataclass(frozen=True)

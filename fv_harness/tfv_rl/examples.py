@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Self
 
 from pydantic.dataclasses import dataclass
 
@@ -52,6 +53,12 @@ class Example:
         """The prompt, or in short its first and last paragraphs, which are the evidence and the claim."""
         paragraphs = self.prompt.split("\n\n")
         return f"{paragraphs[0]}\n\n{paragraphs[-1]}" if short else self.prompt
+
+    def briefly(self) -> Self:
+        """The example with only those steps in its answer that have a label."""
+        answer = parse_answer(self.completion, self.claim)
+        labelled = tuple(step for step in self.steps if step.label)
+        return replace(self, completion=format_answer(replace(answer, steps=labelled)))
 
     def is_answered_by(self, text: str) -> bool:
         """Whether an answer ends with the right verdict."""

@@ -2,6 +2,7 @@
 # All settings here are ours.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output: runs/tfv_rl/smollm2_fever
+method: sft
 dtype: auto
 
 collect:
@@ -24,11 +25,14 @@ warmup:
 # The tasks' prompt and the answer's form.
 sft:
   batch_size: 1
-  learning_rate: 3.0e-4
+  learning_rate: 5.0e-4
   save_steps: 10
   short_prompts: 0.4
-  label_weight: 0.5
-  arguments: {gradient_accumulation_steps: 6, warmup_steps: 3, max_steps: 70}
+  label_weight: 0.25
+  brief: true
+  arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 60}
+
+# For method=dpo, which has not been run. Its rewards on the thinking need sft.brief=false, and so a longer SFT.
 sample: {count: 4, temperature: 1.0, max_claims: 300, batch_size: 12, short_prompts: true}
 pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
