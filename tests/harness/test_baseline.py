@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -27,20 +28,48 @@ def classifier(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def baseline():
+def script():
     with mock.patch("lm_eval.api.registry.register_model", lambda _: lambda kind: kind):
-        return runpy.run_path(str(SCRIPT))["BaselineBackend"]
+        return runpy.run_path(str(SCRIPT))
 
 
-def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(classifier, tmp_path):
-    command = sys.executable, SCRIPT, "--model", "nli", "--model_args", f"pretrained={classifier},cite=2", "--limit", 4
-    run(*command, "--tasks", "fv_sample_open", "--log_samples", "--output_path", tmp_path / "run")
-    docs = [each["doc"] for each in read_jsonl(next(tmp_path.glob("run/*/samples_*.jsonl")))]
-    assert [doc["prediction"]["verdict"] for doc in docs] == ["REFUTES"] * 4
+def evaluate(arguments, output):
+    command = sys.executable, SCRIPT, "--model", "nli", "--model_args", arguments, "--limit", 12
+    run(*command, "--tasks", "fv_sample_open", "--log_samples", "--output_path", output)
+    return logged(output)
+
+
+def logged(output):
+    return [each["doc"] for each in read_jsonl(next(output.glob("*/samples_*.jsonl")))]
+
+
+@pytest.fixture(scope="module")
+def first_run(classifier, tmp_path_factory):
+    evaluate(f"pretrained={classifier},cite=2", output := tmp_path_factory.mktemp("run"))
+    return output
+
+
+def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(first_run):
+    docs = logged(first_run)
+    assert [doc["prediction"]["verdict"] for doc in docs] == ["REFUTES"] * 12
     for doc in docs:
         assert doc["prediction"]["evidence"] == [[each["page"], each["line"]] for each in doc["evidence"][:2]]
 
 
-def test_it_names_a_dtype_that_it_does_not_know(baseline):
+def test_with_cited_by_it_cites_what_that_run_cited(classifier, first_run, tmp_path):
+    again = evaluate(f"pretrained={classifier},cited_by={first_run}", tmp_path)
+    assert [doc["cited"] for doc in again] == [doc["cited"] for doc in logged(first_run)]
+
+
+def test_with_cited_by_it_reads_the_cited_sentences_and_no_other_gold(script, first_run):
+    docs, reader = logged(first_run), SimpleNamespace(verify=lambda _claims, evidence: evidence)
+    assert any(gold not in doc["cited"] for doc in docs for gold in doc["gold"]["sentences"])
+    rereader = script["Rereader"](reader, first_run)
+    assert rereader.verify([doc["claim"] for doc in docs], None) == [doc["cited"] for doc in docs]
+    with pytest.raises(FvError, match="did not answer it"):
+        rereader.verify(["Another claim."], None)
+
+
+def test_it_names_a_dtype_that_it_does_not_know(script):
     with pytest.raises(FvError, match=r"dtype is bf16\. It must be one of auto, float32"):
-        baseline("any", dtype="bf16")
+        script["BaselineBackend"]("any", dtype="bf16")
