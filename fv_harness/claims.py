@@ -129,6 +129,11 @@ def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def one_line(text: str) -> str:
+    """Encodable text with single spaces, which can add no line to a prompt."""
+    return " ".join(encodable(text).split())
+
+
 def letters_and_digits(text: str) -> str:
     """In lower case, to compare claims on: copies of one differ in quotes and spaces."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import Sentence, one_line
 from fv_harness.errors import FvError, first_line
 from fv_harness.files import read_text, sha256
-from fv_harness.prompting import NO_EVIDENCE, PROMPT_BUDGET, Prompt, fit_prompt, numbered_lines, one_line
+from fv_harness.prompting import NO_EVIDENCE, PROMPT_BUDGET, Prompt, fit_prompt, numbered_lines
 
 _VARIABLES = {"claim", "evidence", "speaker"}
 _OFFERED = "A template has claim, evidence and speaker; a sentence has number, title, text, page and line."

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from fv_harness.claims import Sentence, Verdict
+from fv_harness.claims import Sentence, Verdict, one_line
 from fv_harness.errors import FvError
 from fv_harness.relevance import Relevance
 
@@ -201,11 +201,6 @@ def _ask_for_steps(statement: str, has_evidence: bool, meanings: dict[Verdict, s
     else:
         form = f"Answer with a few short numbered steps and the verdict.\n\n{count} examples:\n\n{examples}Now yours."
     return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
-
-
-def one_line(text: str) -> str:
-    """Text that can add no line to a prompt."""
-    return " ".join(text.split())
 
 
 def numbered_lines(evidence: Sequence[Sentence]) -> list[str]:

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from fv_harness.claims import encodable
+from fv_harness.claims import encodable, one_line
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.sentences import split_sentences
@@ -87,7 +87,7 @@ def _sentence(item: object) -> str:
         item = _object_text({fold_name(str(key)): value for key, value in item.items()})
     if item is not None and not isinstance(item, str):
         raise FvError(f"{str(item)[:40]!r} is not a sentence. Give text, or a list of sentences.")
-    return " ".join(encodable(item or "").split())
+    return one_line(item or "")
 
 
 def _object_text(item: dict[str, object]) -> str:

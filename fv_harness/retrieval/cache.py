@@ -3,7 +3,6 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -21,12 +20,12 @@ class RetrievalCache:
     """One SQLite file for a corpus and a retriever's name.
 
     Args:
-        models: The models that the name holds. One in a folder can be trained again under the
+        model: The model that the name holds, if any. One in a folder can be trained again under the
             same name, so its weights are part of the key.
     """
 
-    def __init__(self, corpus: Corpus, name: str, models: Iterable[str]) -> None:
-        weights = [sha256(file) for model in models if model for file in sorted(Path(model).glob("*.safetensors"))]
+    def __init__(self, corpus: Corpus, name: str, model: str) -> None:
+        weights = [sha256(file) for file in sorted(Path(model).glob("*.safetensors"))] if model else []
         identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, name, weights])
         digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
         self._path = cache_dir() / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"

@@ -175,7 +175,7 @@ class Retriever:
         self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{model}" if model else "")
         self.provenance: dict[str, Any] = {"retriever": self.name}
         self._reranker = Reranker(model) if model else None
-        self._cache = RetrievalCache(corpus, self.name, models=[model]) if kind.cached else None
+        self._cache = RetrievalCache(corpus, self.name, model) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[Sentence]]
         self._chain: _Chain | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydantic.dataclasses import dataclass
 
-from fv_harness.claims import encodable
+from fv_harness.claims import one_line
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
 from fv_harness.tfv_rl.later import later
@@ -58,11 +58,6 @@ def read_rating(value: object) -> str:
     if name not in (*_RATINGS, *_VERDICTS):
         raise FvError(f"unknown rating {value!r}. Use one of: {', '.join((*_RATINGS, *_VERDICTS))}.")
     return name
-
-
-def one_line(text: str) -> str:
-    """The text with single spaces, and without the half characters that a tokenizer refuses."""
-    return " ".join(encodable(text).split())
 
 
 def split_article(paragraphs: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -14,14 +14,14 @@ from fv_harness.benchmarks.averitec import Averitec
 from fv_harness.benchmarks.base import Benchmark, whole_gold_sets
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors
-from fv_harness.claims import Claim, Sentence, Verdict
+from fv_harness.claims import Claim, Sentence, Verdict, one_line
 from fv_harness.errors import FvError
 from fv_harness.files import with_location
 from fv_harness.prompting import numbered_lines
 from fv_harness.relevance import Relevance
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.tfv_rl import fin_fact
-from fv_harness.tfv_rl.articles import Article, one_line, read_rating, sentences
+from fv_harness.tfv_rl.articles import Article, read_rating, sentences
 from fv_harness.tfv_rl.config import DatasetConfig
 from fv_harness.tfv_rl.readers import read_articles
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from bs4 import BeautifulSoup, Tag
 
+from fv_harness.claims import one_line
 from fv_harness.errors import FvError
-from fv_harness.tfv_rl.articles import Article, one_line, read_rating, split_article
+from fv_harness.tfv_rl.articles import Article, read_rating, split_article
 
 
 class _Markup(NamedTuple):

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.benchmarks.fields import read_claim_text
+from fv_harness.claims import one_line
 from fv_harness.errors import FvError
 from fv_harness.files import Record, json_records, read_text, with_location
-from fv_harness.tfv_rl.articles import Article, one_line, read_rating, sentences, split_article
+from fv_harness.tfv_rl.articles import Article, read_rating, sentences, split_article
 from fv_harness.tfv_rl.pages import parse_page
 
 _PAGES = (".html", ".htm")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fv_harness.claims import Sentence, encodable, with_title
+from fv_harness.claims import Sentence, one_line, with_title
 from fv_harness.corpus.sentences import split_sentences
 
 _LONGEST_PASSAGE = 160
@@ -34,8 +34,8 @@ def make_passages(sentences: Sequence[Sentence], room: int, count_tokens: Callab
     """All of the text, in passages that each fit `room` tokens with their title."""
     passages = []
     for sentence in dict.fromkeys(sentences):
-        title = next(_pieces(_plain(sentence.title), room // 3, count_tokens))
-        pieces = _pieces(_plain(sentence.text), min(_LONGEST_PASSAGE, room - room // 3 - 1), count_tokens)
+        title = next(_pieces(one_line(sentence.title), room // 3, count_tokens))
+        pieces = _pieces(one_line(sentence.text), min(_LONGEST_PASSAGE, room - room // 3 - 1), count_tokens)
         passages += [Passage(sentence, title, piece, order) for order, piece in enumerate(pieces)]
     return passages
 
@@ -50,10 +50,6 @@ def join(passages: Sequence[Passage]) -> str:
         first, *rest = sorted(own, key=lambda passage: (passage.sentence.ref.line, passage.order))
         parts += [first.with_title, *(passage.text for passage in rest)]
     return " ".join(parts)
-
-
-def _plain(text: str) -> str:
-    return " ".join(encodable(text).split())
 
 
 def _pieces(text: str, limit: int, count_tokens: Callable[[str], int]) -> Iterator[str]:
