@@ -133,7 +133,7 @@ class DecomposeConfig:
 
     Attributes:
         quote_words: A benchmark's records then need no teacher. Their first step is the claim with its gold label,
-            and each further one quotes this many words of a gold sentence.
+            and each further one quotes the first so many words of a gold sentence, title included.
     """
 
     theta: Threshold = 0.8
@@ -191,12 +191,10 @@ class SftConfig(TrainConfig):
     Attributes:
         short_prompts: The share of rows whose prompt is only the evidence and the claim.
         label_weight: The share of each row's loss that is set aside for its labels.
-        brief: Leaves the steps that have no label out of the answers.
     """
 
     short_prompts: Fraction = later(0.0)
     label_weight: Threshold = later(0.0)
-    brief: bool = later(False)
 
 
 @dataclass(frozen=True)

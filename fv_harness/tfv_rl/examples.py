@@ -1,16 +1,14 @@
 """Decomposition with its consistency filter, and the prompt and answer that result."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
 
 from pydantic.dataclasses import dataclass
 
 from fv_harness.answers import Answer, Step, format_answer, parse_answer
 from fv_harness.claims import Sentence, SentenceRef, Verdict
 from fv_harness.prompting import build_prompt
-from fv_harness.relevance import Relevance
 from fv_harness.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.tfv_rl.later import later
 from fv_harness.tfv_rl.records import Split, TrainingRecord
@@ -54,12 +52,6 @@ class Example:
         paragraphs = self.prompt.split("\n\n")
         return f"{paragraphs[0]}\n\n{paragraphs[-1]}" if short else self.prompt
 
-    def briefly(self) -> Self:
-        """The example with only those steps in its answer that have a label."""
-        answer = parse_answer(self.completion, self.claim)
-        labelled = tuple(step for step in self.steps if step.label)
-        return replace(self, completion=format_answer(replace(answer, steps=labelled)))
-
     def is_answered_by(self, text: str) -> bool:
         """Whether an answer ends with the right verdict."""
         return parse_answer(text, self.claim).verdict == self.label
@@ -88,22 +80,17 @@ def decompose(records: Sequence[TrainingRecord], teacher: Teacher, config: Decom
 
 
 def quote(record: TrainingRecord, words: int) -> Reviewed:
-    """A benchmark's record as steps, by rule: the claim with its label, then each gold sentence's closest passage.
+    """A benchmark's record as steps, by rule: the claim with its label, then the opening of each gold sentence.
 
-    The label comes first, so that a small model's verdict does not hang on its choice of passage.
+    The label comes first, so that a small model's verdict does not hang on its choice of sentence.
     """
-    relevance = Relevance(record.claim, _sentences(record, range(len(record.evidence))))
     cites = record.label != Verdict.NOT_ENOUGH_INFO
     quotes = [
-        DecomposedStep(relevance.passage(text, words), (), (record.evidence.index(text),) * cites)
+        DecomposedStep(" ".join(text.split()[:words]), (), (record.evidence.index(text),) * cites)
         for text in record.thinking
     ]
     judged = DecomposedStep(record.claim, (FactLabel(0, record.label),), ())
     return Reviewed(Decomposition((record.claim,), (judged, *quotes)), 1.0, 1)
-
-
-def _sentences(record: TrainingRecord, lines: Iterable[int]) -> list[Sentence]:
-    return [Sentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
 
 
 def build_example(
@@ -123,7 +110,7 @@ def build_example(
         # If every sentence shown were cited, the model would learn to cite them all.
         wanted = (config.sentences + 1) // 2
         lines = sorted([*relied_on[:wanted], *others, *relied_on[wanted:]][: config.sentences])
-    shown = _sentences(record, lines)
+    shown = [Sentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
     prompt = build_prompt(record.claim, shown, speaker=record.speaker, half_true=half_true, budget=config.budget)
     numbers = {sentence.ref.line: number for number, sentence in enumerate(prompt.evidence, 1)}
     steps = tuple(Step(step.text, step.verdict) for step in decomposition.steps)

@@ -46,7 +46,7 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
     if args.process_index == 0:
         files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
     section: SftConfig = getattr(config, stage.name)
-    examples = [example.briefly() if section.brief else example for example in files.read_examples("train")]
+    examples = files.read_examples("train")
     tokenizer = load_tokenizer(config.model)
     warming = stage.name == "warmup"
     adapter = files.warmup_adapter if config.warmup and not warming else None

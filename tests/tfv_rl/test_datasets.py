@@ -38,7 +38,11 @@ def test_a_benchmarks_record_is_asked_as_its_task_asks_it_and_cites_its_gold(mix
         (claim, shown), answer = tasks[example["prompt"]], parse_answer(example["completion"], example["claim"])
         assert {shown[number - 1].ref for number in answer.cited} in map(set, claim.evidence or [()])
         assert answer.verdict == answer.steps[0].label == claim.label
-        assert any(answer.steps[1].text.strip(".") in line for line in example["evidence"])
+        openings = [" ".join(line.split()[:6]) for line in example["evidence"]]
+        quotes = [step["text"] for step in example["steps"][1:]]
+        assert quotes
+        assert set(quotes) <= set(openings)
+        assert not answer.cited or quotes == [openings[number - 1] for number in answer.cited]
 
 
 def test_the_training_record_counts_each_source_and_the_evaluation_claims_are_looked_for(mixed):

@@ -10,8 +10,6 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, AutoTokenizer, Trainer, TrainingArguments
 from trl import SFTTrainer
 
-from fv_harness.answers import Answer, Step, format_answer
-from fv_harness.claims import Verdict
 from fv_harness.tfv_rl.config import SftConfig
 from fv_harness.tfv_rl.layout import RunFolder
 from fv_harness.tfv_rl.pipeline import plan
@@ -175,19 +173,7 @@ def test_dtype_auto_follows_the_processor(trained, monkeypatch, instructions, dt
 
 
 def test_sft_goes_on_from_the_warmups_adapter(copied):
-    assert (
-        copied.train(
-            "warmup={epochs: 1, learning_rate: 1e-3}", "sft.learning_rate=1e-6", "sft.brief=true", "--until", "sft"
-        )
-        == 0
-    )
+    assert copied.train("warmup={epochs: 1, learning_rate: 1e-3}", "sft.learning_rate=1e-6", "--until", "sft") == 0
     warmed = weights(copied.output / "warmup_adapter")
     assert max(float(value.abs().max()) for name, value in warmed.items() if "lora_B" in name) > 1e-4
     assert 0 < largest_change(copied.output / "warmup_adapter", copied.output / "sft_adapter") < 1e-5
-
-
-def test_a_brief_answer_keeps_its_labelled_steps_citations_and_verdict(trained):
-    answer = Answer((Step("Parks."), Step("Spending fell.", Verdict.REFUTES)), (2, 1), Verdict.REFUTES)
-    example = RunFolder(trained.config()).read_examples("train")[0]
-    brief = replace(example, steps=answer.steps, completion=format_answer(answer)).briefly()
-    assert brief.completion == "1. Spending fell. [REFUTES]\nSentences: 2, 1\nVerdict: REFUTES"

@@ -9,8 +9,8 @@ collect:
   datasets:
     fever: {max_claims: 7000, sentences: 3}
 filter: {balance: true, held_out: 300, max_records: 3000}
-decompose: {quote_words: 6}
-prompt: {answer_tokens: 80}
+decompose: {quote_words: 10}
+prompt: {answer_tokens: 100}
 
 lora: {top_layers: 20}
 # The judgement.
@@ -25,18 +25,18 @@ warmup:
 # The tasks' prompt and the answer's form.
 sft:
   batch_size: 1
-  learning_rate: 5.0e-4
+  learning_rate: 4.0e-4
   save_steps: 10
-  short_prompts: 0.4
-  label_weight: 0.25
-  brief: true
-  arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 60}
+  short_prompts: 0.7
+  label_weight: 0.35
+  arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 140}
 
 # For method=dpo, which has not been run. Its rewards on the thinking need sft.brief=false, and so a longer SFT.
 sample: {count: 4, temperature: 1.0, max_claims: 300, batch_size: 12, short_prompts: true}
 pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
   batch_size: 1
-  learning_rate: 5.0e-5
+  learning_rate: 1.0e-4
+  beta: 1.0
   save_steps: 10
   arguments: {gradient_accumulation_steps: 8, max_steps: 38}  # As many pairs for every variant
