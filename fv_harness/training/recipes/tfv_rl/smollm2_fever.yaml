@@ -31,12 +31,12 @@ sft:
   label_weight: 0.35
   arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 140}
 
-# For method=dpo, which has not been run. Its rewards on the thinking need sft.brief=false, and so a longer SFT.
+# For method=dpo.
 sample: {count: 4, temperature: 1.0, max_claims: 300, batch_size: 12, short_prompts: true}
 pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
   batch_size: 1
   learning_rate: 1.0e-4
-  beta: 1.0
+  beta: 1.0  # Lower, it tips the model towards the verdict that the pairs choose most
   save_steps: 10
   arguments: {gradient_accumulation_steps: 8, max_steps: 38}  # As many pairs for every variant
