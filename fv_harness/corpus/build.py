@@ -86,7 +86,7 @@ def _build(pages: Pages, folder: Path, source: str, benchmark: str) -> None:
     _write_pages((page for page in pages if callable(page) or page.lines), work)
     rows = np.fromfile(work / "rows.bin", ROW)
     if not len(rows):
-        shutil.rmtree(work)
+        shutil.rmtree(work, ignore_errors=True)  # A thread of tantivy's may still write its lock file.
         raise FvError("The documents hold no text. Check that this is the right file.")
     for column in ("id", "name"):
         order = np.argsort(rows[column], kind="stable")

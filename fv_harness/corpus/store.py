@@ -199,7 +199,8 @@ def _open_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
     with ExitStack() as stack:
         if not all(os.access(path, os.W_OK) for path in (folder, *folder.glob(".*"))):
             files = [file for file in folder.absolute().iterdir() if not file.name.startswith(".")]
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            # A thread of tantivy's may write the lock file again while the folder is being removed.
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
             for file in files:
                 file.open("rb").close()  # Names a file that may not be read, which tantivy would call damage.
                 (folder / file.name).symlink_to(file)

@@ -145,6 +145,30 @@ def test_a_read_only_corpus_of_another_user_opens(public_folder):
     assert re.fullmatch(r"fv: .*no permission to read .*meta.json.*chmod.*", search_as_another_user(folder))
 
 
+@pytest.fixture
+def late_lock_file(monkeypatch):
+    """tantivy's watching thread wins its race: a lock file appears in each folder that is about to be removed."""
+    remove = os.rmdir
+
+    def rmdir(path, *, dir_fd=None):
+        os.close(os.open(Path(path, ".tantivy-meta.lock"), os.O_CREAT, dir_fd=dir_fd))
+        remove(path, dir_fd=dir_fd)
+
+    monkeypatch.setattr(os, "rmdir", rmdir)
+
+
+def test_a_late_lock_file_is_no_damage_to_a_read_only_corpus(tmp_path, monkeypatch, late_lock_file):
+    folder = build_corpus(PAGES, tmp_path / "corpus", source="s").path
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert [hit.number for hit in Corpus(folder).search(["cat"], 5)] == [2]
+
+
+def test_a_late_lock_file_does_not_hide_that_documents_are_empty(tmp_path, late_lock_file):
+    with pytest.raises(FvError, match="hold no text"):
+        build_corpus([], tmp_path / "corpus", source="s")
+
+
 def test_builds_at_once_give_one_whole_corpus(tmp_path):
     builds = [start_build(tmp_path / "corpus") for _ in range(3)]
     assert len({build.communicate()[0] for build in builds}) == 1
