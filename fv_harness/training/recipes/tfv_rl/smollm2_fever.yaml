@@ -8,7 +8,7 @@ dtype: auto
 collect:
   datasets:
     fever: {max_claims: 7000, sentences: 3}
-filter: {balance: true, held_out: 300, max_records: 3000}
+filter: {balance: true, held_out: 300, max_records: 6000}
 decompose: {quote_words: 10}
 prompt: {answer_tokens: 100}
 
@@ -29,10 +29,10 @@ sft:
   save_steps: 10
   short_prompts: 0.7
   label_weight: 0.35
-  arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 140}
+  arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 280}
 
 # For method=dpo.
-sample: {count: 4, temperature: 1.0, max_claims: 300, batch_size: 12, short_prompts: true}
+sample: {count: 4, temperature: 1.0, max_claims: 600, batch_size: 12, short_prompts: true}
 pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
   batch_size: 1
