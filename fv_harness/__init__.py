@@ -3,12 +3,12 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fv_harness.errors import FvError
-    from fv_harness.harness.evaluation import evaluate
+    from fv_harness.harness.evaluate import evaluate
     from fv_harness.verifiers.loading import load_verifier
 
 __all__ = ["FvError", "evaluate", "load_verifier"]
 
-_MODULES = {"FvError": "errors", "evaluate": "harness.evaluation", "load_verifier": "verifiers.loading"}
+_MODULES = {"FvError": "errors", "evaluate": "harness.evaluate", "load_verifier": "verifiers.loading"}
 
 
 def __getattr__(name: str) -> object:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fv_harness._util.files import Record, json_records
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
 from fv_harness.claims import Claim, Verdict
-from fv_harness.files import Record, json_records
 
 _FOLDER = "https://raw.githubusercontent.com/MichSchli/AVeriTeC/7c62d1ec8df3fb560d6efe2b85fa191135636f81/data"
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
+from fv_harness._util.files import Record, cache_dir, json_records, with_location
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.fields import fold_label, read_label
 from fv_harness.claims import HALF_TRUE, Claim, Prediction, Sentence, SentenceRef, Verdict, is_two_way
@@ -14,7 +15,6 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import FORMAT_VERSION, Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, cache_dir, json_records, with_location
 from fv_harness.scoring.metrics import Metric, label_metrics
 
 T = TypeVar("T")

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from fv_harness._util.files import Record, sha256, with_location
+from fv_harness._util.tables import ColumnMap, Table, fold_name, listed, option_advice
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
@@ -16,9 +18,7 @@ from fv_harness.corpus.documents import read_name, read_sentences
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, sha256, with_location
 from fv_harness.scoring.metrics import Metric, label_metrics
-from fv_harness.tables import ColumnMap, Table, fold_name, listed, option_advice
 
 logger = logging.getLogger(__name__)
 

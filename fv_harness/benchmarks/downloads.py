@@ -14,8 +14,8 @@ import requests
 from filelock import FileLock
 from tqdm import tqdm
 
+from fv_harness._util.files import cache_dir, sha256
 from fv_harness.errors import FvError, writing
-from fv_harness.files import cache_dir, sha256
 
 logger = logging.getLogger(__name__)
 

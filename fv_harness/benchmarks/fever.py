@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fv_harness._util.files import json_lines, with_location
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile, supplied_path
 from fv_harness.benchmarks.fields import (
@@ -22,7 +23,6 @@ from fv_harness.benchmarks.fields import (
 from fv_harness.claims import Claim, Prediction, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import json_lines, with_location
 from fv_harness.scoring.fever import MAX_EVIDENCE
 from fv_harness.scoring.metrics import FEVER_METRICS
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fv_harness._util.files import Record
+from fv_harness._util.tables import Table
 from fv_harness.benchmarks.base import Published, Split
 from fv_harness.benchmarks.downloads import OfficialFile, at_hand
 from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
 from fv_harness.claims import Claim, Verdict
-from fv_harness.files import Record
-from fv_harness.tables import Table
 
 logger = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fv_harness._util.files import Record, read_text, with_location
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import (
@@ -21,7 +22,6 @@ from fv_harness.benchmarks.ratings import states_rating
 from fv_harness.claims import HALF_TRUE, Claim, Prediction, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import Record, read_text, with_location
 from fv_harness.scoring.metrics import POLITIFACT_METRICS
 
 

@@ -6,12 +6,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from fv_harness._util.files import with_location
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label
 from fv_harness.claims import Claim
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import with_location
 
 
 class Document(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fv_harness._util.files import json_records, sha256
 from fv_harness.benchmarks.base import Split
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fever import Fever
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import json_records, sha256
 
 _CLAIMS = Path(__file__).with_name("sample_data") / "claims.jsonl"
 _PAGES = _CLAIMS.with_name("pages.jsonl")

@@ -5,13 +5,13 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
+from fv_harness._util.files import Record, json_lines, json_records, with_location
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label, read_line, read_list, reading_archive
 from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.files import Record, json_lines, json_records, with_location
 from fv_harness.scoring.metrics import SCIFACT_DETAILS, SCIFACT_METRICS
 from fv_harness.scoring.scifact import judged_abstracts
 

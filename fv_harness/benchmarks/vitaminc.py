@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
+from fv_harness._util.files import Record, json_lines, json_records
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fever import unescape
 from fv_harness.benchmarks.fields import reading_archive
 from fv_harness.benchmarks.rows import Document, RowBenchmark
 from fv_harness.claims import THREE_LABELS, Claim
 from fv_harness.errors import FvError
-from fv_harness.files import Record, json_lines, json_records
 from fv_harness.scoring.metrics import Metric, label_metrics
 
 

@@ -17,6 +17,7 @@ import tantivy
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from fv_harness._util.files import sha256, write_text
 from fv_harness.corpus.layout import (
     FORMAT_VERSION,
     POSTING_ENDS,
@@ -31,7 +32,6 @@ from fv_harness.corpus.layout import (
 from fv_harness.corpus.postings import LONG_PAGE, make_postings
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
-from fv_harness.files import sha256, write_text
 
 _CHECKPOINT, _CHECKPOINT_SECONDS = "checkpoint-v1", 5
 # Each commit adds a segment that every search must visit, so the index is committed far less often than the store.

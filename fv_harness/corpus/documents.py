@@ -11,14 +11,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from fv_harness._util.files import Record, read_text, sha256, with_location
+from fv_harness._util.tables import ColumnMap, Table, fold_name, listed
 from fv_harness.claims import encodable, one_line
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import Record, read_text, sha256, with_location
-from fv_harness.tables import ColumnMap, Table, fold_name, listed
 
 logger = logging.getLogger(__name__)
 

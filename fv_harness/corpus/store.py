@@ -14,6 +14,7 @@ import numpy as np
 import tantivy
 from numpy.typing import NDArray
 
+from fv_harness._util.relevance import idf
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.corpus.layout import (
     FORMAT_VERSION,
@@ -28,7 +29,6 @@ from fv_harness.corpus.layout import (
 )
 from fv_harness.corpus.postings import make_postings
 from fv_harness.errors import FvError, first_line
-from fv_harness.relevance import idf
 
 _BETWEEN_LINES = b'"], ['
 _MOST_TIES = 1000

@@ -19,7 +19,7 @@ from fv_harness.harness.journal import Journal
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.verifier_form import VerifierRank, VerifierRequest
 from fv_harness.verifiers.loading import choose_device, identity, load_verifier, make_users_verifier
-from fv_harness.verifiers.socket import Verifier, ask, check_verifier, searches_corpus
+from fv_harness.verifiers.protocol import Verifier, ask, check_verifier, searches_corpus
 
 end_mistakes_in_one_line()
 

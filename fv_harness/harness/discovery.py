@@ -21,7 +21,7 @@ def _add_tasks(module: ModuleType) -> None:
     import functools
     import inspect
 
-    from fv_harness.resources import shipped
+    from fv_harness._util.resources import shipped
 
     manager = module.TaskManager
     plugin_folders: Any = getattr(sys.modules[manager.__module__], "discover_plugin_task_paths", tuple)()

@@ -6,8 +6,8 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
+from fv_harness._util.files import cache_dir
 from fv_harness.errors import FvError
-from fv_harness.files import cache_dir
 
 logger = logging.getLogger(__name__)
 

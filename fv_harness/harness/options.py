@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fv_harness.errors import FvError
-from fv_harness.prompting import SMALLEST_BUDGET
+from fv_harness.prompts.prompt import SMALLEST_BUDGET
 
 _PREFIX = "fv_"
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fv_harness.answers import ends_in_thinking, open_thinking, read_prediction
 from fv_harness.claims import Claim, Prediction, Verdict, likeliest_verdict
 from fv_harness.harness.options import Options
-from fv_harness.harness.run_log import Doc, shown_sentences
 from fv_harness.harness.task_data import TaskData
-from fv_harness.prompt_template import PromptTemplate
-from fv_harness.prompting import PROMPT_BUDGET, build_prompt, choices
+from fv_harness.prompts.answer import ends_in_thinking, open_thinking, read_prediction
+from fv_harness.prompts.prompt import PROMPT_BUDGET, build_prompt, choices
+from fv_harness.prompts.template import PromptTemplate
+from fv_harness.runs.samples import Doc, shown_sentences
 
 logger = logging.getLogger(__name__)
 

@@ -9,20 +9,20 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 from tqdm import tqdm
 
-from fv_harness.answers import reply_text
 from fv_harness.benchmarks.downloads import origin_notes
 from fv_harness.claims import as_labelled
 from fv_harness.errors import FvError
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
-from fv_harness.harness.run_log import LOG_FORMAT, NO_STOP, PROBE_KEY, Doc, add_prediction
-from fv_harness.harness.seen_in_training import check_training, training_notes
 from fv_harness.harness.task_data import Setting, TaskData, choose_benchmark
 from fv_harness.harness.task_scores import TaskScores
 from fv_harness.harness.verifier_form import VerifierForm, VerifierRank
 from fv_harness.harness.window import fitting_budget
-from fv_harness.prompting import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
+from fv_harness.prompts.answer import reply_text
+from fv_harness.prompts.prompt import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
+from fv_harness.runs.samples import LOG_FORMAT, NO_STOP, PROBE_KEY, Doc, add_prediction
+from fv_harness.runs.seen_in_training import check_training, training_notes
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
 logger = logging.getLogger(__name__)

@@ -17,8 +17,8 @@ from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
-from fv_harness.harness.run_log import Doc, PageReader, claim_document
 from fv_harness.retrieval.retriever import Retriever, check_retriever_name, open_retriever
+from fv_harness.runs.samples import Doc, PageReader, claim_document
 
 logger = logging.getLogger(__name__)
 

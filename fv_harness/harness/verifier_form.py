@@ -13,9 +13,9 @@ from fv_harness.claims import Claim, Prediction
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
-from fv_harness.harness.run_log import OWN_RETRIEVAL, Doc, shown_sentences
 from fv_harness.harness.task_data import TaskData
-from fv_harness.verifiers.socket import Question
+from fv_harness.runs.samples import OWN_RETRIEVAL, Doc, shown_sentences
+from fv_harness.verifiers.protocol import Question
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fv_harness.errors import FvError
-from fv_harness.prompting import PROMPT_BUDGET, SMALLEST_BUDGET
+from fv_harness.prompts.prompt import PROMPT_BUDGET, SMALLEST_BUDGET
 
 logger = logging.getLogger(__name__)
 

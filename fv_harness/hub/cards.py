@@ -5,8 +5,8 @@ from typing import Any
 from huggingface_hub import CardData, RepoCard
 from jinja2 import Environment, FileSystemLoader, Template
 
-from fv_harness.reporting.text_formats import escape_markdown
-from fv_harness.resources import shipped
+from fv_harness._util.resources import shipped
+from fv_harness.report.formats.text import escape_markdown
 
 
 def template(name: str) -> Template:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from huggingface_hub import SpaceCard, SpaceCardData
 
+from fv_harness._util.resources import shipped
 from fv_harness.errors import FvError
 from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
-from fv_harness.resources import shipped
 
 METRIC = "fever_score"
 

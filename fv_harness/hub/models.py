@@ -10,15 +10,15 @@ from typing import Any, Literal, TypeVar
 from huggingface_hub import ModelCard, ModelCardData
 from pydantic import BaseModel, ValidationError
 
+from fv_harness._util.files import read_text
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
-from fv_harness.files import read_text
 from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
-from fv_harness.mrr_fv.model.settings import read_settings
-from fv_harness.tfv_rl import fin_fact
-from fv_harness.training_record import TRAINING_FILE
+from fv_harness.methods.mrr_fv.model.settings import read_settings
+from fv_harness.methods.tfv_rl.data.politifact import fin_fact
+from fv_harness.models.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
 

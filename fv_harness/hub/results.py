@@ -7,11 +7,11 @@ from pathlib import Path
 from huggingface_hub import EvalResult
 
 from fv_harness.errors import FvError
-from fv_harness.reporting import score_tables
-from fv_harness.reporting.entries import line_up
-from fv_harness.reporting.evaluation import SETTINGS, Evaluation, Run
-from fv_harness.reporting.runs import read_runs
-from fv_harness.reporting.text_formats import escape_markdown, markdown_table
+from fv_harness.report.entries import line_up
+from fv_harness.report.formats.text import escape_markdown, markdown_table
+from fv_harness.report.tables import scores as score_tables
+from fv_harness.runs.reading import read_runs
+from fv_harness.runs.run import SETTINGS, Evaluation, Run
 
 
 def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:

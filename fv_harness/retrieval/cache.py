@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from fv_harness._util.files import cache_dir, sha256
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
-from fv_harness.files import cache_dir, sha256
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 
 _FORMAT = 1

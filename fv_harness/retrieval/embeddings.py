@@ -20,13 +20,13 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from fv_harness._util.files import atomic_path, cache_dir
 from fv_harness.claims import encodable
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
-from fv_harness.devices import best_device, has_bfloat16
 from fv_harness.errors import FvError, writing
-from fv_harness.files import atomic_path, cache_dir
-from fv_harness.pretrained import loading
+from fv_harness.models.devices import best_device, has_bfloat16
+from fv_harness.models.pretrained import loading
 
 _FORMAT = 1
 _SHARD = 256

@@ -1,7 +1,7 @@
 """Multi-hop search: goes on from the likeliest pages, and judges each page by how it fits with the others.
 
 Logistic regressions give the chance that a page, and then a sentence of it, is evidence. A feature that rests on
-another page counts as far as that page is likely. `scripts/fit_multihop.py` fits the weights.
+another page counts as far as that page is likely. `scripts/measure/fit_multihop.py` fits the weights.
 """
 
 import itertools

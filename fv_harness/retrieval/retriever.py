@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.claims import Claim, Sentence, SentenceRef
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.pretrained import public_name
+from fv_harness.models.pretrained import public_name
 from fv_harness.retrieval.cache import RetrievalCache
 from fv_harness.retrieval.hybrid import Hybrid
 from fv_harness.retrieval.parallel import search_on_all_cores
@@ -25,8 +26,7 @@ from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
 from fv_harness.retrieval.search import retrieve
 from fv_harness.retrieval.spelling import find_page
 from fv_harness.retrieval.trec import RunFile
-from fv_harness.user_code import describe_error, import_object
-from fv_harness.verify_io import sentence_fields, sentence_kind
+from fv_harness.verifiers.inputs import sentence_fields, sentence_kind
 
 logger = logging.getLogger(__name__)
 

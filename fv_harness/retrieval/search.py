@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fv_harness._util.relevance import idf
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import english_analyzer, search_terms
 from fv_harness.corpus.store import Corpus
-from fv_harness.relevance import idf
 from fv_harness.retrieval.multihop import HopSearch
 from fv_harness.retrieval.pages import PAGE_IN_SENTENCE, Candidate, PageSearch
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from fv_harness._util.files import sha256, text_lines
 from fv_harness.claims import Claim, Sentence
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.files import sha256, text_lines
 from fv_harness.retrieval.search import rank_sentences
 from fv_harness.retrieval.spelling import find_page
 

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from fv_harness._util.files import read_text
 from fv_harness.errors import FvError
-from fv_harness.files import read_text
 
 T = TypeVar("T")
 
-_SHIPPED = Path(__file__).with_name("recipes")
+_METHODS = Path(__file__).parents[1] / "methods"
+_PACKAGES = {"chain": "chain_ranker", "mrr_fv": "mrr_fv", "tfv_rl": "tfv_rl", "verifier": "nli_verifier"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -27,7 +28,11 @@ _Loader.add_implicit_resolver(
 
 def shipped_recipes() -> dict[str, Path]:
     """The package's recipes, by names such as `mrr_fv/fever`."""
-    return {f"{path.parent.name}/{path.stem}": path for path in sorted(_SHIPPED.glob("*/*.yaml"))}
+    return {
+        f"{method}/{path.stem}": path
+        for method, package in _PACKAGES.items()
+        for path in sorted((_METHODS / package / "recipes").glob("*.yaml"))
+    }
 
 
 def summary(recipe: Path) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from fv_harness.pretrained import public_name
-from fv_harness.training_record import TRAINING_FORMAT
+from fv_harness.models.pretrained import public_name
+from fv_harness.models.training_record import TRAINING_FORMAT
 
 _PRIVATE = ("output", "sources", "cache", "site", "user_agent", "api_key_env", "hub_token")
 _PRIVATE_ENDINGS = ("_dir", "_path", "_url", "_host")

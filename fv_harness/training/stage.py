@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from fv_harness._util.files import read_text, sha256, write_text
 from fv_harness.errors import FvError
-from fv_harness.files import read_text, sha256, write_text
 from fv_harness.training.storage import content_hash, digest
 
 logger = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from tqdm.auto import tqdm
 
+from fv_harness._util.files import json_lines, json_records, sha256, write_text
 from fv_harness.errors import FvError
-from fv_harness.files import json_lines, json_records, sha256, write_text
 from fv_harness.training.failures import Failure, Tolerance
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from transformers import ProgressCallback
 
-from fv_harness.devices import best_device, has_bfloat16
 from fv_harness.errors import FvError
+from fv_harness.models.devices import best_device, has_bfloat16
 
 _TYPES: dict[Any, str] = {float: "a number", int: "a whole number", bool: "true or false"}
 

@@ -13,7 +13,7 @@ from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import open_retriever
-from fv_harness.verify_io import VerifyInput, read_verify_input
+from fv_harness.verifiers.inputs import VerifyInput, read_verify_input
 
 logger = logging.getLogger(__name__)
 

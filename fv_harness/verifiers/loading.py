@@ -12,15 +12,15 @@ from transformers import PreTrainedConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import cached_file
 
-from fv_harness.devices import best_device
+from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
-from fv_harness.pretrained import loading, public_name
-from fv_harness.training_record import TRAINING_FILE
-from fv_harness.user_code import describe_error, import_object
+from fv_harness.models.devices import best_device
+from fv_harness.models.pretrained import loading, public_name
+from fv_harness.models.training_record import TRAINING_FILE
 from fv_harness.verifiers.language_model import LanguageModelVerifier
-from fv_harness.verifiers.nli_verifier import CLASSIFIER, VERSION, NliVerifier
-from fv_harness.verifiers.socket import Verifier, accepted, check_verifier
-from fv_harness.verifiers.tuned_folder import MODEL_TYPE, load_tuned
+from fv_harness.verifiers.nli.tuned_folder import MODEL_TYPE, load_tuned
+from fv_harness.verifiers.nli.verifier import CLASSIFIER, VERSION, NliVerifier
+from fv_harness.verifiers.protocol import Verifier, accepted, check_verifier
 
 _DTYPES = ("auto", "float32", "bfloat16", "float16")
 
@@ -113,7 +113,7 @@ def _build(kind: Callable[..., Any], name: str, options: dict[str, Any]) -> Any:
 
 def _load_mrr_fv(name: str, device: torch.device, dtype: str = "auto", **options: Any) -> Any:
     try:
-        from fv_harness.mrr_fv.assembly import load_model
+        from fv_harness.methods.mrr_fv.assembly import load_model
     except ModuleNotFoundError as error:
         raise FvError(f"{name} needs {error.name}. Install fv_harness with its mrr-fv extra.") from None
     return load_model(name, dtype=dtype, **options).to(device)

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fv_harness._util.files import sha256
 from fv_harness.corpus.documents import LONGEST_DOCUMENT, documents_hash, index_documents, read_sentences
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
-from fv_harness.files import sha256
 from tests.support.files import fv, fv_error, write_jsonl
 
 SENTENCES = ["Dr. Ames lives in St. Ives.", "She was born in 1984."]

@@ -14,7 +14,7 @@ from tests.support.files import read_jsonl
 from tests.support.processes import ROOT, run
 from tests.support.tiny_mrr_fv import save_tiny_parts
 
-SCRIPT = ROOT / "scripts" / "evaluate_baseline.py"
+SCRIPT = ROOT / "scripts" / "measure" / "baseline.py"
 
 
 @pytest.fixture(scope="module")

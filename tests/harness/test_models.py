@@ -8,8 +8,8 @@ from lm_eval.models.huggingface import HFLM
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
 
 from fv_harness.claims import Verdict
-from fv_harness.harness.run_log import NO_STOP
-from fv_harness.reporting.runs import read_runs
+from fv_harness.runs.reading import read_runs
+from fv_harness.runs.samples import NO_STOP
 from tests.support.openai_server import Reply, openai_server
 from tests.support.scripted import answer, evaluate, scores
 from tests.support.tiny_qwen import save_tiny_qwen

@@ -5,7 +5,7 @@ import pytest
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import MrrFvBackend
-from fv_harness.mrr_fv.assembly import load_model
+from fv_harness.methods.mrr_fv.assembly import load_model
 from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
 from tests.support.processes import run, two_processes
 from tests.support.scripted import evaluate, scores

@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from transformers import AutoTokenizer
 
 from fv_harness.claims import Verdict
-from fv_harness.prompting import ANSWER_TOKENS
+from fv_harness.prompts.prompt import ANSWER_TOKENS
 from tests.support.files import fever_claim, write_fever
 from tests.support.scripted import Scripted, answer, evaluate, load_task
 

@@ -3,12 +3,12 @@ from collections import Counter
 
 import pytest
 
+from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.files import sha256
 from fv_harness.harness.task import VerificationTask
-from fv_harness.prompting import count_tokens
+from fv_harness.prompts.prompt import count_tokens
 from tests.support.files import fever_claim, write_fever, write_jsonl
 from tests.support.scripted import Scripted, answer, evaluate, load_task, manager, oracle, scores
 

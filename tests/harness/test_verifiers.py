@@ -10,7 +10,7 @@ import fv_harness as fv
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
-from fv_harness.reporting.runs import read_runs
+from fv_harness.runs.reading import read_runs
 from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, Scripted, evaluate, load_task, scores, verifying
 from tests.support.tiny_qwen import save_tiny_qwen
@@ -207,7 +207,7 @@ def test_citations_of_pages_that_the_corpus_lacks_are_counted(caplog):
 def test_a_language_model_is_asked_and_read_as_under_its_own_backend(real_data, tmp_path, monkeypatch):
     tasks, reply, prompts = "politifact_fv,wice_fv,fever_symmetric_fv,averitec_fv", "Verdict: not supported", []
     monkeypatch.setattr(
-        "fv_harness.tfv_rl.model.verifier._answer", lambda *call: prompts.extend(call[2]) or [reply] * 2
+        "fv_harness.methods.tfv_rl.model.verifier._answer", lambda *call: prompts.extend(call[2]) or [reply] * 2
     )
     ours = evaluate(tasks, VerifierBackend(str(save_tiny_qwen(tmp_path))), limit=2)
     theirs = evaluate(tasks, model := Scripted(lambda _: reply), limit=2)

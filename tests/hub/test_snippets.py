@@ -10,7 +10,7 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.cli import main
-from fv_harness.reporting.runs import read_runs
+from fv_harness.runs.reading import read_runs
 from tests.support.hub import running_hub
 from tests.support.processes import run
 
@@ -26,7 +26,7 @@ RUN_LM_EVAL = """
 import json, sys
 import lm_eval.tasks, torch.utils.collect_env
 from lm_eval.__main__ import cli_evaluate
-from fv_harness.resources import shipped
+from fv_harness._util.resources import shipped
 class OurTasks(lm_eval.tasks.TaskManager):
     def __init__(self, **options):
         super().__init__(**options | {"include_path": shipped("tasks"), "include_defaults": False})

@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from fv_harness.claims import SentenceRef
 from fv_harness.corpus.store import Corpus
-from fv_harness.reporting.runs import read_runs
+from fv_harness.runs.reading import read_runs
 from tests.support.files import fv, write_jsonl
 from tests.support.scripted import evaluate, load_task
 

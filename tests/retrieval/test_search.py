@@ -5,7 +5,7 @@ from fv_harness.errors import FvError
 from fv_harness.retrieval import retriever as retriever_module
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import retrieve
-from scripts.measure_retrieval import measure
+from scripts.measure.retrieval import measure
 
 CLAIM = "The lander on Titan was paid for in France."
 

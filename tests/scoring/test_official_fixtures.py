@@ -7,8 +7,8 @@ import tarfile
 
 import pytest
 
+from fv_harness._util.resources import shipped
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.resources import shipped
 from tests.support.files import fv, read_jsonl, write_fever
 from tests.support.processes import run
 from tests.support.scripted import evaluate, scores, verifying

@@ -5,7 +5,7 @@ import random
 import re
 
 from fv_harness.claims import Verdict
-from fv_harness.reporting.report import write_report
+from fv_harness.report.build import write_report
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.scripted import answer, evaluate, oracle
 

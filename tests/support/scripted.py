@@ -9,10 +9,10 @@ from lm_eval.api.model import LM
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 
-from fv_harness.answers import Answer, Step, format_answer
+from fv_harness._util.resources import shipped
 from fv_harness.harness.backend import VerifierBackend
-from fv_harness.prompting import CHOICES
-from fv_harness.resources import shipped
+from fv_harness.prompts.answer import Answer, Step, format_answer
+from fv_harness.prompts.prompt import CHOICES
 
 
 class Scripted(LM):

@@ -14,8 +14,8 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from fv_harness.mrr_fv.assembly import BaseModels, assemble
-from fv_harness.mrr_fv.model.settings import Settings
+from fv_harness.methods.mrr_fv.assembly import BaseModels, assemble
+from fv_harness.methods.mrr_fv.model.settings import Settings
 
 PAGES = {
     "Ada Lenn": ["Ada Lenn is a painter.", "She was born in Tarvik.", "She married Bo Rask."],

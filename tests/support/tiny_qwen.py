@@ -8,10 +8,10 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
 
-from fv_harness.answers import Answer, Step, format_answer
 from fv_harness.claims import Sentence, SentenceRef, Verdict
-from fv_harness.prompting import build_prompt
-from fv_harness.tfv_rl.articles import split_article
+from fv_harness.methods.tfv_rl.data.articles import split_article
+from fv_harness.prompts.answer import Answer, Step, format_answer
+from fv_harness.prompts.prompt import build_prompt
 from tests.support.articles import articles
 
 WINDOW = 8192  # The vocabulary is small, so a prompt takes more tokens than with a real one.
@@ -104,8 +104,8 @@ def save_tiny_tfv_rl(folder, base=None):
     """Exports `base`, by default a fluent tiny Qwen3, with a small random adapter. Returns the folder."""
     from peft import LoraConfig, get_peft_model
 
-    from fv_harness.tfv_rl.config import TfvRlConfig
-    from fv_harness.tfv_rl.export import describe_training, export
+    from fv_harness.methods.tfv_rl.config import TfvRlConfig
+    from fv_harness.methods.tfv_rl.train.export import describe_training, export
 
     with tempfile.TemporaryDirectory() as name, torch.random.fork_rng():
         work = Path(name)

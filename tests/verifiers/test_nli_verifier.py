@@ -6,7 +6,7 @@ import fv_harness as fv
 from fv_harness.claims import Sentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.verifiers.loading import identity
-from fv_harness.verifiers.passages import make_passages
+from fv_harness.verifiers.nli.passages import make_passages
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli
 from tests.support.tiny_qwen import save_tiny_qwen, save_tiny_tfv_rl
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fv_harness._util.relevance import idf
 from fv_harness.claims import Sentence
 from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
-from fv_harness.relevance import idf
 
 Array = NDArray[Any]
 

@@ -15,20 +15,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch.nn import ModuleList
 
+from fv_harness._util.files import read_text, write_text
 from fv_harness.claims import ChosenSentence, Sentence
 from fv_harness.corpus.store import Corpus
-from fv_harness.cross_encoder import CrossEncoder, load_reranker
-from fv_harness.devices import best_device, has_bfloat16
 from fv_harness.errors import FvError, first_line
-from fv_harness.files import read_text, write_text
-from fv_harness.pretrained import loading
+from fv_harness.models.cross_encoder import CrossEncoder, load_reranker
+from fv_harness.models.devices import best_device, has_bfloat16
+from fv_harness.models.pretrained import loading
+from fv_harness.models.training_record import TRAINING_FILE
 from fv_harness.retrieval.chain.beam import Chain, Choices, best_by_f1, search_chains, shares
 from fv_harness.retrieval.chain.page_features import PagePool
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.chain.ranker import Ranker, pad
 from fv_harness.retrieval.rerank import DEFAULT_RERANKER
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
-from fv_harness.training_record import TRAINING_FILE
 
 logger = logging.getLogger(__name__)
 

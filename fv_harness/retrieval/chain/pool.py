@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fv_harness._util.relevance import idf
 from fv_harness.claims import Sentence, encodable, with_title
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
-from fv_harness.relevance import idf
 from fv_harness.retrieval.chain.features import FEATURES, Array, FeatureReader, FeatureTable, rarity_among
 
 

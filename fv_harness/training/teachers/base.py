@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fv_harness.answers import Answer
 from fv_harness.claims import Verdict
+from fv_harness.prompts.answer import Answer
 from fv_harness.training.failures import Failure
 
 

@@ -7,10 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from fv_harness.answers import Step
 from fv_harness.claims import Verdict
-from fv_harness.nli import NliClassifier
-from fv_harness.pretrained import public_name
+from fv_harness.models.embedder import Embedder, Vectors
+from fv_harness.models.nli import NliClassifier
+from fv_harness.models.pretrained import public_name
+from fv_harness.prompts.answer import Step
 from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import (
     Attempt,
@@ -24,7 +25,6 @@ from fv_harness.training.teachers.base import (
     Thinking,
 )
 from fv_harness.training.teachers.config import TeacherConfig
-from fv_harness.training.teachers.embedder import Embedder, Vectors
 from fv_harness.training.teachers.extractive import clauses, content_words, queries
 
 # Cosines: a step concerns a fact or rests on a sentence; it quotes the claim; it repeats another step.

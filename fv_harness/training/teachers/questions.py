@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fv_harness.claims import Verdict
+from fv_harness.models.endpoint import UnusableReplyError
 from fv_harness.training.teachers.base import (
     Attempt,
     Compression,
@@ -19,7 +20,6 @@ from fv_harness.training.teachers.base import (
     Review,
     Thinking,
 )
-from fv_harness.training.teachers.endpoint import UnusableReplyError
 
 R = TypeVar("R")
 

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/chain/hover.yaml
+../../../fv_harness/methods/chain_ranker/recipes/hover.yaml

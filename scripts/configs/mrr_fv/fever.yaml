@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/mrr_fv/fever.yaml
+../../../fv_harness/methods/mrr_fv/recipes/fever.yaml

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/mrr_fv/hover.yaml
+../../../fv_harness/methods/mrr_fv/recipes/hover.yaml

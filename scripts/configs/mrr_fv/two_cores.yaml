@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/mrr_fv/two_cores.yaml
+../../../fv_harness/methods/mrr_fv/recipes/two_cores.yaml

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/tfv_rl/llama3_1_8b.yaml
+../../../fv_harness/methods/tfv_rl/recipes/llama3_1_8b.yaml

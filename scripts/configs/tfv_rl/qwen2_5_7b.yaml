@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/tfv_rl/qwen2_5_7b.yaml
+../../../fv_harness/methods/tfv_rl/recipes/qwen2_5_7b.yaml

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/tfv_rl/qwen3_8b_grpo.yaml
+../../../fv_harness/methods/tfv_rl/recipes/qwen3_8b_grpo.yaml

@@ -1,4 +1,4 @@
-# For scripts/check_tfv_rl_rewards.py: the default rewards and local teacher on 100 whole articles. Trains nothing.
+# For scripts/measure/tfv_rl_rewards.py: the default rewards and local teacher on 100 whole articles. Trains nothing.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output: runs/tfv_rl/reward_check
 collect:

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/tfv_rl/smollm2_135m.yaml
+../../../fv_harness/methods/tfv_rl/recipes/smollm2_135m.yaml

@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/tfv_rl/two_cores.yaml
+../../../fv_harness/methods/tfv_rl/recipes/two_cores.yaml

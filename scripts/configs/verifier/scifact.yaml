@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/verifier/scifact.yaml
+../../../fv_harness/methods/nli_verifier/recipes/scifact.yaml

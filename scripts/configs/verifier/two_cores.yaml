@@ -1,1 +1,1 @@
-../../../fv_harness/training/recipes/verifier/two_cores.yaml
+../../../fv_harness/methods/nli_verifier/recipes/two_cores.yaml

@@ -1,1 +1,0 @@
-"""One module a subcommand. Each imports what is heavy only when it runs, so that `fv` starts at once."""

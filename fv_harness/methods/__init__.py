@@ -1,0 +1,1 @@
+"""What `fv train` trains. Each package has a config, a pipeline and recipes."""

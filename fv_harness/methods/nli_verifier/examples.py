@@ -1,0 +1,187 @@
+"""Labelled claims with the sentences that a verifier would be shown, and the pairs that each model learns from."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy.cluster.hierarchy import DisjointSet
+from tqdm import tqdm
+
+from fv_harness._util.files import sha256
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
+from fv_harness.benchmarks.custom import Custom, open_claims
+from fv_harness.benchmarks.downloads import Source
+from fv_harness.benchmarks.evidence import documents
+from fv_harness.claims import Claim, Sentence, Verdict, letters_and_digits, with_title
+from fv_harness.corpus.published import open_corpus
+from fv_harness.errors import FvError
+from fv_harness.methods.nli_verifier.config import ClaimsConfig
+from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
+from fv_harness.verifiers.nli.passages import Passage, join
+
+logger = logging.getLogger(__name__)
+
+# A sentence that the user quotes is looked for among so many that a search for it finds.
+_QUOTE_DEPTH = 50
+# Gold sentences are few, so the selector sees each this often in an epoch.
+_GOLD_REPEATS = 2
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled claim.
+
+    Attributes:
+        verdicts: Those that count as right: for NOT SUPPORTED there are two.
+        gold: Alternative sets of sentences; none if there is no evidence, or the data does not mark it.
+        shown: What a task would show, best first.
+    """
+
+    claim: str
+    verdicts: tuple[Verdict, ...]
+    gold: tuple[tuple[Sentence, ...], ...]
+    shown: tuple[Sentence, ...]
+    held_out: bool
+
+    @property
+    def gold_sentences(self) -> list[Sentence]:
+        """Those of all the sets, each once."""
+        return list(dict.fromkeys(sentence for gold in self.gold for sentence in gold))
+
+
+class Pair(NamedTuple):
+    """Two texts as a model reads them, and the answers that count as right."""
+
+    first: str
+    second: str
+    right: tuple[bool, ...] | tuple[Verdict, ...]
+
+
+class LabelledClaims:
+    """The claims that a recipe names, in seeded order.
+
+    Attributes:
+        corpus: Where evidence is searched for; `None` if it comes with each claim.
+        held_out: The ids of the claims that are kept from training.
+    """
+
+    def __init__(self, config: ClaimsConfig, seed: int) -> None:
+        self._config, file = config, config.file and config.file.expanduser()
+        corpus = open_corpus(config.corpus) if config.corpus else None
+        if config.retriever:
+            check_retriever_name(config.retriever)
+        benchmark: Benchmark
+        if file and config.benchmark == Custom.name:
+            labels = {str(label): meaning for label, meaning in (config.labels or {}).items()}
+            benchmark = open_claims(file, corpus, columns=config.columns, labels=labels)
+            split = benchmark.load_split()
+        else:
+            benchmark = type(BENCHMARKS[config.benchmark])(corpus)
+            if file:
+                split = Split(file.name, benchmark.read_claims(file), file, Source(file.name, sha256(file), "own"))
+            else:
+                split = benchmark.load_split(config.split)
+        self.benchmark, self.split = benchmark, split
+        if not any(claim.label for claim in split.claims):
+            raise FvError(f"{split.name} has no labels. Train on labelled claims.")
+        self.corpus = benchmark.corpus() if corpus or benchmark.corpus_file else None
+        if not self.corpus and not any(claim.pages for claim in split.claims):
+            raise FvError(f"{split.name} has no evidence. Add that column, or name a corpus with claims.corpus=DIR.")
+        self._read = benchmark.document_reader(split)
+        self.claims = [claim for claim in split.claims if claim.label in tuple(Verdict)]
+        random.Random(seed).shuffle(self.claims)
+        del self.claims[config.limit or len(self.claims) :]
+        self.held_out = self._hold_out()
+
+    @property
+    def has_gold(self) -> bool:
+        """Whether sentences are marked as evidence. Beside a corpus, a table's evidence column marks them."""
+        return any(claim.evidence or self._quotes(claim) for claim in self.claims)
+
+    def examples(self) -> list[Example]:
+        """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
+        name, count = self._config.retriever or self.benchmark.retriever, self._config.sentences
+        retriever = open_retriever(name, self.corpus, self.claims) if self.corpus else None
+        if retriever:
+            retriever.search_ahead((claim, count) for claim in self.claims)
+        labels, examples = self.benchmark.labels, []
+        for claim in tqdm(self.claims, "search"):
+            gold = self._quoted(claim) if self._quotes(claim) else whole_gold_sets(claim, self._read)
+            if claim.label and (gold or not (claim.evidence or self._quotes(claim))):
+                verdicts = tuple(each for each in Verdict if labels.get(each) == labels[claim.label])
+                shown = tuple(retriever.find(claim, count) if retriever else documents(claim, self._read))
+                sets = tuple(map(tuple, gold))
+                examples.append(Example(claim.text, verdicts, sets, shown, claim.id in self.held_out))
+        if left_out := len(self.claims) - len(examples):
+            logger.warning("Left out %d of %d claims whose evidence is not in the corpus.", left_out, len(self.claims))
+        if len({each.held_out for each in examples if each.gold or not self.has_gold}) < 2:
+            raise FvError("Too few claims have their evidence in the corpus. Check that it is the right corpus.")
+        return examples
+
+    def _quotes(self, claim: Claim) -> bool:
+        marks = isinstance(self.benchmark, Custom) and self.corpus and claim.pages
+        return bool(marks) and claim.label != Verdict.NOT_ENOUGH_INFO
+
+    def _quoted(self, claim: Claim) -> list[list[Sentence]]:
+        """The corpus's own sentences for the claim's evidence, as one gold set."""
+        assert self.corpus
+        search, gold = open_retriever("bm25", self.corpus), []
+        for quote in documents(claim, self._read):
+            wanted = letters_and_digits(quote.text)
+            if not (same := [s for s in search(quote.text, _QUOTE_DEPTH) if letters_and_digits(s.text) == wanted]):
+                return []
+            gold.append(same[0])
+        return [gold]
+
+    def _hold_out(self) -> set[str | int]:
+        """Claims that share a page, evidence or wording stay together: a claim and its negation often do."""
+        linked, firsts = DisjointSet(range(len(self.claims))), dict[object, int]()
+        for number, claim in enumerate(self.claims):
+            keys: list[object] = [*claim.pages, *(ref.page for gold in claim.evidence for ref in gold)]
+            keys += [("text", letters_and_digits(claim.text)), claim.cluster and ("cluster", claim.cluster)]
+            if isinstance(self.benchmark, Custom):
+                keys.append(tuple(sentence.text for sentence in documents(claim, self._read)))
+            for key in filter(None, keys):
+                linked.merge(number, firsts.setdefault(key, number))
+        groups = defaultdict(list)
+        for number, claim in enumerate(self.claims):
+            groups[linked[number]].append(claim.id)
+        held_out: set[str | int] = set()
+        for group in groups.values():
+            if len(held_out) + len(group) <= self._config.held_out * len(self.claims):
+                held_out.update(group)
+        if not held_out:
+            raise FvError(
+                f"None of the {len(self.claims)} claims can be held out, as they are too few or share their evidence. "
+                "Give more claims, or raise claims.held_out."
+            )
+        return held_out
+
+
+def selector_pairs(example: Example, negatives: int, rng: random.Random) -> Iterator[Pair]:
+    """The gold sentences, against others that search found. Half of those are its best, and half are drawn."""
+    gold = example.gold_sentences
+    if gold or Verdict.NOT_ENOUGH_INFO in example.verdicts:
+        others = [sentence for sentence in example.shown if sentence not in gold]
+        best, rest = others[: negatives // 2], others[negatives // 2 :]
+        for sentence in (*gold * _GOLD_REPEATS, *best, *rng.sample(rest, min(negatives - len(best), len(rest)))):
+            yield Pair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
+
+
+def sentence_pairs(example: Example, picked: Sequence[Passage]) -> Iterator[Pair]:
+    """Each picked passage alone. One that is not gold is NOT ENOUGH INFO, whatever the claim's label."""
+    for passage in picked:
+        right = example.verdicts if passage.sentence in example.gold_sentences else (Verdict.NOT_ENOUGH_INFO,)
+        yield Pair(passage.with_title, example.claim, right)
+
+
+def claim_pair(example: Example, picked: Sequence[Passage]) -> Pair:
+    """The picked passages as one text, with what they lack of the nearest gold set, so that the label holds."""
+    held = {passage.sentence for passage in picked}
+    missing = min(([each for each in gold if each not in held] for gold in example.gold), key=len, default=[])
+    text = join([*picked, *(Passage(each, each.title, each.text) for each in missing)])
+    return Pair(text, example.claim, example.verdicts)

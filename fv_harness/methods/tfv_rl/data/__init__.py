@@ -1,0 +1,1 @@
+"""From fact-checks and labelled claims to examples."""

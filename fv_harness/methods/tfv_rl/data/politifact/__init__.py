@@ -1,0 +1,1 @@
+"""PolitiFact's articles: crawled, saved, or as Fin-Fact holds them."""

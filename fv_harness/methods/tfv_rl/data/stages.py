@@ -1,0 +1,131 @@
+"""From articles to examples."""
+
+from collections import Counter
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Verdict
+from fv_harness.errors import FvError
+from fv_harness.methods.tfv_rl.config import CollectConfig, TfvRlConfig
+from fv_harness.methods.tfv_rl.data.article_files import read_articles, source_files
+from fv_harness.methods.tfv_rl.data.articles import Article
+from fv_harness.methods.tfv_rl.data.examples import Reviewed, build_example, decompose, quote
+from fv_harness.methods.tfv_rl.data.filters import TrainingRecord, evaluation_statements, filter_articles
+from fv_harness.methods.tfv_rl.data.open_sets import dataset_source, has_gold_evidence, read_dataset
+from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
+from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.prompts.prompt import build_prompt, count_tokens
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.stage import Report, Stage
+from fv_harness.training.storage import read_rows, resumable, write_rows
+from fv_harness.training.teachers.loading import load_teacher
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{reason}: {count}" for reason, count in counts.items() if count)
+
+
+def read_sources(config: CollectConfig) -> list[Article]:
+    """The articles of the user's files, and of the data sets."""
+    own = [article for path in source_files(config.sources) for article in read_articles(path)]
+    return own + [article for name, dataset in config.datasets.items() for article in read_dataset(name, dataset)]
+
+
+def collect(config: TfvRlConfig, stage: Stage) -> Report:
+    """Reads the sources and crawls the site."""
+    articles = read_sources(config.collect)
+    pages = crawl(config.collect.crawl) if config.collect.crawl else {}
+    failed = Tolerance("Fetching", config.max_failures).count(pages.values(), len(pages))
+    articles += [page for page in pages.values() if isinstance(page, Article)]
+    if not articles:
+        raise FvError("No articles were found. Set collect.datasets, collect.sources or collect.crawl.")
+    write_rows(stage.output, articles)
+    origins = {name: dataset_source(name).origin for name in config.collect.datasets}
+    return {"articles": len(articles), "origins": origins, "pages_listed": len(pages), "failed": failed}
+
+
+def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
+    """Keeps the articles that can be learned from."""
+    records, report = select_records(config, read_rows(RunFolder(config).articles, Article))
+    write_rows(stage.output, records)
+    return report
+
+
+def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[TrainingRecord], Report]:
+    """The records that pass the filters, and the counts."""
+    excluded = evaluation_statements(config.filter.exclude_splits, every_benchmark=bool(config.collect.datasets))
+    records, dropped, removed = filter_articles(articles, config.filter, excluded, config.seed)
+    if len(records) <= config.filter.held_out:
+        raise FvError(
+            f"Of {len(articles)} articles none is left to train on "
+            f"({_counted(dropped | {'held_out': len(records)})}). Add articles or ease the settings under filter."
+        )
+    splits, labels = Counter(record.split for record in records), Counter(record.label for record in records)
+    return records, {
+        "articles": len(articles),
+        "dropped": dropped,
+        "removed_sentences": removed,
+        "records": dict(splits),
+        "labels": dict(labels),
+    }
+
+
+def _half_true(config: TfvRlConfig, dataset: str = "") -> bool:
+    if dataset in BENCHMARKS:
+        return BENCHMARKS[dataset].half_true
+    return config.filter.labels.verdicts().get("half-true") == Verdict.NOT_ENOUGH_INFO
+
+
+def decompose_settings(config: TfvRlConfig) -> object:
+    """What the examples depend on, the prompt's wording included."""
+    wording = build_prompt("A claim.", [], half_true=_half_true(config)).text
+    return config.teacher.identity, config.decompose, config.prompt, wording
+
+
+def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
+    """Has the teacher break each record's thinking into steps, and writes prompts and answers."""
+    files, teacher = RunFolder(config), load_teacher(config.teacher)
+    records = read_rows(files.records, TrainingRecord)
+    words = config.decompose.quote_words
+    quoted = {record.id: quote(record, words) for record in records if words and has_gold_evidence(record.dataset)}
+    taught = [record for record in records if record.id not in quoted]
+    results, failed = resumable(
+        files.journal("decompose"),
+        taught,
+        lambda batch: decompose(batch, teacher, config.decompose),
+        kind=Reviewed,
+        settings=(config.teacher.identity, config.decompose),
+        batch_size=config.teacher.batch_size,
+        tolerance=Tolerance("The teacher", config.max_failures),
+    )
+    answered = iter(results)
+    outcomes = [(record, quoted.get(record.id) or next(answered)) for record in records]
+    reviewed = [(record, each) for record, each in outcomes if isinstance(each, Reviewed)]
+    consistent = [(record, result) for record, result in reviewed if result.consistency > config.decompose.theta]
+    built = [
+        build_example(
+            record,
+            result.decomposition,
+            config.prompt,
+            half_true=_half_true(config, record.dataset),
+            teacher="" if record.id in quoted else teacher.name,
+        )
+        for record, result in consistent
+    ]
+    # A model that learns longer answers than the tasks allow is cut off before its verdict.
+    examples = [example for example in built if count_tokens(example.completion) < config.prompt.answer_tokens]
+    dropped = {"inconsistent": len(reviewed) - len(consistent), "long_answer": len(built) - len(examples)}
+    if not any(example.split == "train" for example in examples):
+        raise FvError(
+            f"No record is left to train on ({_counted(dropped | failed)}). "
+            "Lower decompose.theta, raise prompt.answer_tokens, or use another teacher."
+        )
+    write_rows(stage.output, examples)
+    return {
+        "teacher": teacher.name if taught else None,
+        "records": len(records),
+        "failed": failed,
+        "dropped": dropped,
+        "redone": sum(result.attempts > 1 for _, result in consistent),
+        "examples": dict(Counter(example.split for example in examples)),
+        "prompts_with_shortened_evidence": sum(example.shortened > 0 for example in examples),
+    }

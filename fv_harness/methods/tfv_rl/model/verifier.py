@@ -1,0 +1,176 @@
+"""A causal language model that also has `verify`."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+from torch.nn.attention import sdpa_kernel
+from transformers import AutoTokenizer, LlamaForCausalLM, Qwen2ForCausalLM, Qwen3ForCausalLM
+from transformers.utils import cached_file
+
+from fv_harness._util.remote_code import export_code, flat_name
+from fv_harness.claims import HALF_TRUE, THREE_LABELS, Verdict, is_two_way
+from fv_harness.errors import FvError
+from fv_harness.models.devices import ANY_SHAPE_ATTENTION
+from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.prompts.answer import parse_answer
+from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET, Prompt, build_prompt
+from fv_harness.verifiers.inputs import VerifyInput, read_verify_input, sentence_fields
+
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+_PACKAGED = __name__.startswith("fv_harness.")
+
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+ADAPTER_CONFIG = "adapter_config.json"
+_COMPANIONS = (TRAINING_FILE, f"adapter/{ADAPTER_CONFIG}", f"adapter/{ADAPTER_WEIGHTS}")
+
+
+def auto_map(model_type: str) -> dict[str, str]:
+    """The entry of `config.json` by which `trust_remote_code=True` finds our class for this backbone."""
+    target = f"{flat_name(__name__) if _PACKAGED else __name__.rpartition('.')[2]}.{VERIFIERS[model_type].__name__}"
+    return dict.fromkeys(("AutoModel", "AutoModelForCausalLM"), target)
+
+
+class Verifies:
+    """Keeps a checkpoint's other files with the model, and answers in the way that the lm-eval tasks ask."""
+
+    tokenizer: Any
+    config: Any
+    _companions: dict[str, bytes]
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Also loads the tokenizer, the adapter's files and the training record, from the same revision."""
+        name = pretrained_model_name_or_path
+        options = {key: kwargs[key] for key in _HUB_OPTIONS if kwargs.get(key) is not None}
+        loaded = super().from_pretrained(name, *args, **kwargs)  # type: ignore[misc]
+        model = loaded[0] if kwargs.get("output_loading_info") else loaded
+        model.tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        # Read now, since the folder may hold another model by the time that this one is saved.
+        model._companions = {
+            file: Path(path).read_bytes()
+            for file in _COMPANIONS
+            if (path := cached_file(name, file, _raise_exceptions_for_missing_entries=False, **options))
+        }
+        return loaded
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **kwargs: Any) -> None:
+        """Also saves those, and this code."""
+        if kwargs.get("push_to_hub"):
+            raise FvError("save_pretrained(push_to_hub=True) would leave files behind. Call push_to_hub instead.")
+        folder, model_type = Path(save_directory), self.config.model_type
+        super().save_pretrained(folder, is_main_process, **kwargs)  # type: ignore[misc]
+        if not is_main_process:
+            return
+        # transformers names our class here, which vLLM and other servers do not know.
+        self.config.architectures = [VERIFIERS[model_type].__bases__[-1].__name__]
+        self.config.auto_map = auto_map(model_type)
+        self.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+        for file, content in self._companions.items():
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_bytes(content)
+        # transformers copies remote code itself.
+        if _PACKAGED:
+            export_code(__name__, folder)
+
+    def verify(
+        self,
+        claims: str | Sequence[str],
+        evidence: Sequence[Any] | None = None,
+        *,
+        batch_size: int = 8,
+        max_new_tokens: int = ANSWER_TOKENS,
+        budget: int = PROMPT_BUDGET,
+        labels: Mapping[Verdict, str] = THREE_LABELS,
+        speakers: Sequence[str | None] | None = None,
+    ) -> dict[str, Any] | list[dict[str, Any]]:
+        """Checks one claim against a list of sentences, or a list of claims against a list for each.
+
+        Args:
+            evidence: Strings, or mappings with `text` and optionally `title`, `page` and `line`.
+                `None` asks closed book.
+            budget: The prompt's size in tokens. Evidence is shortened to fit, with a warning.
+            labels: A benchmark's label for each verdict, so that the model is asked as that benchmark's task asks.
+            speakers: Who made each claim, where that is known.
+
+        Returns:
+            For each claim: `verdict` (`None` if the model gave none), the `evidence` that it
+            cited, and its whole answer as `reasoning`.
+        """
+        given = read_verify_input(claims, evidence)
+        return verify_by_prompt(self, self.tokenizer, given, batch_size, max_new_tokens, budget, labels, speakers)
+
+
+def verify_by_prompt(
+    model: Any,
+    tokenizer: Any,
+    given: VerifyInput,
+    batch_size: int,
+    max_new_tokens: int,
+    budget: int,
+    labels: Mapping[Verdict, str],
+    speakers: Sequence[str | None] | None,
+) -> dict[str, Any] | list[dict[str, Any]]:
+    """`Verifies.verify`, for any causal language model."""
+    if min(batch_size, max_new_tokens) < 1:
+        raise FvError("batch_size and max_new_tokens must be at least 1.")
+    half_true, count = labels.get(Verdict.NOT_ENOUGH_INFO) == HALF_TRUE, len(given.claims)
+    lists: Sequence[Any] = given.evidence or [None] * count
+    parts = zip(given.claims, lists, speakers or [None] * count, strict=True)
+    prompts = [
+        build_prompt(claim, evidence, speaker=speaker, verdicts=labels, half_true=half_true, budget=budget)
+        for claim, evidence, speaker in parts
+    ]
+    if cut := sum(prompt.shortened + prompt.left_out for prompt in prompts):
+        warnings.warn(f"{cut} sentences were cut or left out to fit budget={budget}.", stacklevel=3)
+    results: list[dict[str, Any]] = []
+    for start in range(0, len(prompts), batch_size):
+        batch = prompts[start : start + batch_size]
+        answers = _answer(model, tokenizer, [prompt.text for prompt in batch], max_new_tokens)
+        results += map(_result, given.claims[start : start + batch_size], batch, answers, repeat(labels))
+    return results[0] if given.single else results
+
+
+@sdpa_kernel(ANY_SHAPE_ATTENTION)
+def _answer(model: Any, tokenizer: Any, prompts: list[str], max_new_tokens: int) -> list[str]:
+    inputs = tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(model.device)
+    # Not every architecture has a window.
+    width, window = inputs.input_ids.shape[1], getattr(model.config, "max_position_embeddings", math.inf)
+    if width + max_new_tokens > window:
+        raise FvError(
+            f"A prompt of {width} tokens and its answer exceed the model's window of {window}. "
+            "Lower budget or max_new_tokens."
+        )
+    output = model.generate(
+        inputs.input_ids, attention_mask=inputs.attention_mask, max_new_tokens=max_new_tokens, do_sample=False
+    )
+    return list(tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
+
+
+def _result(claim: str, prompt: Prompt, text: str, labels: Mapping[Verdict, str]) -> dict[str, Any]:
+    answer = parse_answer(text, claim, two_way=is_two_way(labels), conflicting=Verdict.CONFLICTING in labels)
+    cited = [prompt.evidence[number - 1] for number in answer.cited if 1 <= number <= len(prompt.evidence)]
+    return {
+        "verdict": answer.verdict.value if answer.verdict else None,
+        "evidence": [sentence_fields(sentence) for sentence in cited],
+        "reasoning": text.strip(),
+    }
+
+
+class TfvRlQwen3(Verifies, Qwen3ForCausalLM):
+    """TFV-RL on Qwen3."""
+
+
+class TfvRlQwen2(Verifies, Qwen2ForCausalLM):
+    """TFV-RL on Qwen2 or Qwen2.5."""
+
+
+class TfvRlLlama(Verifies, LlamaForCausalLM):
+    """TFV-RL on Llama or SmolLM2."""
+
+
+VERIFIERS = {"qwen3": TfvRlQwen3, "qwen2": TfvRlQwen2, "llama": TfvRlLlama}

@@ -1,0 +1,1 @@
+"""The rewards for an answer, and the preference pairs that they give."""

@@ -1,0 +1,135 @@
+"""Preference pairs from scored answers."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fv_harness.claims import Verdict
+from fv_harness.errors import FvError
+from fv_harness.methods.tfv_rl.config import PairsConfig
+from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward
+
+logger = logging.getLogger(__name__)
+
+_STRONG_SKEW = 2
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One sampled answer to the example `id`."""
+
+    id: str
+    text: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A sample with its rewards."""
+
+    id: str
+    text: str
+    reward: Reward
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A row of TRL's preference format, and by how much the chosen answer's reward is higher."""
+
+    prompt: str
+    chosen: str
+    rejected: str
+    id: str = ""
+    margin: float | None = None
+
+
+def spread(rewards: Iterable[Reward]) -> dict[str, dict[str, float]]:
+    """Each reward's count, mean, deviation and range, over the answers that have it."""
+    listed, table = list(rewards), {}
+    for name in ("total", *REWARDS, "form"):
+        if values := [value for reward in listed if (value := getattr(reward, name)) is not None]:
+            figures = {"mean": np.mean(values), "std": np.std(values), "min": min(values), "max": max(values)}
+            table[name] = {"count": len(values)} | {key: round(float(value), 4) for key, value in figures.items()}
+    return table
+
+
+def build_pairs(
+    scored: Sequence[Scored], prompts: Mapping[str, str], config: PairsConfig
+) -> tuple[list[Pair], dict[str, Any]]:
+    """Every chosen answer with every rejected answer to the same claim, and the yield."""
+    by_claim: dict[str, dict[str, Scored]] = defaultdict(dict)
+    for answer in scored:
+        by_claim[answer.id].setdefault(answer.text, answer)
+    pairs: list[Pair] = []
+    counts = dict.fromkeys(("chosen", "rejected", "over_max_per_claim"), 0)
+    for claim, distinct in by_claim.items():
+        if claim not in prompts:
+            raise FvError(f"No training example has the id {claim!r}. Rewards and examples must come from one run.")
+        chosen = _chosen(list(distinct.values()), config)
+        rejected = [answer for answer in distinct.values() if answer not in chosen]
+        found = [
+            Pair(prompts[claim], good.text, bad.text, claim, good.reward.total - bad.reward.total)
+            for good in chosen
+            for bad in rejected
+        ]
+        kept = sorted(found, key=lambda pair: -(pair.margin or 0))[: config.max_per_claim]
+        pairs += kept
+        counts["chosen"] += len(chosen)
+        counts["rejected"] += len(rejected)
+        counts["over_max_per_claim"] += len(found) - len(kept)
+    if not pairs:
+        raise FvError(f"There are no preference pairs: {_remedy(scored, counts['chosen'], config)}")
+    report = {"claims": len(by_claim), "claims_with_pairs": len({pair.id for pair in pairs}), "pairs": len(pairs)}
+    return pairs, report | counts | {"repeated_answers": len(scored) - counts["chosen"] - counts["rejected"]}
+
+
+def count_by_label(
+    scored: Sequence[Scored], pairs: Sequence[Pair], labels: Mapping[str, Verdict]
+) -> dict[str, dict[str, int]]:
+    """Claims and pairs by gold label. Warns if one label's claims yield far more pairs than another's."""
+    claims = Counter(labels[key] for key in {answer.id for answer in scored})
+    paired = Counter(labels[pair.id] for pair in pairs)
+    rates = {label: paired[label] / claims[label] for label in Verdict if claims[label]}
+    if max(rates.values()) > _STRONG_SKEW * min(rates.values()):
+        logger.warning(
+            "The pairs a claim differ much by label (%s), and DPO will favour the verdict that has most. "
+            "pairs.scale_within_claim, pairs.max_per_claim and a higher sample.count can even them out.",
+            ", ".join(f"{label} {rate:.2f}" for label, rate in rates.items()),
+        )
+    return {label.value: {"claims": claims[label], "pairs": paired[label]} for label in rates}
+
+
+def _eligible(answer: Scored) -> bool:
+    """TRL ends every answer with the stop token, which would teach a cut-off one to stop there."""
+    return answer.reward.prediction != 0 and not answer.cut_off
+
+
+def _chosen(answers: Sequence[Scored], config: PairsConfig) -> list[Scored]:
+    totals = [answer.reward.total for answer in answers]
+    low, high = (min(totals), max(totals)) if config.scale_within_claim else (0.0, 1.0)
+    return [
+        answer for answer in answers if _eligible(answer) and answer.reward.total - low > config.alpha * (high - low)
+    ]
+
+
+def _remedy(scored: Sequence[Scored], chosen: int, config: PairsConfig) -> str:
+    eligible = [answer.reward.total for answer in scored if _eligible(answer)]
+    if not eligible:
+        return (
+            f"none of the {len(scored)} answers ends with the right verdict. "
+            "Raise sft.epochs or sft.learning_rate, or sample.count."
+        )
+    if not chosen and not config.scale_within_claim:
+        return (
+            f"the best reward is {max(eligible):.2f} and pairs.alpha is {config.alpha}. "
+            "Lower pairs.alpha, or set pairs.scale_within_claim: true."
+        )
+    return (
+        "no claim has both a chosen and a rejected answer. "
+        "Raise sample.count or sample.temperature, or change pairs.alpha."
+    )

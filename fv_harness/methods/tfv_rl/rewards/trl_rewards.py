@@ -1,0 +1,57 @@
+"""The rewards as TRL's reward functions."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward, Rewarder, was_judged
+from fv_harness.training.failures import Failure
+
+
+class TrlRewards:
+    """Each method is a reward function for raw completions and a dataset with the column `example_id`.
+
+    A batch is scored once for all of them. Where a judge fails they all give `None`, and TRL
+    leaves that completion out.
+    """
+
+    def __init__(self, rewarder: Rewarder) -> None:
+        self._rewarder = rewarder
+        self._batch: list[tuple[str, str]] = []
+        self._rewards: list[Reward | Failure] = []
+
+    def total(self, completions: Sequence[str], example_id: Sequence[str], **trl: Any) -> list[float | None]:
+        """Eq. 5, and 0 for a wrong verdict. Logs each part's mean."""
+        if "log_metric" in trl:
+            # Every process must log the same names, so a part that no answer earned is logged as NaN.
+            for name in REWARDS:
+                if getattr(self._rewarder.config, name):
+                    given = [value for value in self._part(name, completions, example_id) if value is not None]
+                    trl["log_metric"](f"rewards/{name}", fmean(given or [float("nan")]))
+        return self._part("total", completions, example_id)
+
+    def prediction(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
+        """Eq. 2."""
+        return self._part("prediction", completions, example_id)
+
+    def semantic(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
+        """Eq. 3."""
+        return self._part("semantic", completions, example_id)
+
+    def structural(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
+        """Eq. 4."""
+        return self._part("structural", completions, example_id)
+
+    def strong_to_weak(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
+        """The judges' combined marks."""
+        return self._part("strong_to_weak", completions, example_id)
+
+    def judged(self) -> list[Reward | Failure]:
+        """The last batch's results for the answers that a wrong verdict did not settle."""
+        return list(filter(was_judged, self._rewards))
+
+    def _part(self, name: str, completions: Sequence[str], example_ids: Sequence[str]) -> list[float | None]:
+        batch = list(zip(example_ids, completions, strict=True))
+        if batch != self._batch:
+            self._rewards, self._batch = self._rewarder.score(example_ids, completions), batch
+        return [None if isinstance(reward, Failure) else getattr(reward, name) for reward in self._rewards]

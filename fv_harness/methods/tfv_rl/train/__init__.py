@@ -1,0 +1,1 @@
+"""SFT, sampling, DPO, GRPO and the export."""

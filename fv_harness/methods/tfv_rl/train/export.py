@@ -1,0 +1,90 @@
+"""The checkpoint: merged weights that stock lm-eval and vLLM load, with the adapter and `verify` beside them."""
+
+import json
+import logging
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fv_harness._util.files import read_text, write_text
+from fv_harness._util.remote_code import export_code
+from fv_harness.methods.tfv_rl.config import TfvRlConfig
+from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS, auto_map
+from fv_harness.methods.tfv_rl.rewards.scoring import load_judges
+from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.methods.tfv_rl.train.backbone import check_exportable, load_backbone, load_tokenizer
+from fv_harness.models.pretrained import public_name
+from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.training.record import data_entry, training_record
+from fv_harness.training.stage import Report, TrackedStage
+from fv_harness.training.storage import atomic_folder
+
+logger = logging.getLogger(__name__)
+
+_CODE = "fv_harness.methods.tfv_rl.model.verifier"
+_PROBED_TOKENS = 64
+
+
+def describe_training(
+    config: TfvRlConfig, records: Mapping[str, int], origins: Mapping[str, str], teacher: str | None
+) -> dict[str, Any]:
+    """The content of `training.json`, from which the card is written. `records` are counted by data set."""
+    data = [
+        data_entry(name or config.collect.name, "train", count, origins.get(name, "own"))
+        for name, count in records.items()
+    ]
+    return training_record("tfv_rl", config, [config.model], data, teacher)
+
+
+def export_model(config: TfvRlConfig, stage: TrackedStage, collect: TrackedStage, sft: TrackedStage) -> Report:
+    """Writes the run's checkpoint."""
+    files, report = RunFolder(config), sft.report()
+    examples = files.read_examples("train")
+    records = report.get("by_source") or {examples[0].dataset: report.get("trained_on", len(examples))}
+    teachers = [example.teacher for example in examples if example.teacher]
+    teachers += [judge.name for judge in load_judges(config) if config.method != "sft"]
+    teacher = "; ".join(dict.fromkeys(teachers)) or None
+    training = describe_training(config, records, collect.report().get("origins", {}), teacher)
+    return export(config, files.adapter, stage.output, training, examples[0].prompt + examples[0].completion)
+
+
+@torch.no_grad()
+def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str, Any], probe: str) -> dict[str, float]:
+    """Merges in float32 and writes the checkpoint.
+
+    Returns:
+        The largest change in a logit, on the end of the text `probe`, that the adapter makes
+        to the base model, and that merging and rounding make to the base with its adapter.
+    """
+    check_exportable(config.model)
+    tokenizer = load_tokenizer(config.model)
+    model = load_backbone(config.model, "float32", tokenizer, adapter).eval()
+    ids = tokenizer(probe, return_tensors="pt").input_ids[:, -_PROBED_TOKENS:]
+    adapted = model(ids).logits
+    with model.disable_adapter():
+        effect = float((model(ids).logits - adapted).abs().max())
+    merged, dtype = model.merge_and_unload(safe_merge=True), getattr(torch, config.export_dtype)
+    for parameter in merged.parameters():
+        parameter.copy_(parameter.to(dtype))
+    error = float((merged(ids).logits - adapted).abs().max())
+    if error > effect / 10 and dtype != torch.float32:
+        logger.warning(
+            "Rounding to %s moves logits by %.3g, and the adapter by %.3g. export_dtype: float32 keeps all of it.",
+            *(config.export_dtype, error, effect),
+        )
+    merged.config.auto_map = auto_map(merged.config.model_type)
+    with atomic_folder(target) as folder:
+        merged.to(dtype).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        export_code(_CODE, folder)
+        # At the root, the adapter would be applied a second time, or send a Hub id to the base model.
+        settings = json.loads(read_text(adapter / ADAPTER_CONFIG)) | {
+            "base_model_name_or_path": public_name(config.model)
+        }
+        write_text(folder / "adapter" / ADAPTER_CONFIG, json.dumps(settings, indent=2))
+        shutil.copy(adapter / ADAPTER_WEIGHTS, folder / "adapter")
+        write_text(folder / TRAINING_FILE, json.dumps(training, indent=2) + "\n")
+    return {"adapter_logit_effect": effect, "merge_logit_error": error}

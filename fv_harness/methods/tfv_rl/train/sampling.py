@@ -1,0 +1,121 @@
+"""The stages in which a model answers: sampling for the pairs, and the assessment on held-out records."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fv_harness.methods.tfv_rl.config import RewardsConfig, TfvRlConfig
+from fv_harness.methods.tfv_rl.data.examples import Example
+from fv_harness.methods.tfv_rl.rewards.pairs import Sample, spread
+from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder, reward_settings, score_samples
+from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.methods.tfv_rl.train.generation import Decoding, Generated, LocalGenerator, ServerGenerator
+from fv_harness.prompts.answer import parse_answer
+from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.stage import Report, Stage
+from fv_harness.training.storage import content_hash, resumable, write_rows
+
+
+def _unanswered(samples: Sequence[Sample], examples: Sequence[Example]) -> int:
+    claims = {example.id: example.claim for example in examples}
+    return sum(parse_answer(sample.text, claims[sample.id]).verdict is None for sample in samples)
+
+
+def _answer(
+    config: TfvRlConfig, examples: Sequence[Example], generator: LocalGenerator | ServerGenerator, identity: object
+) -> tuple[list[Sample], dict[str, int]]:
+    """The generator's answers, and its failures."""
+    results, failed = resumable(
+        RunFolder(config).journal("answers"),
+        [example.prompt for example in examples],
+        generator,
+        kind=list[Generated],
+        settings=identity,
+        batch_size=config.sample.batch_size,
+        tolerance=Tolerance("Sampling", config.max_failures),
+    )
+    samples = [
+        Sample(example.id, answer.text, answer.cut_off)
+        for example, answers in zip(examples, results, strict=True)
+        if not isinstance(answers, Failure)
+        for answer in answers
+    ]
+    return samples, failed
+
+
+def _sampling(config: TfvRlConfig) -> Decoding:
+    sample = config.sample
+    return Decoding(config.prompt.answer_tokens, sample.count, sample.temperature, sample.top_p, config.seed)
+
+
+def sampler_identity(config: TfvRlConfig) -> object:
+    """What a prompt's samples depend on."""
+    served = config.sample.endpoint.model if config.sample.endpoint else (config.model, config.dtype)
+    return served, content_hash(RunFolder(config).sft_adapter), _sampling(config)
+
+
+def sample_answers(config: TfvRlConfig, stage: Stage) -> Report:
+    """Draws several answers for each training claim from the SFT model."""
+    files, decoding = RunFolder(config), _sampling(config)
+    files.warn_of_replacing(stage.output, users=("combiner", "reward"))
+    examples = [
+        replace(example, prompt=example.asked(short=config.sample.short_prompts))
+        for example in files.read_examples("train")[: config.sample.max_claims]
+    ]
+    generator = (
+        ServerGenerator(config.sample.endpoint, decoding)
+        if config.sample.endpoint
+        else LocalGenerator(config.model, config.dtype, files.sft_adapter, decoding)
+    )
+    # Prompts of like length share a batch, which wastes less on padding.
+    samples, failed = _answer(
+        config, sorted(examples, key=lambda e: len(e.prompt)), generator, sampler_identity(config)
+    )
+    write_rows(stage.output, samples)
+    return {
+        "claims": len(examples),
+        "failed": failed,
+        "answers": len(samples),
+        "cut_off": sum(sample.cut_off for sample in samples),
+        "unanswered": _unanswered(samples, examples),
+    }
+
+
+def _assessing(config: TfvRlConfig) -> TfvRlConfig:
+    """All three rewards on the thinking are on, and the combiner is the mean, so that variants compare."""
+    own = config.rewards
+    rewards = RewardsConfig(prediction=False, embedder=own.embedder, tau=own.tau, others=own.others, judges=own.judges)
+    return replace(config, rewards=rewards)
+
+
+def assess_settings(config: TfvRlConfig) -> object:
+    """What the assessment depends on."""
+    return config.model, config.dtype, config.prompt.answer_tokens, reward_settings(_assessing(config))
+
+
+def assess(config: TfvRlConfig, stage: Stage) -> Report:
+    """Scores greedy answers to the held-out records, before and after each training stage."""
+    files, scoring = RunFolder(config), _assessing(config)
+    examples = files.read_examples("held_out")
+    decoding, rewarder = Decoding(config.prompt.answer_tokens), load_rewarder(scoring, examples)
+    adapters = {"untrained": None, "sft": files.sft_adapter, config.method: files.adapter}
+    rows, report, failed = [], {}, Counter[str]()
+    for name, adapter in adapters.items():
+        identity = config.model, config.dtype, adapter and content_hash(adapter), decoding
+        samples, unsampled = _answer(
+            config, examples, LocalGenerator(config.model, config.dtype, adapter, decoding), identity
+        )
+        judged, unjudged = score_samples(scoring, rewarder, samples)
+        scored = []
+        for answer in judged:
+            right = float(rewarder.example(answer.id).is_answered_by(answer.text))
+            scored.append(replace(answer.reward, prediction=right, total=right * answer.reward.total))
+            rows.append({"model": name, "id": answer.id, "text": answer.text, "reward": scored[-1]})
+        failed += Counter(unsampled) + Counter(unjudged)
+        report[name] = {
+            "answers": len(samples),
+            "unanswered": _unanswered(samples, examples),
+            "rewards": spread(scored),
+        }
+    write_rows(stage.output, rows)
+    return report | {"failed": dict(failed)}

@@ -1,0 +1,1 @@
+"""Files of predictions: `fv score` reads them, and `fv submit` writes them."""

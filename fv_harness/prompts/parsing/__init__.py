@@ -1,0 +1,1 @@
+"""The steps by which `prompts.answer` reads a reply. They are exported with TFV-RL: standard library only."""

@@ -1,0 +1,1 @@
+"""`fv report`: runs lined up and tested, as tables, in each format."""

@@ -1,0 +1,54 @@
+"""Finds the closed-book answers that an entry's gain is measured from."""
+
+import logging
+from collections.abc import Sequence
+
+from fv_harness.report.entries import Entry
+
+logger = logging.getLogger(__name__)
+
+
+def closed_book_of(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
+    """The same model's closed-book entries that were asked in the same way: its own run's, if that has any."""
+    found = [closed for closed in entries if _share_claims(entry, closed) and not _obstacle(entry, closed)]
+    return [closed for closed in found if closed.run is entry.run] or found
+
+
+def warn_of_missing_gains(entries: Sequence[Entry]) -> None:
+    """Says why a closed-book entry matches nothing, or why its own model's entry has no gain."""
+    pairs = [(entry, closed) for closed in entries for entry in entries if _share_claims(entry, closed)]
+    matched = {each.key for pair in pairs if not _obstacle(*pair) for each in pair}
+    for entry, closed in pairs:
+        same_name = entry.run.model.public_name == closed.run.model.public_name
+        alike = same_name and entry.evaluation.generates == closed.evaluation.generates
+        if closed.key not in matched or (alike and entry.key not in matched):
+            logger.warning(
+                "No gain of %s (%s) over %s (%s) is shown: %s.",
+                *(entry.task, entry.run.label, closed.task, closed.run.label, _obstacle(entry, closed)),
+            )
+
+
+def _share_claims(entry: Entry, closed: Entry) -> bool:
+    """Whether `entry` answered with evidence some labelled claims that `closed` answered without."""
+    ours, theirs = entry.evaluation, closed.evaluation
+    return (
+        theirs.setting == "closed" != ours.setting
+        and ours.has_claims_of(theirs)
+        and bool(ours.metrics)
+        and not entry.by_id.keys().isdisjoint(closed.by_id)
+    )
+
+
+def _obstacle(entry: Entry, closed: Entry) -> str | None:
+    """What differs between the two, apart from the evidence."""
+    if entry.run.model != closed.run.model:
+        settings = sorted({*entry.run.model.settings} ^ {*closed.run.model.settings})
+        return "their models or --model_args differ" + (f" ({', '.join(settings)})" if settings else "")
+    ours, theirs = entry.evaluation.task.decoding, closed.evaluation.task.decoding
+    if ours == theirs:
+        return None
+    if ours is None or theirs is None:
+        return "only one of them is an _mc task"
+    keys = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    differences = ", ".join(f"{key} {ours.get(key, 'unset')} against {theirs.get(key, 'unset')}" for key in keys)
+    return f"their --gen_kwargs differ ({differences})"

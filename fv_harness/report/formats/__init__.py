@@ -1,0 +1,1 @@
+"""The tables as a page, as text and as data."""

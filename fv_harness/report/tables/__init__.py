@@ -1,0 +1,1 @@
+"""The report's tables, which know nothing of how they are shown."""

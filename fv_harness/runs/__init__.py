@@ -1,0 +1,1 @@
+"""A run: what it stores, how it is read, and which model it is of."""

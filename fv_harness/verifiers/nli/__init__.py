@@ -1,0 +1,1 @@
+"""The default verifier: a cross-encoder selects sentences, and an NLI classifier judges them."""

@@ -1,0 +1,88 @@
+"""How a fine-tuned verifier judges pages apart: it reads single sentences, and cites those that are likely evidence."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from scipy.special import expit
+
+from fv_harness.claims import Verdict
+from fv_harness.verifiers.inputs import sentence_fields
+from fv_harness.verifiers.nli.passages import Passage
+
+# Beside the best passage, the classifier reads those with this logit from the selector, up to so many in all.
+_FLOOR = -2.0
+_MOST_READ = 5
+_LEAST_SHARE = 1e-6
+
+
+def candidates(scores: Mapping[Passage, float]) -> list[Passage]:
+    """The passages that the classifier reads, each alone."""
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    return ranked[:1] + [passage for passage in ranked[1:_MOST_READ] if scores[passage] >= _FLOOR]
+
+
+class Judged(NamedTuple):
+    """A passage with the classifier's probabilities, the selector's logit, and its page's place in the evidence."""
+
+    passage: Passage
+    probabilities: Mapping[Verdict, float]
+    score: float
+    place: int
+
+    @property
+    def features(self) -> tuple[float, ...]:
+        """The selector's logit, the log odds against NOT ENOUGH INFO, the logarithm of the page's rank, and 1."""
+        unsettled = min(max(self.probabilities[Verdict.NOT_ENOUGH_INFO], _LEAST_SHARE), 1 - _LEAST_SHARE)
+        return self.score, math.log(1 / unsettled - 1), math.log1p(self.place), 1.0
+
+
+@dataclass(frozen=True)
+class PageRule:
+    """Fitted on held-out claims.
+
+    Attributes:
+        weights: Of a logistic regression from a passage's features to the chance that it is evidence.
+        page_threshold: The chance that a page's best passage needs for the page to get a verdict.
+        sentence_threshold: The chance that its other passages need to be cited.
+    """
+
+    weights: tuple[float, float, float, float]
+    page_threshold: float
+    sentence_threshold: float
+
+    def result(self, readings: Sequence[Judged]) -> dict[str, Any]:
+        """A verifier's result, from at least one reading. The page with the likeliest evidence gives the verdict."""
+        pages: dict[str, list[Judged]] = {}
+        for each in sorted(readings, key=self._chance, reverse=True):
+            cited = pages.setdefault(each.passage.sentence.ref.page, [])
+            if not cited or self._chance(each) >= self.sentence_threshold:
+                cited.append(each)
+        verdicts, first = {page: self._verdict(cited) for page, cited in pages.items()}, next(iter(pages))
+        relied_on = [page for page in pages if verdicts[page] != Verdict.NOT_ENOUGH_INFO or page == first]
+        sentences = dict.fromkeys(each.passage.sentence for page in relied_on for each in pages[page])
+        chance, supports = self._chance(pages[first][0]), self._support(pages[first])
+        shares = (chance * supports, chance * (1 - supports), 1 - chance)
+        return {
+            "verdict": verdicts[first].value,
+            "probabilities": {verdict.value: share for verdict, share in zip(Verdict, shares, strict=True)},
+            "evidence": [sentence_fields(sentence) for sentence in sentences],
+            "page_verdicts": {page: verdict.value for page, verdict in verdicts.items()},
+        }
+
+    def _chance(self, reading: Judged) -> float:
+        return float(expit(sum(weight * value for weight, value in zip(self.weights, reading.features, strict=True))))
+
+    def _support(self, cited: Sequence[Judged]) -> float:
+        """How likely these passages are to support the claim, if they settle it."""
+        supports, refutes = (
+            sum(self._chance(each) * each.probabilities[verdict] for each in cited) + _LEAST_SHARE
+            for verdict in (Verdict.SUPPORTS, Verdict.REFUTES)
+        )
+        return supports / (supports + refutes)
+
+    def _verdict(self, cited: Sequence[Judged]) -> Verdict:
+        if self._chance(cited[0]) < self.page_threshold:
+            return Verdict.NOT_ENOUGH_INFO
+        return Verdict.SUPPORTS if self._support(cited) >= 0.5 else Verdict.REFUTES

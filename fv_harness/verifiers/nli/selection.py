@@ -1,0 +1,60 @@
+"""Which passages the classifier reads. The constants were chosen on training splits; see docs/verify.md."""
+
+from collections.abc import Mapping, Sequence
+
+from fv_harness._util.relevance import idf
+from fv_harness.claims import ChosenSentence
+from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
+from fv_harness.verifiers.nli.passages import Passage
+
+# On the scale of the selector's logits: what a passage gains for each unit of IDF that it adds of the claim, what it
+# gains by a page's name that links it to those chosen, and how far behind the best passage it may then be.
+_NEW_TERMS = 2.0
+_LINKED = 3.0
+_MARGIN = 2.0
+# A short claim is judged worse on many sentences, and a long one needs them.
+_TERMS_A_PASSAGE = 3
+_FEWEST, _MOST = 2, 6
+
+_PAGES = 3
+_PAGE_MARGIN = 2.0
+_PASSAGES_A_PAGE = 3
+
+
+def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
+    """The best passage, then those that are nearly as good or that complete it. A retriever's choice stands."""
+    if chain := [passage for passage in scores if isinstance(passage.sentence, ChosenSentence)]:
+        return chain
+    analyzer = english_analyzer()
+    held = {passage: set(search_terms(analyzer, passage.with_title)) for passage in scores}
+    terms = set(search_terms(analyzer, claim))
+    weights = {term: idf(sum(term in each for each in held.values()), len(held)) for term in sorted(terms)}
+    chosen = [max(scores, key=scores.__getitem__)]
+
+    def value(passage: Passage) -> float:
+        new = held[passage].difference(*(held[each] for each in chosen))
+        linked = any(_names(passage, each) or _names(each, passage) for each in chosen)
+        return scores[passage] + _NEW_TERMS * sum(weights[term] for term in weights if term in new) + _LINKED * linked
+
+    for _ in range(1, min(max(len(terms) // _TERMS_A_PASSAGE, _FEWEST), _MOST, len(scores))):
+        best = max((passage for passage in scores if passage not in chosen), key=value)
+        if value(best) < scores[chosen[0]] - _MARGIN:
+            break
+        chosen.append(best)
+    return chosen
+
+
+def choose_by_page(scores: Mapping[Passage, float]) -> list[list[Passage]]:
+    """The best passages of each of the best pages."""
+    pages: dict[str, list[Passage]] = {}
+    for passage in sorted(scores, key=scores.__getitem__, reverse=True):
+        pages.setdefault(passage.sentence.ref.page, []).append(passage)
+    best: Sequence[list[Passage]] = list(pages.values())[:_PAGES]
+    return [own[:_PASSAGES_A_PAGE] for own in best if scores[own[0]] >= scores[best[0][0]] - _PAGE_MARGIN]
+
+
+def _names(passage: Passage, other: Passage) -> bool:
+    """Whether the passage spells the name of the other's page, which is not its own."""
+    name = page_name(other.title)
+    words = f" {' '.join(WORD.findall(passage.text.lower()))} "
+    return bool(name) and passage.sentence.ref.page != other.sentence.ref.page and f" {name} " in words

@@ -1,0 +1,47 @@
+"""The folder of a fine-tuned verifier.
+
+config.json     `Manifest`
+training.json   how it was trained
+selector/, classifier/   each an ordinary transformers model
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from huggingface_hub import snapshot_download
+from pydantic import BaseModel, ValidationError
+
+from fv_harness.errors import FvError
+from fv_harness.models.pretrained import loading
+from fv_harness.retrieval.chain.model import check_retrieval_version
+from fv_harness.verifiers.nli.page_rule import PageRule
+from fv_harness.verifiers.nli.verifier import NliVerifier
+
+MODEL_TYPE = "fv_verifier"
+PARTS = ("selector", "classifier")
+
+
+class Manifest(BaseModel):
+    """`page_rule` is there if pages are judged apart, and `retrieval_version` if training searched a corpus."""
+
+    model_type: str = MODEL_TYPE
+    format: Literal[1] = 1
+    page_rule: PageRule | None
+    retrieval_version: int | None = None
+
+
+def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", device: Any = None) -> NliVerifier:
+    """From a folder, or a Hub repository that holds one."""
+    with loading(name):
+        folder = Path(name if Path(name).is_dir() else snapshot_download(name, revision=revision))
+    try:
+        manifest = Manifest.model_validate_json((folder / "config.json").read_bytes())
+    except ValidationError:
+        raise FvError(f"{name}'s config.json is damaged or from a later release. Upgrade fv_harness.") from None
+    if missing := [part for part in PARTS if not (folder / part).is_dir()]:
+        raise FvError(f"{name} lacks its folder {missing[0]}. Copy the whole of the model's folder.")
+    if manifest.retrieval_version:
+        check_retrieval_version(name, manifest.retrieval_version)
+    verifier = NliVerifier(str(folder / "classifier"), selector=str(folder / "selector"), dtype=dtype, device=device)
+    verifier.page_rule = manifest.page_rule
+    return verifier

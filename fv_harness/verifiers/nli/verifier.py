@@ -1,0 +1,186 @@
+"""The default verifier: a cross-encoder picks sentences, and an NLI classifier judges them. It needs no training."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from fv_harness.claims import THREE_LABELS, Sentence, SentenceRef, Verdict, encodable, likeliest_verdict
+from fv_harness.errors import FvError
+from fv_harness.models.cross_encoder import load_reranker
+from fv_harness.models.nli import NliClassifier
+from fv_harness.retrieval.search import rank_sentences
+from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.inputs import sentence_fields
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule, candidates
+from fv_harness.verifiers.nli.passages import Passage, join, make_passages
+from fv_harness.verifiers.nli.selection import choose, choose_by_page
+
+CLASSIFIER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+SELECTOR = "cross-encoder/ms-marco-MiniLM-L6-v2"
+# Raised by any change to the method that can change a result.
+VERSION = 1
+
+# Of longer evidence, the selector reads those passages that BM25 ranks highest.
+_MOST_SCORED = 64
+_SPECIAL_TOKENS = 4
+_NO_EVIDENCE = dict.fromkeys(Verdict, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
+
+Scores = Mapping[Passage, float]
+
+
+class _Reading(NamedTuple):
+    """Passages that were read together, best first, and the classifier's probabilities."""
+
+    passages: list[Passage]
+    probabilities: Mapping[Verdict, float]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return likeliest_verdict(self.probabilities, THREE_LABELS)
+
+
+class NliVerifier:
+    """Verifies claims against given sentences, or against those that search finds in a corpus.
+
+    Args:
+        classifier: Any NLI or grounding classifier of (evidence, claim) pairs, with two labels or three.
+        selector: A cross-encoder that gives a (claim, sentence) pair one score.
+        labels: What the classifier's outputs mean, as in `unsupported/supported`, where its config does not say.
+        revision: Of the classifier.
+        dtype: `auto` is float32, in which a result does not depend on the device or the batch beyond rounding.
+
+    Attributes:
+        page_rule: How a fine-tuned verifier judges pages apart.
+    """
+
+    searches_corpus = False
+    # It forms its own batches by length, for which it needs several claims at a time.
+    least_batch_size = 32
+
+    def __init__(
+        self,
+        classifier: str = CLASSIFIER,
+        *,
+        selector: str = SELECTOR,
+        labels: str | Sequence[str] | None = None,
+        revision: str | None = None,
+        dtype: str = "auto",
+        device: str | torch.device | None = None,
+    ) -> None:
+        options: dict[str, Any] = {"dtype": "float32" if dtype == "auto" else dtype, "device": device}
+        names = labels.split("/") if isinstance(labels, str) else labels
+        self._classifier = NliClassifier(classifier, names, revision=revision, **options)
+        self._selector = load_reranker(selector, **options)
+        self.page_rule: PageRule | None = None
+
+    @property
+    def description(self) -> str:
+        """The method's version, and both models."""
+        return f"NLI verifier {VERSION} ({self._selector.description} picks, {self._classifier.description} judges)"
+
+    def verify(
+        self,
+        claims: str | Sequence[str],
+        evidence: Sequence[Any] | None = None,
+        *,
+        corpus: str | os.PathLike[str] | None = None,
+        by_page: bool = False,
+    ) -> Any:
+        """Checks one claim against a list of sentences, or a list of claims against a list for each.
+
+        Args:
+            evidence: Strings of any length, or mappings with `text` and optionally `title`, `page` and `line`.
+            corpus: A folder made by `fv index` or `fv prepare`, to search in place of `evidence`.
+            by_page: Judges each of the best pages apart, as SciFact asks, and adds `page_verdicts`.
+
+        Returns:
+            For each claim: `verdict`, `probabilities`, and the sentences that were read as `evidence`, best
+            first. Without evidence, the verdict is NOT ENOUGH INFO.
+        """
+        given = with_evidence(claims, evidence, corpus)
+        if given.evidence is None:
+            warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)
+        texts = [encodable(claim) for claim in given.claims]
+        shown = given.evidence or [[]] * len(texts)
+        scores = self.score(texts, shown)
+        if by_page and (rule := self.page_rule):
+            results = [rule.result(own) if own else _result([], by_page) for own in self.judge(texts, shown, scores)]
+        else:
+            results = self.conclude(texts, scores, by_page=by_page)
+        return results[0] if given.single else results
+
+    def score(self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]]) -> list[Scores]:
+        """The selector's logit for each passage of each claim."""
+        pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
+        pairs = [(claim, passage.with_title) for claim, pool in zip(claims, pools, strict=True) for passage in pool]
+        logits = iter(self._selector.logits(pairs)[:, 0].tolist())
+        return [{passage: next(logits) for passage in pool} for pool in pools]
+
+    def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Any]:
+        """Each claim's result, from its best passages read together."""
+        asked = [(claim, self._groups(claim, own, by_page)) for claim, own in zip(claims, scores, strict=True)]
+        read = self._classifier.read([(join(group), claim) for claim, own in asked for group in own])
+        return [_result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked]
+
+    def judge(
+        self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]], scores: Sequence[Scores]
+    ) -> list[list[Judged]]:
+        """Each claim's best passages, read one by one for a `PageRule`."""
+        pages = [list(dict.fromkeys(sentence.ref.page for sentence in shown)) for shown in evidence]
+        asked = list(zip(claims, scores, pages, strict=True))
+        read = self._classifier.read([(each.with_title, claim) for claim, own, _ in asked for each in candidates(own)])
+        return [
+            [
+                Judged(each, read[each.with_title, claim], own[each], order.index(each.sentence.ref.page))
+                for each in candidates(own)
+            ]
+            for claim, own, order in asked
+        ]
+
+    def _count(self, text: str) -> int:
+        return len(self._classifier.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
+
+    def room(self, claim: str) -> int:
+        """The tokens that the claim leaves for evidence."""
+        window, length = self._classifier.window, self._count(claim)
+        if length > window // 2:
+            raise FvError(
+                f"The claim {claim[:40]!r} has {length:,} tokens, and the classifier takes at most {window // 2}. "
+                "Split it into shorter claims."
+            )
+        return window - length - _SPECIAL_TOKENS
+
+    def _pool(self, claim: str, sentences: Sequence[Sentence]) -> list[Passage]:
+        passages = make_passages(sentences, self.room(claim), self._count)
+        if len(passages) <= _MOST_SCORED:
+            return passages
+        numbered = [Sentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
+        return [passages[each.ref.line] for each in rank_sentences(numbered, claim)[:_MOST_SCORED]]
+
+    def _groups(self, claim: str, scores: Scores, by_page: bool) -> list[list[Passage]]:
+        """What is read together. A group that would not fit loses its last passages, so that none is cut."""
+        if not scores:
+            return []
+        groups, room = choose_by_page(scores) if by_page else [choose(claim, scores)], self.room(claim)
+        for group in groups:
+            while len(group) > 1 and self._count(join(group)) > room:
+                group.pop()
+        return groups
+
+
+def _result(readings: Sequence[_Reading], by_page: bool) -> dict[str, Any]:
+    """Of several pages, the one that settles the claim most surely gives the verdict."""
+    ranked = sorted(readings, key=lambda each: each.probabilities[Verdict.NOT_ENOUGH_INFO])
+    surest = ranked[0] if ranked else _Reading([], _NO_EVIDENCE)
+    relied_on = [surest, *(each for each in ranked[1:] if each.verdict in (Verdict.SUPPORTS, Verdict.REFUTES))]
+    sentences = dict.fromkeys(passage.sentence for each in relied_on for passage in each.passages)
+    result = {
+        "verdict": surest.verdict and surest.verdict.value,
+        "probabilities": {verdict.value: share for verdict, share in surest.probabilities.items()},
+        "evidence": [sentence_fields(sentence) for sentence in sentences],
+    }
+    pages = {each.passages[0].sentence.ref.page: each.verdict.value for each in ranked if each.verdict}
+    return result | ({"page_verdicts": pages} if by_page else {})

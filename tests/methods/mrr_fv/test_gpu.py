@@ -1,0 +1,61 @@
+import json
+
+import pytest
+import torch
+
+from fv_harness.methods.mrr_fv.config import TrainingConfig
+from fv_harness.methods.mrr_fv.pipeline import plan
+from fv_harness.training.recipe import load_config
+from tests.support.devices import assert_alike, assert_scores_alike, on_both
+from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS
+
+pytestmark = pytest.mark.gpu
+
+PAPER = {
+    "model": SETTINGS | {"query_tokens": 16, "beams": 10},
+    "retriever": {"negatives": 2},
+    "reading": {},
+    "joint": {"negatives": 10, "head_learning_rate": 5e-3, "arguments": {"max_steps": 70, "learning_rate": 3e-3}},
+}
+RANKER = {
+    "model": SETTINGS | {"candidate_score": "clues", "bm25_multi_hop": True, "read_chains": 1},
+    "retriever": {},
+    "ranker": {"arguments": {"max_steps": 150, "learning_rate": 1e-2, "per_device_train_batch_size": 32}},
+    "reasoner": {"head_learning_rate": 5e-3},
+}
+
+
+@pytest.fixture
+def train(tmp_path, parts, corpus, claims_file):
+    def run(name, design, *overrides, until=None):
+        values = design | {
+            "output_dir": str(tmp_path / name),
+            "data": {"fever": {"claims": str(claims_file), "corpus": str(corpus.path)}},
+            "base": vars(parts),
+            "teacher": {"embedder": parts.dense_retriever},
+            "arguments": {"per_device_train_batch_size": 8, "learning_rate": 5e-3, "max_steps": 40, "logging_steps": 1},
+            "compressor": {},
+        }
+        (tmp_path / "recipe.yaml").write_text(json.dumps(values))
+        return plan(load_config(TrainingConfig, tmp_path / "recipe.yaml", overrides)).execute(until=until)
+
+    return run
+
+
+def losses(folder):
+    return [row["loss"] for row in json.loads((folder / "trainer_state.json").read_text())["log_history"][:-1]]
+
+
+@pytest.mark.parametrize("design", [PAPER, RANKER], ids=["paper", "ranker"])
+def test_every_stage_learns_in_bfloat16_and_the_model_answers_as_on_the_cpu(train, design, device, corpus, tmp_path):
+    folder = train("device", design, "arguments.bf16=true", f"arguments.use_cpu={device == 'cpu'}")
+    train("cpu", design, "arguments.use_cpu=true", until="compressor")
+    assert losses(tmp_path / "device/compressor")[:3] == pytest.approx(losses(tmp_path / "cpu/compressor")[:3], rel=0.1)
+
+    model, reference = on_both(folder, device)
+    assert (model.device.type, model.dtype) == (device, torch.bfloat16)
+    claims = [text for text, _, gold in CLAIMS if gold]
+    results = model.verify(claims, corpus=corpus.path)
+    assert [result["verdict"] for result in results] == [label for _, label, gold in CLAIMS if gold]
+    assert_alike(results, reference.verify(claims, corpus=corpus.path))
+    assert_scores_alike(model, reference, "fv_sample_open")

@@ -1,0 +1,194 @@
+import io
+import json
+import tarfile
+
+import pytest
+
+import fv_harness
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Sentence, SentenceRef, Verdict
+from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.layout import Page
+from fv_harness.errors import FvError
+from fv_harness.methods.nli_verifier import trainer
+from fv_harness.methods.nli_verifier.config import ClaimsConfig, TuningConfig
+from fv_harness.methods.nli_verifier.examples import Example, LabelledClaims, claim_pair
+from fv_harness.methods.nli_verifier.pipeline import plan
+from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.training.recipe import load_config
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule
+from fv_harness.verifiers.nli.passages import Passage
+from fv_harness.verifiers.nli.tuned_folder import PARTS
+from tests.support.devices import assert_alike, on_both
+from tests.support.files import fv, fv_error, read_jsonl, write_jsonl
+from tests.support.processes import ROOT
+from tests.support.tiny_encoders import NLI_LABELS, save_untrained
+
+RECIPE = ROOT / "scripts/configs/verifier/two_cores.yaml"
+# Town n's report has the finding n % 3. Only its second sentence is ever evidence.
+FINDINGS = {"SUPPORT": "Spending doubled.", "CONTRADICT": "Spending fell.", "NEI": "Auditor agrees."}
+LABELS = list(FINDINGS) * 10
+REPORTS = [["The mayor.", FINDINGS[label], "Our letter."] for label in LABELS]
+
+
+def claim(number, copy=0):
+    return f"Town{number} {('rose', 'agrees')[copy]}."
+
+
+def row(number):
+    return {"claim": claim(number), "label": LABELS[number], "evidence": REPORTS[number]}
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    """The words of a command that trains models which know nothing."""
+    selector, classifier = (save_untrained(tmp_path_factory.mktemp("part"), labels) for labels in ("x", NLI_LABELS))
+    arguments = "{use_cpu: true, max_steps: 30, learning_rate: 0.003, save_steps: 10, per_device_train_batch_size: 16}"
+    return [
+        *("train", "verifier/two_cores", f"selector.model={selector}", f"classifier.model={classifier}"),
+        *(f"selector.arguments={arguments}", f"classifier.arguments={arguments}", "claims.held_out=0.3"),
+    ]
+
+
+@pytest.fixture
+def scifact(data_dir):
+    """Each report has two claims. The dev split repeats six of them."""
+    pages = [{"doc_id": n, "title": f"Town{n}", "abstract": report} for n, report in enumerate(REPORTS)]
+    claims = [
+        {"id": 2 * n + copy, "claim": claim(n, copy), "cited_doc_ids": [n]}
+        | {"evidence": {} if label == "NEI" else {n: [{"label": label, "sentences": [1]}]}}
+        for n, label in enumerate(LABELS)
+        for copy in (0, 1)
+    ]
+    (data_dir / "scifact").mkdir()
+    with tarfile.open(data_dir / "scifact" / "data.tar.gz", "w:gz") as archive:
+        for name, rows in {"corpus": pages, "claims_train": claims, "claims_dev": claims[:12:2]}.items():
+            content, member = "\n".join(map(json.dumps, rows)).encode(), tarfile.TarInfo(f"data/{name}.jsonl")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+
+
+def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact, tmp_path, capsys, caplog, monkeypatch):
+    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
+    command = [*train, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
+    assert "Data: 60 claims with gold sentences, 18 held out" in fv(capsys, *command, "--dry-run")
+    assert not (tmp_path / "run").exists()
+    model = fv(capsys, *command).splitlines()[-1]
+
+    examples = read_jsonl(tmp_path / "run" / "examples.jsonl")
+    sides = [{each["claim"].split()[0] for each in examples if each["held_out"] == side} for side in (True, False)]
+    assert sides[0].isdisjoint(sides[1])
+    scores = fv_harness.evaluate(fv_harness.load_verifier(model), ["scifact_fv_open"], fv_sentences=3)
+    assert scores["scifact_fv_open"]["sentence_label_f1"] == scores["scifact_fv_open"]["acc"] == 1
+    reranked = open_retriever(f"bm25+rerank:{model}/selector", BENCHMARKS["scifact"].corpus())
+    assert reranked(claim(0), 1)[0].ref == ("0", 1)
+    assert "6 of 6 claims seen in training" in caplog.text
+    assert str(tmp_path) not in (tmp_path / "run" / "model" / "training.json").read_text()
+    monkeypatch.setattr("fv_harness.retrieval.chain.model.RETRIEVAL_VERSION", 99)
+    fv_harness.load_verifier(model)
+    assert "gets those of version 99" in caplog.text
+
+
+def test_new_content_under_the_same_name_makes_its_stage_due(train, scifact, tmp_path):
+    selector, ranking = save_untrained(tmp_path / "selector", "x"), tmp_path / "run.txt"
+    changes = [*train[2:], "claims.benchmark=scifact", f"claims.retriever=trec:{ranking}", f"selector.model={selector}"]
+
+    def settings():
+        stages = plan(load_config(TuningConfig, RECIPE, changes)).stages
+        return [stage.settings() for stage in stages[:2]]
+
+    ranking.write_text("0 Q0 0 1 1.0 mine")
+    before = settings()
+    ranking.write_text("0 Q0 1 1 1.0 mine")
+    (tmp_path / "selector" / "model.safetensors").write_bytes(b"trained again")
+    assert [now == then for now, then in zip(settings(), before, strict=True)] == [False, False]
+
+
+def test_tuned_on_a_table_the_classifier_learns_its_labels_and_resumes(train, tmp_path, capsys, monkeypatch):
+    rows = [row(n) | {"evidence": [f"Town{n}.", FINDINGS[LABELS[n]]]} for n in range(30)]
+    command = [*train, f"claims.file={write_jsonl(tmp_path / 'own.jsonl', rows)}", f"output={tmp_path / 'run'}"]
+    steps, compute_loss = [], trainer._PairTrainer.compute_loss
+
+    def interrupted_once(*arguments, **options):
+        steps.append(1)
+        if len(steps) == 25:
+            raise FvError("Interrupted.")
+        return compute_loss(*arguments, **options)
+
+    monkeypatch.setattr(trainer._PairTrainer, "compute_loss", interrupted_once)
+    with pytest.raises(AssertionError, match="Interrupted"):
+        fv(capsys, *command)
+    model = fv(capsys, *command).splitlines()[-1]
+    assert len(steps) == 25 + 10
+    assert json.loads((tmp_path / "run" / "reports" / "fit.json").read_text())["accuracy"] == 1
+    assert "Verdict: REFUTES" in fv(capsys, "verify", claim(1), "--model", model, "--evidence", *rows[1]["evidence"])
+
+    (tmp_path / "run" / "model" / "config.json").write_text('{"model_type": "fv_verifier", "format": 2}')
+    with pytest.raises(FvError, match="later release"):
+        fv_harness.load_verifier(model)
+
+
+@pytest.mark.gpu
+def test_it_is_tuned_in_bfloat16_and_answers_as_on_the_cpu(train, scifact, device, tmp_path, capsys):
+    precision = [f"{part}.arguments.{each}" for part in PARTS for each in ("bf16=true", f"use_cpu={device == 'cpu'}")]
+    command = [*train, *precision, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
+    verifier, reference = on_both(fv(capsys, *command).splitlines()[-1], device)
+    scores = fv_harness.evaluate(verifier, ["scifact_fv_open"], fv_sentences=3)
+    assert scores["scifact_fv_open"]["sentence_label_f1"] == 1
+    asked = [claim(0), claim(1)], [[{"title": f"Town{n}", "text": text} for text in REPORTS[n]] for n in (0, 1)]
+    assert_alike(verifier.verify(*asked, by_page=True), reference.verify(*asked, by_page=True))
+
+
+def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, caplog):
+    pages = [Page(f"p{n}", f"Town{n}", ((0, "Our letter."), (4, f"Town{n} spent more."))) for n in range(9)]
+    corpus = build_corpus(pages, tmp_path / "corpus", source="towns")
+    rows = [{"claim": claim(n), "label": "no" if n else "yes", "evidence": f"Town{n} spent more"} for n in range(10)]
+    config = ClaimsConfig(file=write_jsonl(tmp_path / "own.jsonl", rows), corpus=str(corpus.path))
+    examples = {each.claim: each for each in LabelledClaims(config, 0).examples()}
+    assert [each.ref for each in examples[claim(3)].gold_sentences] == [("p3", 4)]
+    assert examples[claim(3)].verdicts == (Verdict.REFUTES, Verdict.NOT_ENOUGH_INFO)
+    assert "Left out 1 of 10" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "cause"),
+    [
+        ([row(0)], "claims.file=null", "claims.file=FILE"),
+        ([row(0)], "claims.benchmark=sci", "Use one of: "),
+        ([row(0)], "claims.retriever=chain:ranker", "in the selector's place"),
+        ([row(0)], "classifier.arguments.lr=1", "classifier.arguments cannot set lr"),
+        ([{"claim": "A.", "evidence": "B."}], "seed=0", "has no labels"),
+        ([{"claim": "A.", "label": "true"}], "seed=0", "claims.corpus=DIR"),
+        ([row(0) | {"claim": claim(n)} for n in range(9)], "seed=0", "share their evidence"),
+    ],
+)
+def test_a_mistake_is_named_before_any_training(train, tmp_path, capsys, rows, change, cause):
+    file = write_jsonl(tmp_path / "own.jsonl", rows)
+    assert cause in fv_error(capsys, *train, f"claims.file={file}", f"output={tmp_path / 'run'}", change)
+
+
+def test_a_claim_that_is_too_long_is_refused_before_the_search(train, tmp_path, capsys):
+    rows = [row(n) | {"evidence": f"Town{n}."} for n in range(9)] + [row(9) | {"claim": "Town9 rose. " * 200}]
+    with pytest.raises(AssertionError, match="Split it into shorter claims"):
+        fv(capsys, *train, f"claims.file={write_jsonl(tmp_path / 'own.jsonl', rows)}", f"output={tmp_path / 'run'}")
+    assert not (tmp_path / "run" / "examples.jsonl").exists()
+
+
+def passage(page, line):
+    return Passage(Sentence(SentenceRef(page, line), "", f"{page}{line}"), "", f"{page}{line}")
+
+
+def test_the_classifier_is_not_taught_a_verdict_on_text_that_lacks_its_evidence():
+    a0, a1, b0, b1 = (passage(page, line) for page in "ab" for line in (0, 1))
+    gold = ((a0.sentence, a1.sentence), (b0.sentence, b1.sentence))
+    assert claim_pair(Example("Claim", (Verdict.REFUTES,), gold, (), False), [b1]).first == "b0 b1"
+
+
+def test_a_page_needs_one_threshold_for_a_verdict_and_its_further_sentences_the_other():
+    refutes = {Verdict.SUPPORTS: 0.1, Verdict.REFUTES: 0.9, Verdict.NOT_ENOUGH_INFO: 0.0}
+    logits = {("a", 0): -1, ("a", 1): 2, ("a", 2): -2, ("b", 0): -0.5, ("c", 0): 0.5}
+    readings = [Judged(passage(*ref), refutes, logit, 0) for ref, logit in logits.items()]
+    result = PageRule((1, 0, 0, 0), page_threshold=0.5, sentence_threshold=0.25).result(readings)
+    assert [each["text"] for each in result["evidence"]] == ["a1", "a0", "c0"]
+    assert result["page_verdicts"] == {"a": "REFUTES", "c": "REFUTES", "b": "NOT ENOUGH INFO"}
+    assert result["probabilities"]["REFUTES"] == pytest.approx(0.9 * 0.881, abs=0.001)

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import pytest
+
+from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.claims import Verdict
+from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
+from fv_harness.methods.tfv_rl.data.examples import build_example, decompose
+from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
+from fv_harness.training.failures import Failure
+from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel
+from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.loading import load_teacher
+from tests.support.openai_server import Reply, material, obliging, openai_server
+from tests.support.scripted import load_task
+
+S, R, N = Verdict
+RECORD = TrainingRecord("a", "Parks doubled.", R, tuple(f"Fact {n}." for n in range(8)), ("They fell.",), "false")
+STEPS = Decomposition(
+    ("Parks exist.", "They doubled."),
+    (
+        DecomposedStep("They exist.", (FactLabel(0, S),), (6, 1)),
+        DecomposedStep("They fell.", (FactLabel(0, S), FactLabel(1, R)), (3,)),
+        DecomposedStep("So it goes.", (), ()),
+    ),
+)
+
+
+def example(record=RECORD, **settings):
+    return build_example(record, STEPS, PromptConfig(**settings), half_true=True, teacher="")
+
+
+def test_the_answer_has_labelled_steps_citations_and_the_verdict():
+    assert example().completion == (
+        "1. They exist. [SUPPORTS]\n2. They fell. [REFUTES]\n3. So it goes.\nSentences: 7, 4, 2\nVerdict: REFUTES"
+    )
+
+
+def test_citations_follow_the_sentences_when_fewer_are_shown():
+    made = example(sentences=4)
+    cited = made.completion.splitlines()[-2].removeprefix("Sentences: ").split(", ")
+    assert len(made.evidence) == 4
+    assert [made.evidence[int(number) - 1] for number in cited] == ["Fact 6.", "Fact 3."]
+
+
+def test_the_prompt_is_the_one_that_the_politifact_task_writes(real_data):
+    benchmark = BENCHMARKS["politifact"]
+    split = benchmark.load_split()
+    read, written = benchmark.document_reader(split), set()
+    for claim in split.claims[:20]:
+        evidence = tuple(text for _, text in read(claim.pages[0]).lines)
+        written.add(example(replace(RECORD, claim=claim.text, speaker=claim.speaker, evidence=evidence)).prompt)
+    assert written <= {doc["prompt"] for doc in load_task("politifact_fv").eval_docs}
+
+
+@pytest.mark.parametrize(("scores", "attempts"), [([0.9], 1), ([0.8, 0.81], 2), ([0.1, 0.2, 0.3], 3)])
+def test_a_decomposition_is_redone_with_its_review_until_it_exceeds_theta(tmp_path, scores, attempts):
+    def answer(request):
+        if "steps" in (given := material(request)):
+            done = int(given["steps"][0])
+            return Reply({"feedback": f"Fault {done}.", "consistency": scores[done]})
+        step = {"text": str(len(given["earlier_faults"])), "labels": [], "evidence": []}
+        return Reply({"facts": ["A."], "steps": [step]})
+
+    with openai_server(answer=answer) as server:
+        teacher = load_teacher(TeacherConfig(endpoint=EndpointConfig(server.base_url, "big"), cache=tmp_path))
+        (result,) = decompose([RECORD], teacher, DecomposeConfig())
+    assert (result.consistency, result.attempts, len(server.requests)) == (scores[-1], attempts, 2 * attempts)
+    assert material(server.requests[-2])["earlier_faults"] == [f"Fault {n}." for n in range(attempts - 1)]
+
+
+def test_a_failed_review_is_a_failure_and_not_a_low_score(tmp_path):
+    def answer(request):
+        given = material(request)
+        return Reply("No.", status=400) if "steps" in given and given["claim"] == RECORD.claim else obliging(request)
+
+    with openai_server(answer=answer) as server:
+        teacher = load_teacher(TeacherConfig(endpoint=EndpointConfig(server.base_url, "big"), cache=tmp_path))
+        failed, passed = decompose([RECORD, replace(RECORD, claim="Other.")], teacher, DecomposeConfig())
+    assert isinstance(failed, Failure)
+    assert passed.consistency == 0.9
