@@ -1,32 +1,17 @@
 """The types that every part of the project shares."""
 
-import itertools
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import EnumType, StrEnum
-from typing import Any, NamedTuple, Self, TypeVar
+from enum import StrEnum
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
 
 # Sums of probabilities that differ by less than this differ by rounding alone.
 _TIE = 1e-9
 
 
-T = TypeVar("T")
-
-
-class _FirstThree(EnumType):
-    def __iter__(cls: type[T]) -> Iterator[T]:
-        return itertools.islice(EnumType.__iter__(cls), 3)
-
-    def __len__(cls) -> int:
-        return 3
-
-
-class Verdict(StrEnum, metaclass=_FirstThree):
-    """The vocabulary that each benchmark maps to its own labels.
-
-    Iterating gives the three that every model knows. CONFLICTING is an answer only where it has a label.
-    """
+class Verdict(StrEnum):
+    """The vocabulary that each benchmark maps to its own labels."""
 
     SUPPORTS = "SUPPORTS"
     REFUTES = "REFUTES"
@@ -34,9 +19,11 @@ class Verdict(StrEnum, metaclass=_FirstThree):
     CONFLICTING = "CONFLICTING"
 
 
+# Those that every model knows. CONFLICTING is an answer only where a benchmark has a label for it.
+THREE_VERDICTS = (Verdict.SUPPORTS, Verdict.REFUTES, Verdict.NOT_ENOUGH_INFO)
 # A label for each verdict: its own name, and the labels of data that asks only whether a claim is supported.
-THREE_LABELS = {verdict: verdict.value for verdict in Verdict}
-TWO_LABELS = dict.fromkeys(Verdict, "NOT SUPPORTED") | {Verdict.SUPPORTS: "SUPPORTED"}
+THREE_LABELS = {verdict: verdict.value for verdict in THREE_VERDICTS}
+TWO_LABELS = dict.fromkeys(THREE_VERDICTS, "NOT SUPPORTED") | {Verdict.SUPPORTS: "SUPPORTED"}
 # PolitiFact's label for the middle verdict, which a prompt must explain.
 HALF_TRUE = "half-true"
 
@@ -49,16 +36,35 @@ class SentenceRef(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sentence:
-    """A sentence as a model reads it: `title` and `text` carry no escapes."""
+class PageSentence:
+    """A sentence as a model reads it: `title` and `text` carry no escapes.
+
+    Attributes:
+        chosen: Its retriever puts it forward as the evidence, where the rest of the ranking only comes close.
+    """
 
     ref: SentenceRef
     title: str
     text: str
+    chosen: bool = False
 
 
-class ChosenSentence(Sentence):
-    """One that its retriever puts forward as the evidence, where the rest of the ranking only comes close."""
+class Sentence(TypedDict):
+    """A `PageSentence` as plain data: what users' code gets and returns, and what runs store."""
+
+    page: str
+    line: int
+    title: str
+    text: str
+    chosen: NotRequired[bool]
+
+
+def sentence_fields(sentence: PageSentence) -> Sentence:
+    """The sentence as plain data."""
+    fields = Sentence(page=sentence.ref.page, line=sentence.ref.line, title=sentence.title, text=sentence.text)
+    if sentence.chosen:
+        fields["chosen"] = True
+    return fields
 
 
 def with_title(title: str, text: str) -> str:

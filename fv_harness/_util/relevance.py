@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 
 # Chinese and Japanese have no spaces, so each character stands for a word.
 _UNSPACED = "\u3040-\u9fff"
@@ -24,7 +24,7 @@ def idf(holding: int, total: int) -> float:
 class Relevance:
     """Weighs the claim's words by their rarity among its sentences."""
 
-    def __init__(self, claim: str, sentences: Sequence[Sentence]) -> None:
+    def __init__(self, claim: str, sentences: Sequence[PageSentence]) -> None:
         wanted = {term for term in _terms(claim) if term.isalnum()}
         self._texts = [f"{sentence.title} {sentence.text}" for sentence in sentences]
         self._shared = [wanted.intersection(_terms(text)) for text in self._texts]

@@ -59,7 +59,7 @@ def option_advice(option: str, value: ColumnMap) -> str:
     return f'--{option} {shlex.quote(text)} (for lm_eval, "fv_{option}": {text} in --metadata)'
 
 
-class Table:
+class TableFile:
     """Iterates over a file's records, each with those fields of `columns` that it has a value for.
 
     Attributes:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from fv_harness._util.files import Record, cache_dir, json_records, with_location
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.fields import fold_label, read_label
-from fv_harness.claims import HALF_TRUE, Claim, Prediction, Sentence, SentenceRef, Verdict, is_two_way
+from fv_harness.claims import HALF_TRUE, Claim, PageSentence, Prediction, SentenceRef, Verdict, is_two_way
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import FORMAT_VERSION, Page
 from fv_harness.corpus.store import Corpus
@@ -253,17 +253,17 @@ class Benchmark(ABC):
         return self.corpus_file
 
 
-def resolve(refs: Iterable[SentenceRef], read: Callable[[str], Page | None]) -> list[Sentence]:
+def resolve(refs: Iterable[SentenceRef], read: Callable[[str], Page | None]) -> list[PageSentence]:
     """The sentences of `refs` that exist, each once."""
     pages = {ref: read(ref.page) for ref in refs}
     return [
-        Sentence(ref, page.title, text)
+        PageSentence(ref, page.title, text)
         for ref, page in pages.items()
         if page and (text := dict(page.lines).get(ref.line))
     ]
 
 
-def whole_gold_sets(claim: Claim, read: Callable[[str], Page | None]) -> list[list[Sentence]]:
+def whole_gold_sets(claim: Claim, read: Callable[[str], Page | None]) -> list[list[PageSentence]]:
     """The claim's gold sets of which every sentence exists."""
     sets = [(resolve(refs, read), set(refs)) for refs in claim.evidence]
     return [sentences for sentences, refs in sets if len(sentences) == len(refs)]

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from fv_harness._util.files import Record, sha256, with_location
-from fv_harness._util.tables import ColumnMap, Table, fold_name, listed, option_advice
+from fv_harness._util.tables import ColumnMap, TableFile, fold_name, listed, option_advice
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
-from fv_harness.claims import THREE_LABELS, TWO_LABELS, Claim, Verdict
+from fv_harness.claims import THREE_LABELS, THREE_VERDICTS, TWO_LABELS, Claim, Verdict
 from fv_harness.corpus.documents import read_name, read_sentences
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
@@ -94,7 +94,7 @@ class Custom(Benchmark):
         self, verdicts: Iterable[Verdict] = Verdict, file: _ClaimsFile | None = None, corpus: Corpus | None = None
     ) -> None:
         super().__init__(corpus)
-        self._verdicts, self._file = [verdict for verdict in Verdict if verdict in set(verdicts)], file
+        self._verdicts, self._file = [verdict for verdict in THREE_VERDICTS if verdict in set(verdicts)], file
 
     def describe(self) -> dict[str, Any]:
         reading = self._file.provenance if self._file else {}
@@ -188,7 +188,7 @@ def open_claims(
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise FvError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it into several files.")
     labelled = labelled or bool(labels)
-    table = Table(path, _COLUMNS, {**(columns or {}), **({} if labelled else {"label": None})})
+    table = TableFile(path, _COLUMNS, {**(columns or {}), **({} if labelled else {"label": None})})
     rows = [Record(place, {"id": number} | fields) for number, (place, fields) in enumerate(table, 1)]
     records, meanings = _apply_labels(rows, labels or {}), _meanings(labels or {})
     if empty := next((place for place, fields in records if "claim" not in fields), None):

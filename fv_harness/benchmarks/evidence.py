@@ -5,14 +5,14 @@ import random
 from collections.abc import Callable
 
 from fv_harness.benchmarks.base import resolve, whole_gold_sets
-from fv_harness.claims import Claim, Sentence
+from fv_harness.claims import Claim, PageSentence
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import Retriever
 
 
-def documents(claim: Claim, read: Callable[[str], Page | None]) -> list[Sentence]:
+def documents(claim: Claim, read: Callable[[str], Page | None]) -> list[PageSentence]:
     """Every sentence of the claim's own documents."""
     sentences = []
     for page_id in claim.pages:
@@ -22,7 +22,7 @@ def documents(claim: Claim, read: Callable[[str], Page | None]) -> list[Sentence
     return sentences
 
 
-def gold_set(claim: Claim, read: Callable[[str], Page | None]) -> list[Sentence]:
+def gold_set(claim: Claim, read: Callable[[str], Page | None]) -> list[PageSentence]:
     """The smallest whole gold set, or failing that what exists of the first, in seeded order."""
     whole = whole_gold_sets(claim, read)
     sentences = min(whole, key=len) if whole else resolve(claim.evidence[0] if claim.evidence else (), read)
@@ -35,7 +35,7 @@ def distractor_depth(claim: Claim, corpus: Corpus, count: int) -> int:
     return count + len(resolve(itertools.chain(*claim.evidence), corpus.page))
 
 
-def gold_among_distractors(claim: Claim, retriever: Retriever, count: int) -> list[Sentence]:
+def gold_among_distractors(claim: Claim, retriever: Retriever, count: int) -> list[PageSentence]:
     """One gold set, filled up to `count` with the best non-gold sentences, in seeded order.
 
     Where the search finds too few, sentences drawn from the whole corpus make up the count,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from fv_harness._util.files import Record
-from fv_harness._util.tables import Table
+from fv_harness._util.tables import TableFile
 from fv_harness.benchmarks.base import Published, Split
 from fv_harness.benchmarks.downloads import OfficialFile, at_hand
 from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
@@ -69,7 +69,7 @@ class HealthVer(RowBenchmark):
         return [replace(each, shortcut=commonest.get(each.pages, Verdict.NOT_ENOUGH_INFO)) for each in claims]
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
-        return Table(path, {field: [field] for field in ("claim", "id", "label", "evidence")})
+        return TableFile(path, {field: [field] for field in ("claim", "id", "label", "evidence")})
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         return self.row_claim(fields["id"], fields["claim"], fields, cluster=digest(fields["claim"]))

@@ -4,10 +4,10 @@ import argparse
 import json
 import sys
 
+from fv_harness.claims import sentence_fields
 from fv_harness.corpus.published import open_corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
-from fv_harness.verifiers.inputs import sentence_fields
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

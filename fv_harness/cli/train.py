@@ -11,7 +11,7 @@ from fv_harness.errors import FvError
 from fv_harness.training.recipe import find_recipe, load_config, read_recipe, shipped_recipes, summary
 
 if TYPE_CHECKING:
-    from fv_harness.training.engine import Run
+    from fv_harness.training.engine import Training
 
 # What the `train` extra installs. Some are first imported hours into a run.
 _NEEDED = ("accelerate", "bs4", "openai", "peft", "protego", "sentence_transformers", "torch_geometric", "trl")
@@ -57,7 +57,7 @@ def _run(args: argparse.Namespace) -> None:
         print(model)
 
 
-def _plan(path: Path, overrides: Sequence[str]) -> "Run":
+def _plan(path: Path, overrides: Sequence[str]) -> "Training":
     """A recipe's method is told by the key that only that method requires."""
     values = read_recipe(path, overrides)
     if "chain" in values:

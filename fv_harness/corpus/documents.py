@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fv_harness._util.files import Record, read_text, sha256, with_location
-from fv_harness._util.tables import ColumnMap, Table, fold_name, listed
+from fv_harness._util.tables import ColumnMap, TableFile, fold_name, listed
 from fv_harness.claims import encodable, one_line
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page, nfc
@@ -135,7 +135,7 @@ def index_documents(path: Path, folder: Path, columns: ColumnMap | None = None) 
     return build_corpus(_pages(records), folder, source=source)
 
 
-def _table(path: Path, columns: ColumnMap | None) -> Table | None:
+def _table(path: Path, columns: ColumnMap | None) -> TableFile | None:
     """`None` for a text file or a folder."""
     if not path.exists():
         raise FvError(f"There is no file or folder {path}. Check the path.")
@@ -143,7 +143,7 @@ def _table(path: Path, columns: ColumnMap | None) -> Table | None:
         if columns:
             raise FvError(f"{path} is not a table, so it has no columns. Leave --columns out.")
         return None
-    table = Table(path, _COLUMNS, columns)
+    table = TableFile(path, _COLUMNS, columns)
     return table if columns or path.suffix.lower() != ".txt" or table.has_header() else None
 
 

@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 import tantivy
 
-from fv_harness.claims import Sentence, SentenceRef, encodable
+from fv_harness.claims import PageSentence, SentenceRef, encodable
 
 FORMAT_VERSION = 1
 ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name", "<u8")])
@@ -42,14 +42,14 @@ class Page:
     lines: tuple[tuple[int, str], ...]
 
     @property
-    def sentences(self) -> list[Sentence]:
+    def sentences(self) -> list[PageSentence]:
         """The page's sentences, in order."""
         return list(map(self.sentence, range(len(self.lines))))
 
-    def sentence(self, position: int) -> Sentence:
+    def sentence(self, position: int) -> PageSentence:
         """The sentence at this index of `lines`."""
         line, text = self.lines[position]
-        return Sentence(SentenceRef(self.id, line), self.title, text)
+        return PageSentence(SentenceRef(self.id, line), self.title, text)
 
 
 def nfc(text: str) -> str:

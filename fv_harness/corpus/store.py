@@ -15,7 +15,7 @@ import tantivy
 from numpy.typing import NDArray
 
 from fv_harness._util.relevance import idf
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.corpus.layout import (
     FORMAT_VERSION,
     POSTING_ENDS,
@@ -136,13 +136,13 @@ class Corpus:
         matching = [page for page in pages if nfc(page.id) == nfc(page_id)]
         return min(matching, key=lambda page: page.id != page_id, default=None)
 
-    def sentence(self, ref: SentenceRef) -> Sentence | None:
+    def sentence(self, ref: SentenceRef) -> PageSentence | None:
         """The sentence at `ref`; `None` for an unknown page or a blank or missing line."""
         page = self.page(ref.page)
         text = dict(page.lines).get(ref.line) if page else None
-        return Sentence(ref, page.title, text) if page and text else None
+        return PageSentence(ref, page.title, text) if page and text else None
 
-    def sentence_at(self, number: int) -> Sentence:
+    def sentence_at(self, number: int) -> PageSentence:
         """The sentence with this number."""
         page = bisect.bisect_right(self._sentence_ends, number)
         return self.page_at(page).sentence(number - int(self._sentence_ends[page]))

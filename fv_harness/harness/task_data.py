@@ -12,7 +12,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.evidence import distractor_depth, documents, gold_among_distractors, gold_set
-from fv_harness.claims import ChosenSentence, Claim, Sentence, SentenceRef
+from fv_harness.claims import Claim, PageSentence, SentenceRef
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -89,9 +89,9 @@ class TaskData:
         self.claims = sorted(claims, key=lambda claim: _place(claim, whole_clusters=benchmark.contrastive))
         self.corpus: Corpus | None = None
         self._retriever: Retriever | None = None
-        self._found: dict[str | int, list[Sentence] | None] = {}
+        self._found: dict[str | int, list[PageSentence] | None] = {}
         self.read_page: PageReader = lambda _: None
-        self._choose: Callable[[Claim], list[Sentence] | None] = lambda _: None
+        self._choose: Callable[[Claim], list[PageSentence] | None] = lambda _: None
         self._search_ahead: Callable[[list[Claim]], None] = lambda _: None
         self._provenance: dict[str, Any] = {
             **benchmark.describe(),
@@ -178,11 +178,11 @@ class TaskData:
         """Searches on all cores for the claims whose evidence is about to be asked for."""
         self._search_ahead([claim for claim in claims if claim.id not in self._found])
 
-    def evidence(self, claim: Claim) -> list[Sentence] | None:
+    def evidence(self, claim: Claim) -> list[PageSentence] | None:
         """The sentences to show; `None` when closed book."""
         return self._swapped_evidence(claim) if self.probe else self._own_evidence(claim)
 
-    def _swapped_evidence(self, claim: Claim) -> list[Sentence]:
+    def _swapped_evidence(self, claim: Claim) -> list[PageSentence]:
         """That of a seeded choice among all the task's claims, so that `--limit` plays no part.
 
         It is of no claim with the same text or cluster, and holds neither a gold sentence nor all the claim's own.
@@ -202,22 +202,24 @@ class TaskData:
             f"fv_probe finds no claim whose evidence differs from that of claim {claim.id}. Give more claims."
         )
 
-    def _own_evidence(self, claim: Claim) -> list[Sentence] | None:
+    def _own_evidence(self, claim: Claim) -> list[PageSentence] | None:
         if claim.id not in self._found:
             self._found[claim.id] = self._choose(claim)
         return self._found[claim.id]
 
-    def document(self, claim: Claim, shown: Sequence[Sentence] | None) -> Doc:
+    def document(self, claim: Claim, shown: Sequence[PageSentence] | None) -> Doc:
         """What the run stores about the claim."""
         return claim_document(claim, self._positions[claim.id], shown, self.read_page)
 
-    def evidence_from_ranking(self, shown: Sequence[Sentence], pages: Collection[str] = ()) -> tuple[SentenceRef, ...]:
+    def evidence_from_ranking(
+        self, shown: Sequence[PageSentence], pages: Collection[str] = ()
+    ) -> tuple[SentenceRef, ...]:
         """The predicted evidence of a system that cites nothing: what the retriever chose, or else its ranking.
 
         Args:
             pages: Those that the system judged apart, whose sentences then take the place of the benchmark's choice.
         """
-        chosen = [sentence for sentence in shown if isinstance(sentence, ChosenSentence)]
+        chosen = [sentence for sentence in shown if sentence.chosen]
         ranking = tuple(sentence.ref for sentence in chosen or shown) if self.corpus else ()
         if pages and self.benchmark.judges_pages:
             return tuple(ref for ref in ranking if ref.page in pages)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.models.cross_encoder import CrossEncoder
 
@@ -27,9 +27,9 @@ def label_verdicts(labels: Sequence[str]) -> list[Verdict] | None:
 
 
 def verdict_columns(config: Any) -> list[int] | None:
-    """Which of a classifier's outputs stands for each `Verdict`; `None` if it is no three-way NLI classifier."""
+    """Which of a classifier's outputs stands for each verdict; `None` if it is no three-way NLI classifier."""
     verdicts = label_verdicts(_labels_of(config)) or []
-    return [verdicts.index(verdict) for verdict in Verdict] if len(verdicts) == len(Verdict) else None
+    return [verdicts.index(verdict) for verdict in THREE_VERDICTS] if len(verdicts) == len(THREE_VERDICTS) else None
 
 
 def _labels_of(config: Any) -> list[str]:
@@ -59,6 +59,6 @@ class NliClassifier(CrossEncoder):
         """The probability of each verdict for each (evidence, claim)."""
         unique = list(dict.fromkeys(pairs))
         return {
-            pair: dict.fromkeys(Verdict, 0.0) | dict(zip(self.verdicts, row, strict=True))
+            pair: dict.fromkeys(THREE_VERDICTS, 0.0) | dict(zip(self.verdicts, row, strict=True))
             for pair, row in zip(unique, self.logits(unique).softmax(1).tolist(), strict=True)
         }

@@ -14,7 +14,7 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from fv_harness._util.files import Record, json_records, read_text, sha256, with_location
-from fv_harness._util.tables import ColumnMap, Table, fold_name
+from fv_harness._util.tables import ColumnMap, TableFile, fold_name
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, pair_predictions
 from fv_harness.benchmarks.custom import Custom, open_claims
@@ -61,7 +61,7 @@ class PredictionsFile:
         return self.benchmark.metrics(evidence=self.cites)
 
 
-class _PredictionsTable(Table):
+class _PredictionsTable(TableFile):
     def advice(self, field: str, column: str | None = None) -> str:
         """`--columns` describes the gold file, and so is no remedy here."""
         return f"the heading '{field}'"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from fv_harness._util.relevance import Relevance
-from fv_harness.claims import Sentence, Verdict, one_line
+from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict, one_line
 from fv_harness.errors import FvError
 
 # With a chat template around them, these two fit a window of 2,048 tokens.
@@ -54,7 +54,7 @@ class Prompt:
     """
 
     text: str
-    evidence: tuple[Sentence, ...]
+    evidence: tuple[PageSentence, ...]
     shortened: int
     left_out: int
 
@@ -71,10 +71,10 @@ def count_tokens(text: str) -> int:
 
 def build_prompt(
     claim: str,
-    evidence: Sequence[Sentence] | None,
+    evidence: Sequence[PageSentence] | None,
     *,
     speaker: str | None = None,
-    verdicts: Collection[Verdict] = tuple(Verdict),
+    verdicts: Collection[Verdict] = THREE_VERDICTS,
     half_true: bool = False,
     multiple_choice: bool = False,
     budget: int = PROMPT_BUDGET,
@@ -92,7 +92,7 @@ def build_prompt(
     meanings = _meanings(evidence is not None, half_true)
     question = ask(statement, evidence is not None, {each: meanings[each] for each in choices(verdicts).values()})
 
-    def write(shown: Sequence[Sentence]) -> str:
+    def write(shown: Sequence[PageSentence]) -> str:
         listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
         return question if evidence is None else f"Evidence:\n{listing}\n\n{question}"
 
@@ -100,7 +100,7 @@ def build_prompt(
 
 
 def fit_prompt(
-    claim: str, evidence: Sequence[Sentence], write: Callable[[Sequence[Sentence]], str], budget: int
+    claim: str, evidence: Sequence[PageSentence], write: Callable[[Sequence[PageSentence]], str], budget: int
 ) -> Prompt:
     """Has `write` make a prompt of as much of the evidence as fits, in its given order."""
     if not claim.strip():
@@ -108,7 +108,7 @@ def fit_prompt(
     if count_tokens(text := write(evidence)) <= budget:
         return Prompt(text, tuple(evidence), 0, 0)
 
-    def size(chosen: dict[int, Sentence]) -> int:
+    def size(chosen: dict[int, PageSentence]) -> int:
         return count_tokens(write([chosen[index] for index in sorted(chosen)]))
 
     if not (chosen := _choose(Relevance(claim, evidence), evidence, size, budget)):
@@ -126,19 +126,19 @@ def fit_prompt(
 
 
 def _choose(
-    relevance: Relevance, evidence: Sequence[Sentence], size: Callable[[dict[int, Sentence]], int], budget: int
-) -> dict[int, Sentence]:
+    relevance: Relevance, evidence: Sequence[PageSentence], size: Callable[[dict[int, PageSentence]], int], budget: int
+) -> dict[int, PageSentence]:
     """What to show of each sentence, by its index: whole sentences, the most relevant first.
 
     One that does not fit is cut to its most relevant passage. It leaves the rest what they need of half the room.
     """
-    chosen: dict[int, Sentence] = {}
+    chosen: dict[int, PageSentence] = {}
     waiting = [(index, evidence[index]) for index in relevance.ranking()[:budget]]
 
     def too_many(count: int) -> bool:
         return size(chosen | dict(waiting[:count])) > budget
 
-    def passage(index: int, words: int) -> dict[int, Sentence]:
+    def passage(index: int, words: int) -> dict[int, PageSentence]:
         whole = evidence[index]
         title, text = (relevance.passage(each, words) for each in (whole.title, whole.text))
         return chosen | {index: replace(whole, title=title, text=text)}
@@ -203,7 +203,7 @@ def _ask_for_steps(statement: str, has_evidence: bool, meanings: dict[Verdict, s
     return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
 
 
-def numbered_lines(evidence: Sequence[Sentence]) -> list[str]:
+def numbered_lines(evidence: Sequence[PageSentence]) -> list[str]:
     """One line a sentence. A long title, such as a paper's, is not repeated on the next line."""
     lines, previous = [], ""
     for number, sentence in enumerate(evidence, 1):

@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from fv_harness._util.files import read_text, sha256
-from fv_harness.claims import Sentence, one_line
+from fv_harness.claims import PageSentence, one_line
 from fv_harness.errors import FvError, first_line
 from fv_harness.prompts.prompt import NO_EVIDENCE, PROMPT_BUDGET, Prompt, fit_prompt, numbered_lines
 
@@ -64,7 +64,7 @@ class PromptTemplate:
     def build(
         self,
         claim: str,
-        evidence: Sequence[Sentence] | None,
+        evidence: Sequence[PageSentence] | None,
         *,
         speaker: str | None = None,
         budget: int = PROMPT_BUDGET,
@@ -75,7 +75,7 @@ class PromptTemplate:
                 f"{self._path} never shows the evidence. Add {{{{ evidence }}}}, or run the task's _closed form."
             )
 
-        def write(shown: Sequence[Sentence]) -> str:
+        def write(shown: Sequence[PageSentence]) -> str:
             numbered = "" if evidence is None else _numbered(shown)
             try:
                 return self._template.render(claim=one_line(claim), evidence=numbered, speaker=one_line(speaker or ""))
@@ -87,7 +87,7 @@ class PromptTemplate:
         return fit_prompt(claim, evidence or (), write, budget)
 
 
-def _numbered(shown: Sequence[Sentence]) -> _Evidence:
+def _numbered(shown: Sequence[PageSentence]) -> _Evidence:
     return _Evidence(
         _Numbered(number, one_line(sentence.title), one_line(sentence.text), *sentence.ref, line)
         for number, (sentence, line) in enumerate(zip(shown, numbered_lines(shown), strict=True), 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness._util.files import cache_dir, sha256
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
@@ -31,13 +31,13 @@ class RetrievalCache:
         self._path = cache_dir() / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"
         self._path.parent.mkdir(parents=True, exist_ok=True)
 
-    def get(self, claim: str, limit: int) -> list[Sentence] | None:
+    def get(self, claim: str, limit: int) -> list[PageSentence] | None:
         """What `put` stored, if it did."""
         if stored := self._sql("SELECT sentences FROM found WHERE request = ?", json.dumps([claim, limit])):
-            return [Sentence(SentenceRef(*ref), title, text) for ref, title, text in json.loads(stored[0])]
+            return [PageSentence(SentenceRef(*ref), title, text) for ref, title, text in json.loads(stored[0])]
         return None
 
-    def put(self, claim: str, limit: int, sentences: list[Sentence]) -> None:
+    def put(self, claim: str, limit: int, sentences: list[PageSentence]) -> None:
         """Stores the sentences found for a claim."""
         rows = json.dumps([[each.ref, each.title, each.text] for each in sentences])
         self._sql("INSERT OR REPLACE INTO found VALUES (?, ?)", json.dumps([claim, limit]), rows)

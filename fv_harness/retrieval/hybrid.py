@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.trec import interleave
@@ -29,7 +29,7 @@ class Hybrid:
 
         self._corpus, self._vectors = corpus, PageVectors(corpus, Embedder(model or DEFAULT_EMBEDDER))
 
-    def __call__(self, claim: str, limit: int) -> list[Sentence]:
+    def __call__(self, claim: str, limit: int) -> list[PageSentence]:
         """The best pages' sentences, best first."""
         cosines = self._vectors.similarities(claim)
         nearest = [(int(page), float(cosines[page])) for page in np.argsort(-cosines, kind="stable")[:_DEPTH]]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fv_harness.corpus.layout import page_name
-from fv_harness.retrieval.pages import NAMESAKES, Candidate, PageSearch, best_namesakes, names_in, rarity
+from fv_harness.retrieval.pages import NAMESAKES, FoundPage, PageSearch, best_namesakes, names_in, rarity
 
 Array = NDArray[np.float64]
 Features = dict[str, Array]
@@ -91,7 +91,7 @@ class _Source(NamedTuple):
 
     name: list[str]
     bridge: list[str]
-    links: dict[Candidate, _Link]
+    links: dict[FoundPage, _Link]
 
 
 class HopSearch:
@@ -106,8 +106,8 @@ class HopSearch:
         self._search, self._corpus = search, search.corpus
         self._weights = np.array(list(search.weights.values()))
         self._pairs = {_phrase(pair): search.share(pair) / 2 for pair in itertools.pairwise(search.terms)}
-        self.pages: list[Candidate] = []
-        self._row: dict[Candidate, int] = {}
+        self.pages: list[FoundPage] = []
+        self._row: dict[FoundPage, int] = {}
         self._terms: list[set[str]] = []
         self._phrases: list[str] = []
         self._own: Array = np.zeros((0, 3 + len(self._weights)))
@@ -172,7 +172,7 @@ class HopSearch:
         self._chances = np.append(self._chances, _chance(self.first_features, FIRST_WEIGHTS)[known:])
         self._chances = _chance(self.page_features(), PAGE_WEIGHTS)
 
-    def _read(self, page: Candidate) -> list[float]:
+    def _read(self, page: FoundPage) -> list[float]:
         """The page's `named`, `title` and `pairs`, and then whether it holds each term of the claim."""
         claim = self._search.weights
         text = list(itertools.chain.from_iterable(page.sentence_terms))
@@ -236,7 +236,7 @@ class HopSearch:
             "namesake": namesake,
         }
 
-    def sentence_features(self, sentences: Sequence[tuple[Candidate, int]]) -> Features:
+    def sentence_features(self, sentences: Sequence[tuple[FoundPage, int]]) -> Features:
         """The features of `SENTENCE_WEIGHTS`, for pages and positions in them."""
         rows, lacks = np.array([self._row[page] for page, _ in sentences]), self._lacks()
         terms = [page.sentence_terms[position] for page, position in sentences]
@@ -267,7 +267,7 @@ class HopSearch:
             "page_length": np.log([len(page.page.lines) for page, _ in sentences]),
         }
 
-    def sentence_chances(self, sentences: Sequence[tuple[Candidate, int]]) -> Array:
+    def sentence_chances(self, sentences: Sequence[tuple[FoundPage, int]]) -> Array:
         """The chance that each is evidence."""
         of_page: Array = self._chances[[self._row[page] for page, _ in sentences]]
         return of_page * _chance(self.sentence_features(sentences), SENTENCE_WEIGHTS)

@@ -69,7 +69,7 @@ def rarity(corpus: Corpus, terms: Iterable[str]) -> float:
     return min(1.0, sum(map(corpus.idf, terms)) / math.log(corpus.num_pages + 1))
 
 
-class Candidate:
+class FoundPage:
     """A page under consideration, or a passage of a long one.
 
     Attributes:
@@ -102,7 +102,7 @@ class PageSearch:
         idf = {term: corpus.idf(term) for term in sorted(set(self.terms))}
         self._total = sum(idf.values())
         self.weights = {term: weight / self._total for term, weight in idf.items()}
-        self.found: dict[tuple[int, int], Candidate] = {}
+        self.found: dict[tuple[int, int], FoundPage] = {}
         self._named: defaultdict[int, float] = defaultdict(float)
         self._shares: dict[int, NDArray[np.float64]] = {}
         if not idf:
@@ -121,11 +121,11 @@ class PageSearch:
         """How much of the claim's weight these terms carry."""
         return math.fsum(self.weights[term] for term in self.weights.keys() & terms)
 
-    def ranking(self) -> list[Candidate]:
+    def ranking(self) -> list[FoundPage]:
         """Best first."""
         return sorted(self.found.values(), key=lambda candidate: (-candidate.score, candidate.number))
 
-    def add(self, number: int, score: float = 0.0, sought: Sequence[str] = ()) -> Candidate:
+    def add(self, number: int, score: float = 0.0, sought: Sequence[str] = ()) -> FoundPage:
         """Takes in the page with this number and BM25 score, unless it is known.
 
         Of a long page, that is the best passage for the terms `sought`, or for the claim.
@@ -158,11 +158,11 @@ class PageSearch:
         shares = np.maximum.reduceat(shares, np.arange(0, len(shares), _PASSAGE))
         return shares if sought else self._shares.setdefault(number, shares)
 
-    def _take(self, number: int, passage: int, score: float) -> Candidate:
+    def _take(self, number: int, passage: int, score: float) -> FoundPage:
         if (number, passage) not in self.found:
             corpus, start = self.corpus, passage * _PASSAGE
             page = corpus.page_at(number) if passage == _WHOLE else corpus.passage(number, start, start + _PASSAGE)
-            self.found[number, passage] = candidate = Candidate(corpus, number, page, score / self._total)
+            self.found[number, passage] = candidate = FoundPage(corpus, number, page, score / self._total)
             candidate.named = self._named[number]
         return self.found[number, passage]
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from fv_harness.claims import Sentence, with_title
+from fv_harness.claims import PageSentence, with_title
 from fv_harness.errors import FvError, first_line
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -16,7 +16,7 @@ class Reranker:
     def __init__(self, model: str) -> None:
         self._name = model
 
-    def __call__(self, claim: str, sentences: list[Sentence]) -> list[Sentence]:
+    def __call__(self, claim: str, sentences: list[PageSentence]) -> list[PageSentence]:
         """The sentences, best first."""
         if not sentences:
             return sentences

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from fv_harness._util.user_code import describe_error, import_object
-from fv_harness.claims import Claim, Sentence, SentenceRef
+from fv_harness.claims import Claim, PageSentence, Sentence, SentenceRef, sentence_fields
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -26,7 +26,6 @@ from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
 from fv_harness.retrieval.search import retrieve
 from fv_harness.retrieval.spelling import find_page
 from fv_harness.retrieval.trec import RunFile
-from fv_harness.verifiers.inputs import sentence_fields, sentence_kind
 
 logger = logging.getLogger(__name__)
 
@@ -50,15 +49,15 @@ class CorpusView:
     def __len__(self) -> int:
         return self._corpus.num_sentences
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Sentence]:
         return (sentence_fields(sentence) for page in self._corpus.pages() for sentence in page.sentences)
 
-    def page(self, page_id: str | int) -> list[dict[str, Any]]:
+    def page(self, page_id: str | int) -> list[Sentence]:
         """The page's sentences; none if the corpus lacks it."""
         page = find_page(self._corpus, str(page_id))
         return [sentence_fields(sentence) for sentence in page.sentences] if page else []
 
-    def retriever(self, name: str = "bm25") -> Callable[[str, int], list[dict[str, Any]]]:
+    def retriever(self, name: str = "bm25") -> Callable[[str, int], list[Sentence]]:
         """Another retriever of this corpus, to build on."""
         retriever = open_retriever(name, self._corpus)
         return lambda claim, limit: [sentence_fields(sentence) for sentence in retriever(claim, limit)]
@@ -177,7 +176,7 @@ class Retriever:
         self._reranker = Reranker(model) if model else None
         self._cache = RetrievalCache(corpus, self.name, model) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
-        self._first: Callable[[Claim, int], list[Sentence]]
+        self._first: Callable[[Claim, int], list[PageSentence]]
         self._chain: _Chain | None = None
         if kind.make:
             self._first = partial(self._checked, search := kind.make(corpus, argument))
@@ -193,11 +192,11 @@ class Retriever:
         """That of the ranker, if this retriever has one that we trained."""
         return self._chain.folder if self._chain else None
 
-    def __call__(self, text: str, limit: int) -> list[Sentence]:
+    def __call__(self, text: str, limit: int) -> list[PageSentence]:
         """`find`, for a claim that has no id."""
         return self.find(Claim("", text), limit)
 
-    def find(self, claim: Claim, limit: int) -> list[Sentence]:
+    def find(self, claim: Claim, limit: int) -> list[PageSentence]:
         """Up to `limit` sentences, best first."""
         if self._cache and (stored := self._cache.get(claim.text, limit)) is not None:
             return stored
@@ -221,14 +220,14 @@ class Retriever:
     def _depth(self, limit: int) -> int:
         return max(limit, RERANKED) if self._reranker else limit
 
-    def _finish(self, claim: Claim, limit: int, sentences: list[Sentence]) -> list[Sentence]:
+    def _finish(self, claim: Claim, limit: int, sentences: list[PageSentence]) -> list[PageSentence]:
         if self._reranker:
             sentences = self._reranker(claim.text, sentences)[:limit]
         if self._cache:
             self._cache.put(claim.text, limit, sentences)
         return sentences
 
-    def _checked(self, search: Search, claim: Claim, limit: int) -> list[Sentence]:
+    def _checked(self, search: Search, claim: Claim, limit: int) -> list[PageSentence]:
         """Calls a retriever, ours or the user's, with the claim's text alone."""
         which = f"claim {claim.id} ({claim.text[:60]!r})" if claim.id != "" else f"the claim {claim.text[:60]!r}"
         try:
@@ -236,7 +235,7 @@ class Retriever:
             items = list(found) if isinstance(found, Iterable) and not isinstance(found, str | Mapping) else None
         except (Exception, SystemExit) as error:
             raise FvError(f"The retriever {self.name} failed on {which} with {describe_error(error)}.") from error
-        sentences: dict[SentenceRef, Sentence] = {}
+        sentences: dict[SentenceRef, PageSentence] = {}
         for item in [None] if items is None else items:
             if len(sentences) == limit:
                 break
@@ -249,7 +248,7 @@ class Retriever:
             sentences.setdefault(sentence.ref, sentence)
         return list(sentences.values())
 
-    def _in_corpus(self, item: Any, which: str) -> Sentence:
+    def _in_corpus(self, item: Any, which: str) -> PageSentence:
         """The sentence with its page spelled as the corpus, and so the scorer, spells it."""
         page = find_page(self.corpus, str(item["page"]))
         ref = SentenceRef(page.id if page else str(item["page"]), int(item["line"]))
@@ -258,7 +257,7 @@ class Retriever:
             self._count("retriever_unknown_sentences", f"{list(ref)} for {which}, which is not in the corpus")
         elif text.split() != nfc(item["text"]).split():
             self._count("retriever_altered_sentences", f"{list(ref)} for {which} with other text than the corpus's")
-        return sentence_kind(item)(ref, item["title"], item["text"])
+        return PageSentence(ref, item["title"], item["text"], bool(item.get("chosen")))
 
     def _count(self, key: str, example: str) -> None:
         if key not in self.provenance:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fv_harness._util.relevance import idf
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.layout import english_analyzer, search_terms
 from fv_harness.corpus.store import Corpus
 from fv_harness.retrieval.multihop import HopSearch
-from fv_harness.retrieval.pages import PAGE_IN_SENTENCE, Candidate, PageSearch
+from fv_harness.retrieval.pages import PAGE_IN_SENTENCE, FoundPage, PageSearch
 
 # Raised, with the tasks' versions, by any change that can change a ranking.
 RETRIEVAL_VERSION = 2
@@ -30,7 +30,7 @@ class Retrieved:
     """Page ids and sentences, each best first."""
 
     pages: list[str]
-    sentences: list[Sentence]
+    sentences: list[PageSentence]
 
 
 def retrieve(corpus: Corpus, claim: str, limit: int, *, multi_hop: bool = False) -> Retrieved:
@@ -52,7 +52,7 @@ def retrieve(corpus: Corpus, claim: str, limit: int, *, multi_hop: bool = False)
     return Retrieved(list(ids.values()), [each.page.sentence(position) for each, position in best])
 
 
-def rank_sentences(sentences: Sequence[Sentence], claim: str) -> list[Sentence]:
+def rank_sentences(sentences: Sequence[PageSentence], claim: str) -> list[PageSentence]:
     """Sentences that are in no corpus, best first, by BM25 among themselves."""
     analyzer = english_analyzer()
     wanted, *held = (
@@ -69,6 +69,6 @@ def _bm25(terms: Counter[str], weights: dict[str, float]) -> float:
     )
 
 
-def _score(candidate: Candidate, position: int, search: PageSearch) -> float:
+def _score(candidate: FoundPage, position: int, search: PageSearch) -> float:
     bm25 = _bm25(Counter(candidate.title_terms + candidate.sentence_terms[position]), search.weights)
     return bm25 + PAGE_IN_SENTENCE * candidate.score + _OPENS_PAGE * (candidate.page.lines[position][0] == 0)

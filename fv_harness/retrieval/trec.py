@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from fv_harness._util.files import sha256, text_lines
-from fv_harness.claims import Claim, Sentence
+from fv_harness.claims import Claim, PageSentence
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -79,7 +79,7 @@ class RunFile:
             "retriever_rising_scores", at_odds, len(ids), "claims have scores at odds with their ranks, which decide"
         )
 
-    def find(self, claim: Claim, limit: int) -> list[Sentence]:
+    def find(self, claim: Claim, limit: int) -> list[PageSentence]:
         """The sentences of the claim's pages, best first."""
         found = (self._page(entry.page) for entry in self._rankings.get(nfc(str(claim.id)), ()))
         return interleave(filter(None, found), claim.text, limit)
@@ -90,9 +90,9 @@ class RunFile:
         return page if page or written == _unquote(written) else find_page(self._corpus, _unquote(written))
 
 
-def interleave(pages: Iterable[Page], claim: str, limit: int) -> list[Sentence]:
+def interleave(pages: Iterable[Page], claim: str, limit: int) -> list[PageSentence]:
     """Sentences by their page's rank times their own BM25 rank within it; the better page wins a tie."""
-    ranked: dict[str, list[Sentence]] = {}
+    ranked: dict[str, list[PageSentence]] = {}
     for page in pages:
         if len(ranked) == limit:
             break

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from fv_harness._util.files import Record, json_lines, read_text, with_location
-from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef, Verdict
+from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.runs.identity import read_model
 from fv_harness.runs.run import Case, TaskLog
@@ -130,7 +130,7 @@ def _case(sample: dict[str, Any], task: TaskLog) -> Case:
         prediction,
         int(doc["position"]),
         None if searched else tuple(map(_ref, shown)),
-        tuple(Sentence(_ref(each), each["title"], each["text"]) for each in kept),
+        tuple(PageSentence(_ref(each), each["title"], each["text"]) for each in kept),
         bool(doc["shortened"] or doc.get("left_out")),
         ranked,
     )

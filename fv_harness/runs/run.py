@@ -11,7 +11,7 @@ from typing import Any
 from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import Source, origin_notes
-from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
+from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef
 from fv_harness.harness.task_data import Setting
 from fv_harness.predictions.file import MARK
 from fv_harness.runs.identity import Model, is_secret
@@ -47,7 +47,7 @@ class Case:
     prediction: Prediction
     position: int
     shown: tuple[SentenceRef, ...] | None
-    sentences: tuple[Sentence, ...]
+    sentences: tuple[PageSentence, ...]
     shortened: bool
     ranked: bool
 

@@ -6,9 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from fv_harness.benchmarks.base import resolve
-from fv_harness.claims import Claim, Prediction, Sentence, SentenceRef
+from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, sentence_fields
 from fv_harness.corpus.layout import Page
-from fv_harness.verifiers.inputs import sentence_fields, sentence_kind
 
 # The form of `provenance` and of the documents. Format 2 has probabilities, and says who searched.
 LOG_FORMAT = 2
@@ -23,7 +22,7 @@ Doc = dict[str, Any]
 PageReader = Callable[[str], Page | None]
 
 
-def claim_document(claim: Claim, position: int, shown: Sequence[Sentence] | None, read: PageReader) -> Doc:
+def claim_document(claim: Claim, position: int, shown: Sequence[PageSentence] | None, read: PageReader) -> Doc:
     """The document of a claim that has not been answered yet.
 
     Args:
@@ -56,7 +55,7 @@ def add_prediction(doc: Doc, prediction: Prediction, read: PageReader) -> None:
     doc["cited"] = [sentence_fields(sentence) for sentence in resolve(prediction.evidence, read)]
 
 
-def shown_sentences(doc: Doc) -> tuple[Sentence, ...]:
+def shown_sentences(doc: Doc) -> tuple[PageSentence, ...]:
     """The sentences that the system got."""
     shown = doc["evidence"] or ()
-    return tuple(sentence_kind(s)(SentenceRef(s["page"], s["line"]), s["title"], s["text"]) for s in shown)
+    return tuple(PageSentence(SentenceRef(s["page"], s["line"]), s["title"], s["text"], "chosen" in s) for s in shown)

@@ -24,7 +24,7 @@ PATIENCE = datetime.timedelta(days=14)
 
 
 @dataclass(frozen=True)
-class Run:
+class Training:
     """The stages that a recipe calls for, the folder that they write in, and the model that they lead to.
 
     Attributes:

@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import whole_gold_sets
-from fv_harness.claims import Sentence, Verdict
+from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict
 from fv_harness.corpus.layout import WORD, page_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -41,7 +41,7 @@ class DataConfig:
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingClaim:
     """A labelled claim. A chain is given as its sentences' `candidate_text`.
 
     Attributes:
@@ -51,11 +51,11 @@ class Example:
 
     claim: str
     verdicts: frozenset[Verdict]
-    gold: tuple[tuple[Sentence, ...], ...]
+    gold: tuple[tuple[PageSentence, ...], ...]
     corpus: Corpus
     benchmark: str = ""
 
-    def right_next(self, chain: Sequence[str]) -> list[Sentence]:
+    def right_next(self, chain: Sequence[str]) -> list[PageSentence]:
         """What is missing from the gold sets that hold all of `chain`. Nothing, once one set is whole."""
         sets = [{candidate_text(sentence): sentence for sentence in gold} for gold in self.gold]
         if any(set(gold) <= set(chain) for gold in sets):
@@ -76,8 +76,8 @@ class Example:
 class Data:
     """The claims of all benchmarks, mixed; and for each benchmark its entry in `training.json`, and its hashes."""
 
-    train: list[Example] = field(default_factory=list)
-    held_out: list[Example] = field(default_factory=list)
+    train: list[TrainingClaim] = field(default_factory=list)
+    held_out: list[TrainingClaim] = field(default_factory=list)
     records: list[dict[str, Any]] = field(default_factory=list)
     fingerprints: dict[str, list[str]] = field(default_factory=dict)
 
@@ -103,9 +103,9 @@ def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
                 raise FvError(f"{benchmark.title}'s {split} has no labels. Train on the train split.")
             gold = tuple(map(tuple, whole_gold_sets(claim, corpus.page)))
             spelling = benchmark.labels[claim.label]
-            verdicts = frozenset(verdict for verdict in Verdict if benchmark.labels[verdict] == spelling)
+            verdicts = frozenset(verdict for verdict in THREE_VERDICTS if benchmark.labels[verdict] == spelling)
             if gold or not claim.evidence:
-                examples.append(Example(clean(claim.text), verdicts, gold, corpus, name))
+                examples.append(TrainingClaim(clean(claim.text), verdicts, gold, corpus, name))
         if left_out := len(claims) - len(examples):
             logger.warning("%s: left out %d of %d claims with no whole gold set.", name, left_out, len(claims))
         if len(examples) <= config.held_out:

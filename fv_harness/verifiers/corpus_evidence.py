@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fv_harness.claims import Claim, Sentence
+from fv_harness.claims import Claim, PageSentence
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -21,7 +21,7 @@ _RETRIEVER = "multihop"
 _SENTENCES = 10
 
 
-def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[Sentence]]:
+def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[PageSentence]]:
     """The sentences to show for each claim."""
     retriever = open_retriever(_RETRIEVER, corpus)
     retriever.search_ahead((Claim("", claim), _SENTENCES) for claim in claims)

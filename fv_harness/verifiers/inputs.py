@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fv_harness.claims import ChosenSentence, Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.errors import FvError
 
 _GIVEN_PAGE = "evidence"
@@ -15,14 +15,14 @@ class VerifyInput:
     """Checked claims, each with its sentences, and whether the caller passed one bare claim."""
 
     claims: list[str]
-    evidence: list[list[Sentence]] | None
+    evidence: list[list[PageSentence]] | None
     single: bool
 
 
 def read_verify_input(claims: str | Sequence[str], evidence: Sequence[Any] | None) -> VerifyInput:
     """Takes one claim with a list of sentences, or a list of claims with a list for each.
 
-    A sentence is a string, a `Sentence`, or a mapping with `text` and optionally `title`,
+    A sentence is a string, a `PageSentence`, or a mapping with `text` and optionally `title`,
     `page` and `line`. Without the last two it is known by its position in its list.
     """
     single = isinstance(claims, str)
@@ -38,15 +38,15 @@ def read_verify_input(claims: str | Sequence[str], evidence: Sequence[Any] | Non
     return VerifyInput(texts, [read_sentences(items) for items in lists], single)
 
 
-def read_sentences(items: Any) -> list[Sentence]:
+def read_sentences(items: Any) -> list[PageSentence]:
     """One claim's evidence, without blank sentences."""
     listed = [items] if isinstance(items, str | Mapping) else items
     sentences = [_sentence(item, position) for position, item in enumerate(listed)]
     return [sentence for sentence in sentences if sentence.text.strip()]
 
 
-def _sentence(item: Any, position: int) -> Sentence:
-    if isinstance(item, Sentence):
+def _sentence(item: Any, position: int) -> PageSentence:
+    if isinstance(item, PageSentence):
         return item
     fields = {"text": item} if isinstance(item, str) else item
     if not isinstance(fields, Mapping) or not isinstance(fields.get("text"), str):
@@ -54,15 +54,4 @@ def _sentence(item: Any, position: int) -> Sentence:
     if not (line := str(fields.get("line", position))).isdecimal():
         raise FvError(f"The evidence {fields['text'][:40]!r} has the line {line!r}. Give a whole number from 0 up.")
     ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(line))
-    return sentence_kind(fields)(ref, str(fields.get("title") or ""), fields["text"])
-
-
-def sentence_fields(sentence: Sentence) -> dict[str, Any]:
-    """A sentence as plain data, which `read_verify_input` takes back."""
-    fields = {"page": sentence.ref.page, "line": sentence.ref.line, "title": sentence.title, "text": sentence.text}
-    return fields | ({"chosen": True} if isinstance(sentence, ChosenSentence) else {})
-
-
-def sentence_kind(fields: Mapping[str, Any]) -> type[Sentence]:
-    """The class of the sentence that has these fields."""
-    return ChosenSentence if fields.get("chosen") else Sentence
+    return PageSentence(ref, str(fields.get("title") or ""), fields["text"], bool(fields.get("chosen")))

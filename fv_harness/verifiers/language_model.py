@@ -7,9 +7,9 @@ from typing import Any
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from fv_harness.claims import THREE_LABELS, Verdict
-from fv_harness.methods.tfv_rl.model.verifier import verify_by_prompt
 from fv_harness.models.pretrained import loading
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
+from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.corpus_evidence import with_evidence
 
 

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from fv_harness._util.user_code import describe_error
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence, Sentence, sentence_fields
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import CorpusView
-from fv_harness.verifiers.inputs import sentence_fields
-from fv_harness.verifiers.results import Result, read_result
+from fv_harness.verifiers.results import CheckedResult, read_result
 
 
 class Verifier(Protocol):
     """Any object with this method. docs/own-system.md lists the keywords and attributes that it may add."""
 
-    def verify(self, claims: list[str], evidence: list[list[dict[str, Any]]] | None) -> list[dict[str, Any]]:
+    def verify(self, claims: list[str], evidence: list[list[Sentence]] | None) -> list[dict[str, Any]]:
         """A result for each claim. `evidence` is `None` when the claims are asked closed book."""
         ...
 
@@ -28,7 +27,7 @@ class Question:
 
     id: str | int
     claim: str
-    evidence: Sequence[Sentence] | None
+    evidence: Sequence[PageSentence] | None
     speaker: str | None = None
 
 
@@ -55,7 +54,7 @@ def check_verifier(verifier: Any) -> Verifier:
 
 def ask(
     verifier: Verifier, questions: Sequence[Question], *, corpus: Corpus | None = None, **offers: Any
-) -> Iterator[Result]:
+) -> Iterator[CheckedResult]:
     """Verifies one batch. If a claim fails, the results before it are yielded, and the error names it.
 
     Args:

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from fv_harness.claims import Prediction, Sentence, SentenceRef, Verdict, encodable
+from fv_harness.claims import THREE_VERDICTS, PageSentence, Prediction, SentenceRef, Verdict, encodable
 from fv_harness.errors import FvError
 
 # Wide enough for bfloat16, and for shares that were rounded to two places.
 _SUM_TOLERANCE = 0.02
 
 
-class Result(NamedTuple):
+class CheckedResult(NamedTuple):
     """A verifier's answer to one claim.
 
     Attributes:
@@ -25,7 +25,7 @@ class Result(NamedTuple):
     cites: bool
 
 
-def read_result(fields: object, given: Sequence[Sentence] | None) -> Result:
+def read_result(fields: object, given: Sequence[PageSentence] | None) -> CheckedResult:
     """Refuses a wrong shape with a message that names the key.
 
     Args:
@@ -45,7 +45,7 @@ def read_result(fields: object, given: Sequence[Sentence] | None) -> Result:
         _page_verdicts(optional.get("page_verdicts", {}), given),
         _probabilities(optional["probabilities"]) if "probabilities" in optional else (),
     )
-    return Result(fields, prediction, "evidence" in optional)
+    return CheckedResult(fields, prediction, "evidence" in optional)
 
 
 def _short(value: object) -> str:
@@ -56,7 +56,7 @@ def _verdict(value: object, key: str) -> Verdict:
     try:
         return Verdict(str(value).strip().upper().replace("_", " "))
     except ValueError:
-        offered = f"{', '.join(Verdict)}, or where the task has it {Verdict.CONFLICTING}"
+        offered = f"{', '.join(THREE_VERDICTS)}, or where the task has it {Verdict.CONFLICTING}"
         raise FvError(f"`{key}` holds {_short(value)}. Use one of: {offered}.") from None
 
 
@@ -67,7 +67,7 @@ def _unseen(key: str, what: str) -> FvError:
     )
 
 
-def _evidence(sentences: object, given: Sequence[Sentence] | None) -> tuple[SentenceRef, ...]:
+def _evidence(sentences: object, given: Sequence[PageSentence] | None) -> tuple[SentenceRef, ...]:
     if not isinstance(sentences, list | tuple):
         raise FvError(f"`evidence` is {_short(sentences)}. It must be a list of sentences, best first.")
     allowed, refs = {sentence.ref for sentence in given or ()}, []
@@ -81,7 +81,7 @@ def _evidence(sentences: object, given: Sequence[Sentence] | None) -> tuple[Sent
     return tuple(refs)
 
 
-def _page_verdicts(verdicts: object, given: Sequence[Sentence] | None) -> tuple[tuple[str, Verdict], ...]:
+def _page_verdicts(verdicts: object, given: Sequence[PageSentence] | None) -> tuple[tuple[str, Verdict], ...]:
     if not isinstance(verdicts, Mapping):
         raise FvError(f"`page_verdicts` is {_short(verdicts)}. It must be a dict of verdicts by page.")
     if given is not None and (unseen := set(map(str, verdicts)) - {sentence.ref.page for sentence in given}):

@@ -15,11 +15,11 @@ from typing import Any
 from lm_eval.__main__ import cli_evaluate
 from lm_eval.api.registry import register_model
 
+from fv_harness.claims import Sentence, sentence_fields
 from fv_harness.errors import FvError, exit_status
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.models.nli import NliClassifier
 from fv_harness.runs.reading import read_runs
-from fv_harness.verifiers.inputs import sentence_fields
 from fv_harness.verifiers.loading import check_dtype
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Rereader:
         if others:
             raise FvError(f"{folder} holds {len(others) + 1} runs. Give cited_by the folder of one.")
         self._baseline, self._folder = baseline, folder
-        self._cited: dict[str, list[dict[str, Any]]] = {}
+        self._cited: dict[str, list[Sentence]] = {}
         for case in (case for evaluation in run.evaluations for case in evaluation.cases):
             fields = {sentence.ref: sentence_fields(sentence) for sentence in case.sentences}
             self._cited[case.claim.text] = [fields[ref] for ref in case.prediction.evidence if ref in fields]

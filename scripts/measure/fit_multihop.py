@@ -20,10 +20,10 @@ from fv_harness.errors import exit_status
 from fv_harness.retrieval.multihop import Features, HopSearch
 from fv_harness.retrieval.pages import PageSearch
 
-Example = tuple[Features, NDArray[np.bool_]]
+TrainingClaim = tuple[Features, NDArray[np.bool_]]
 
 
-def collect(names: list[str], most: int) -> dict[str, list[Example]]:
+def collect(names: list[str], most: int) -> dict[str, list[TrainingClaim]]:
     """For each set of weights, the features of each claim's pages or sentences, and which of those are gold."""
     examples = defaultdict(list)
     for name in names:
@@ -43,7 +43,7 @@ def collect(names: list[str], most: int) -> dict[str, list[Example]]:
     return examples
 
 
-def fit(examples: list[Example]) -> dict[str, float]:
+def fit(examples: list[TrainingClaim]) -> dict[str, float]:
     values = np.vstack([np.column_stack(list(features.values())) for features, _ in examples])
     model = LogisticRegression(C=10, solver="newton-cholesky").fit(values, np.hstack([gold for _, gold in examples]))
     weights = np.append(model.intercept_, model.coef_).round(2).tolist()

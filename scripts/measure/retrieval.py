@@ -11,7 +11,7 @@ from statistics import fmean
 from tqdm import tqdm
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import ChosenSentence, Claim, Sentence
+from fv_harness.claims import Claim, PageSentence
 from fv_harness.errors import exit_status
 from fv_harness.retrieval.rerank import RERANKED
 from fv_harness.retrieval.retriever import open_retriever
@@ -20,7 +20,7 @@ from fv_harness.scoring import fever, hover
 from fv_harness.scoring.overlap import f1
 
 
-def _outcomes(name: str, claim: Claim, pages: list[str], sentences: list[Sentence]) -> list[tuple[str, float]]:
+def _outcomes(name: str, claim: Claim, pages: list[str], sentences: list[PageSentence]) -> list[tuple[str, float]]:
     refs = [sentence.ref for sentence in sentences[:10]]
     gold_pages = {ref.page for gold_set in claim.evidence for ref in gold_set}
     if name == "fever":
@@ -32,7 +32,7 @@ def _outcomes(name: str, claim: Claim, pages: list[str], sentences: list[Sentenc
         "gold sentences in the top 10": fmean(ref in refs for ref in claim.evidence[0]),
         "all gold pages in the top 25": gold_pages <= set(pages[:25]),
     }
-    if chosen := [sentence.ref for sentence in sentences if isinstance(sentence, ChosenSentence)]:
+    if chosen := [sentence.ref for sentence in sentences if sentence.chosen]:
         outcomes["fact F1 of those chosen"] = f1(*hover.count_facts(claim.evidence[0], chosen))
     return [
         (f"{task}: {key}", value) for task in ("hover", f"hover_{claim.hops}hop") for key, value in outcomes.items()

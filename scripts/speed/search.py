@@ -19,19 +19,19 @@ import torch
 from transformers import GenerationConfig
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Claim, Prediction, Sentence
+from fv_harness.claims import Claim, PageSentence, Prediction
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, exit_status
 from fv_harness.methods.mrr_fv.assembly import load_model
 from fv_harness.methods.mrr_fv.model.codec import SENTENCE_TOKENS
 from fv_harness.methods.mrr_fv.model.packed_bart import prompt
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.retriever import GenerativeRetriever
 from fv_harness.models.devices import best_device
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.scoring.metrics import FEVER_METRICS, score
 
-Search = Callable[[Sequence[str]], list[list[Sentence]]]
+Search = Callable[[Sequence[str]], list[list[PageSentence]]]
 
 _BEAMS = 5
 # The dicts take about 8 kB a sentence.
@@ -44,7 +44,7 @@ class DictTrieSearch:
     def __init__(self, retriever: GenerativeRetriever, corpus: Corpus) -> None:
         self._bart, self._codec, self._opening = retriever.backbone, retriever.codec, prompt(retriever.backbone)
         self._trie: dict[int, Any] = {}
-        self._sentences: dict[tuple[int, ...], list[Sentence]] = {}
+        self._sentences: dict[tuple[int, ...], list[PageSentence]] = {}
         for sentence in (sentence for page in corpus.pages() for sentence in page.sentences):
             tokens, node = retriever.tokens(sentence), self._trie
             self._sentences.setdefault(tuple(tokens), []).append(sentence)
@@ -65,7 +65,7 @@ class DictTrieSearch:
             node = node.get(token, {})
         return list(node) or [self._bart.config.eos_token_id]
 
-    def __call__(self, claims: Sequence[str]) -> list[list[Sentence]]:
+    def __call__(self, claims: Sequence[str]) -> list[list[PageSentence]]:
         config, device = self._bart.config, self._bart.device
         sources = [[config.bos_token_id, *self._codec.encode(claim), config.eos_token_id] for claim in claims]
         padded = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, sources)), True, config.pad_token_id).to(device)
@@ -75,7 +75,7 @@ class DictTrieSearch:
             decoder_input_ids=torch.tensor([self._opening] * len(claims), device=device),
             prefix_allowed_tokens_fn=self._allowed,
         )
-        found: list[list[Sentence]] = [[] for _ in claims]
+        found: list[list[PageSentence]] = [[] for _ in claims]
         for number, tokens in enumerate(outputs[:, len(self._opening) :].tolist()):
             end = [*tokens, config.eos_token_id].index(config.eos_token_id)
             found[number // _BEAMS] += self._sentences.get(tuple(tokens[: end + 1]), [])
@@ -84,14 +84,14 @@ class DictTrieSearch:
 
 def ours(
     retriever: GenerativeRetriever, corpus: Corpus, beams: int, scoring: bool, claims: Sequence[str]
-) -> list[list[Sentence]]:
+) -> list[list[PageSentence]]:
     """Proposes with `beams` beams, and with `scoring` ranks the proposals by reading them whole."""
     encoded = retriever.encode(claims)
     proposed = retriever.propose(encoded, [corpus] * len(claims), [beams] * len(claims))
     if not scoring:
         return proposed
     candidates = [
-        Source(c, each, retriever.settings).candidates(each) for c, each in zip(claims, proposed, strict=True)
+        EvidenceSource(c, each, retriever.settings).candidates(each) for c, each in zip(claims, proposed, strict=True)
     ]
     return [
         [sentence for n in scores[:-1].argsort(descending=True).tolist() for sentence in group[n].sentences]

@@ -2,7 +2,7 @@ import argparse
 
 import pytest
 
-from fv_harness._util.tables import Table
+from fv_harness._util.tables import TableFile
 from fv_harness.cli._table_flags import add_table_flags
 from fv_harness.errors import FvError
 
@@ -25,7 +25,7 @@ FORMS = {
 
 def read(folder, name, content, chosen=None):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [record.fields for record in Table(folder / name, COLUMNS, chosen)]
+    return [record.fields for record in TableFile(folder / name, COLUMNS, chosen)]
 
 
 def flags(*arguments):

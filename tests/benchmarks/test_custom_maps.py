@@ -4,11 +4,11 @@ from collections import Counter
 import pytest
 
 from fv_harness.benchmarks.custom import open_claims
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from tests.support.files import write_jsonl
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 
 
 def opened(folder, rows, **options):

@@ -10,14 +10,14 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.evidence import documents
-from fv_harness.claims import Prediction, Verdict
+from fv_harness.claims import THREE_VERDICTS, Prediction, Verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
 from fv_harness.harness.task_data import Setting, TaskData
 from fv_harness.scoring.metrics import score
 from tests.support.files import fv, write_jsonl
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 C = Verdict.CONFLICTING
 # Labels, clusters.
 COUNTS = {

@@ -44,7 +44,7 @@ def test_a_language_model_is_shown_what_the_corpus_holds(tmp_path, capsys, monke
         prompts.extend(batch)
         return ["1. They do.\nSentences: 1\nVerdict: SUPPORTS"]
 
-    monkeypatch.setattr("fv_harness.methods.tfv_rl.model.verifier._answer", reply)
+    monkeypatch.setattr("fv_harness.verifiers.by_prompt._answer", reply)
     fv(capsys, "index", write_jsonl(tmp_path / "documents.jsonl", DOCUMENTS), "--out", tmp_path / "corpus")
     text = fv(
         capsys, "verify", "Owls hunt.", "--model", save_tiny_qwen(tmp_path / "m"), "--corpus", tmp_path / "corpus"

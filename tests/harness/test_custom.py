@@ -2,14 +2,14 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS, benchmark_of
 from fv_harness.benchmarks.custom import open_claims
-from fv_harness.claims import Claim, Prediction, Verdict
+from fv_harness.claims import THREE_VERDICTS, Claim, Prediction
 from fv_harness.corpus.documents import index_documents
 from fv_harness.errors import FvError
 from fv_harness.scoring.metrics import score
 from tests.support.files import fever_claim, write_fever, write_jsonl
 from tests.support.scripted import answer, evaluate, load_task, scores
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 
 
 def claims_file(folder, *labels, **fields):
@@ -68,7 +68,7 @@ def test_with_two_labels_not_enough_info_is_unsupported_but_not_false(tmp_path, 
     assert scores(results, "fv_custom") == expected
     stored = benchmark_of(results["configs"]["fv_custom"]["metadata"]["provenance"])
     claims = [Claim(number, "", label) for number, label in enumerate((S, R, R))]
-    assert score(stored.metrics(), claims, [Prediction(verdict) for verdict in Verdict]) == expected
+    assert score(stored.metrics(), claims, [Prediction(verdict) for verdict in THREE_VERDICTS]) == expected
 
 
 def test_without_labels_there_are_predictions_and_no_metrics(tmp_path, caplog):

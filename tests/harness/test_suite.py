@@ -6,11 +6,11 @@ from sklearn.metrics import f1_score
 
 import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS, Verdict
 from tests.support.files import fv, read_jsonl, write_jsonl
 from tests.support.scripted import Answers, Scripted, answer, evaluate, manager, scores, verifying
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 C = Verdict.CONFLICTING
 KEYS = ("acc", "balanced_acc", "macro_f1", "unanswered")
 STEMS = [f"{name}_fv" for name in BENCHMARKS if name != "sample"]

@@ -5,14 +5,14 @@ import pytest
 
 from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from fv_harness.harness.task import VerificationTask
 from fv_harness.prompts.prompt import count_tokens
 from tests.support.files import fever_claim, write_fever, write_jsonl
 from tests.support.scripted import Scripted, answer, evaluate, load_task, manager, oracle, scores
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 LABEL_KEYS = {"acc", "balanced_acc", "macro_f1", "unanswered"}
 EVIDENCE_KEYS = {
     "fever": {"fever_score", "evidence_precision", "evidence_recall", "evidence_f1"},
@@ -258,7 +258,7 @@ def test_the_letters_probabilities_follow_the_benchmarks_labels(real_data, share
     samples = evaluate("fever_fv_closed_mc,hover_2hop_closed_mc", model, limit=1)["samples"]
     predictions = [samples[task][0]["doc"]["prediction"] for task in ("fever_fv_closed_mc", "hover_2hop_closed_mc")]
     assert [each["verdict"] for each in predictions] == [three, two]
-    assert dict(predictions[0]["probabilities"]) == pytest.approx(dict(zip(Verdict, shares, strict=True)))
+    assert dict(predictions[0]["probabilities"]) == pytest.approx(dict(zip(THREE_VERDICTS, shares, strict=True)))
 
 
 def test_the_users_template_is_the_prompt_and_its_hash_is_in_the_run(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fv_harness as fv
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.runs.reading import read_runs
@@ -15,7 +15,7 @@ from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, Scripted, evaluate, load_task, scores, verifying
 from tests.support.tiny_qwen import save_tiny_qwen
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 MINE = """
 class Mine:
     def __init__(self, verdict, device):
@@ -101,7 +101,7 @@ def test_one_that_takes_the_corpus_searches_for_itself_and_the_run_says_so(tmp_p
     ],
 )
 def test_probabilities_follow_the_benchmarks_labels(real_data, verdict, shares, three, two):
-    result = {"verdict": verdict, "probabilities": dict(zip(Verdict, np.array(shares), strict=True))}
+    result = {"verdict": verdict, "probabilities": dict(zip(THREE_VERDICTS, np.array(shares), strict=True))}
     results = evaluate("fever_fv_closed,hover_2hop_closed", verifying(lambda *_: result), limit=1)
     verdicts = [docs(results, task)[0]["prediction"]["verdict"] for task in ("fever_fv_closed", "hover_2hop_closed")]
     assert verdicts == [three, two]
@@ -206,9 +206,7 @@ def test_citations_of_pages_that_the_corpus_lacks_are_counted(caplog):
 
 def test_a_language_model_is_asked_and_read_as_under_its_own_backend(real_data, tmp_path, monkeypatch):
     tasks, reply, prompts = "politifact_fv,wice_fv,fever_symmetric_fv,averitec_fv", "Verdict: not supported", []
-    monkeypatch.setattr(
-        "fv_harness.methods.tfv_rl.model.verifier._answer", lambda *call: prompts.extend(call[2]) or [reply] * 2
-    )
+    monkeypatch.setattr("fv_harness.verifiers.by_prompt._answer", lambda *call: prompts.extend(call[2]) or [reply] * 2)
     ours = evaluate(tasks, VerifierBackend(str(save_tiny_qwen(tmp_path))), limit=2)
     theirs = evaluate(tasks, model := Scripted(lambda _: reply), limit=2)
     assert prompts == [request.args[0] for request in model.requests]

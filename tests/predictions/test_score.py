@@ -7,13 +7,13 @@ import zipfile
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.runs.reading import read_runs
 from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_fever, write_jsonl
 from tests.support.runs import fallible, log_run, markdown_report, results_file, table, value
 from tests.support.scripted import answer, evaluate, scores
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 SAMPLE = BENCHMARKS["sample"].load_split().claims
 
 

@@ -5,12 +5,12 @@ import pytest
 
 from fv_harness._util.files import json_records
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_fever, write_jsonl
 from tests.support.runs import fallible, log_run
 from tests.support.scripted import answer, evaluate, scores
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 SAMPLE = BENCHMARKS["sample"].load_split().claims
 
 

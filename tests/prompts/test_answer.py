@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fv_harness.claims import Prediction, SentenceRef, Verdict
+from fv_harness.claims import THREE_VERDICTS, Prediction, SentenceRef
 from fv_harness.prompts.answer import (
     Answer,
     Step,
@@ -17,7 +17,7 @@ from fv_harness.prompts.answer import (
     reply_text,
 )
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 CLAIM = "Owls hunt at night."
 SHOWN = [SentenceRef("Owl", line) for line in range(10)]
 # An answer to CLAIM, or to its own `claim`, with the right `verdict` and perhaps `cited`. Model-labelled.
@@ -35,7 +35,7 @@ def test_an_answer_is_read_as_it_was_meant(case):
 
 WORDS = ["It", "rose", "3.5%", "$5", "in", "2019,", "[2]", "falsely", "“so”", "—", "a_b", "verdict", "true", "wait"]
 step_texts = st.lists(st.sampled_from(WORDS)).map(lambda words: " ".join(["So", *words, "here."]))
-verdicts = st.none() | st.sampled_from(Verdict)
+verdicts = st.none() | st.sampled_from(THREE_VERDICTS)
 
 
 @settings(derandomize=True, deadline=None)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.prompts.prompt import SMALLEST_BUDGET, build_prompt, count_tokens
 
@@ -12,7 +12,7 @@ LEDGER = [f"Item {number} of the town ledger was filed late by the clerk in that
 
 
 def sentences(*texts, title="Page"):
-    return [Sentence(SentenceRef("Page", line), title, text) for line, text in enumerate(texts)]
+    return [PageSentence(SentenceRef("Page", line), title, text) for line, text in enumerate(texts)]
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

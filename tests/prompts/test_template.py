@@ -2,14 +2,14 @@ import hashlib
 
 import pytest
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.prompts.prompt import build_prompt
 from fv_harness.prompts.template import PromptTemplate
 
 EVIDENCE = [
-    Sentence(SentenceRef("Owl_(bird)", 3), "Owl", "They\nhunt <mice>."),
-    Sentence(SentenceRef("b", 0), "", "{{ claim }}"),
+    PageSentence(SentenceRef("Owl_(bird)", 3), "Owl", "They\nhunt <mice>."),
+    PageSentence(SentenceRef("b", 0), "", "{{ claim }}"),
 ]
 LINES = "[1] Owl: They hunt <mice>.\n[2] {{ claim }}"
 
@@ -53,7 +53,7 @@ def test_a_file_saved_on_windows_gives_the_same_prompt_and_its_own_hash(template
 
 def test_our_prompt_as_a_template_is_cut_as_ours_is(template):
     source = build_prompt("{{ claim }}", []).text.replace("(none found)", "{{ evidence }}") + "\n"
-    evidence = [Sentence(SentenceRef("Page", n), "Page", f"Item {n} was filed late that year.") for n in range(200)]
+    evidence = [PageSentence(SentenceRef("Page", n), "Page", f"Item {n} was filed late that year.") for n in range(200)]
     ours = build_prompt("Item 199 is late.", evidence, budget=500)
     assert ours.left_out
     assert template(source).build("Item 199 is late.", evidence, budget=500) == ours

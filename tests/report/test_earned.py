@@ -12,13 +12,13 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.report.tables.calibration import calibrate
 from tests.support.files import fv, fv_error, write_jsonl
 from tests.support.runs import edit_provenance, fallible, log_run, markdown_report, own_claims_run, table, value
 from tests.support.scripted import answer, oracle, verifying
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 SAMPLE = BENCHMARKS["sample"].load_split().claims
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.report.entries import line_up
 from fv_harness.report.formats.text import to_latex
 from fv_harness.report.outcomes import Outcome
@@ -14,7 +14,7 @@ from tests.support.runs import edit_results, fallible, log_run, own_claims_run, 
 from tests.support.runs import markdown_report as report
 from tests.support.scripted import answer, evaluate, oracle, scores, verifying
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 SAMPLE = BENCHMARKS["sample"].load_split().claims
 
 

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Claim, Prediction, Verdict
+from fv_harness.claims import THREE_VERDICTS, Claim, Prediction
 from fv_harness.report.statistics import by_cluster, compare, estimate
 from fv_harness.scoring.metrics import HOVER_METRICS
 
 METRICS = BENCHMARKS["fever"].metrics()
-VERDICTS = [*Verdict, None]
+VERDICTS = [*THREE_VERDICTS, None]
 RNG = np.random.default_rng(1)
 GOLD = RNG.choice(3, 300, p=[0.6, 0.3, 0.1])
 OURS, THEIRS = (np.where(RNG.random(300) < skill, GOLD, RNG.integers(4, size=300)) for skill in (0.66, 0.6))

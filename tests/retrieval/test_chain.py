@@ -10,7 +10,7 @@ from huggingface_hub import constants
 
 import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import ChosenSentence, Sentence, SentenceRef, Verdict
+from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.cli import main
 from fv_harness.errors import FvError
 from fv_harness.hub.plan import plan
@@ -40,7 +40,7 @@ def claims():
 
 
 def chosen(sentences):
-    return [sentence.ref for sentence in sentences if isinstance(sentence, ChosenSentence)]
+    return [sentence.ref for sentence in sentences if sentence.chosen]
 
 
 def chain(probability, *texts):
@@ -48,7 +48,7 @@ def chain(probability, *texts):
 
 
 def sentence(title, line, text):
-    return Sentence(SentenceRef(title, line), title, text)
+    return PageSentence(SentenceRef(title, line), title, text)
 
 
 def test_it_learns_the_gold_sets_and_puts_them_first_whatever_the_limit(folder, claims):

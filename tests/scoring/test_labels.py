@@ -4,14 +4,14 @@ import pickle
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Prediction, Verdict, as_labelled, label_probabilities
+from fv_harness.claims import THREE_VERDICTS, Prediction, Verdict, as_labelled, label_probabilities
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 C = Verdict.CONFLICTING
 
 
 def test_the_fourth_verdict_is_a_member_that_iteration_leaves_out():
-    assert (len(Verdict), list(Verdict)) == (3, [S, R, N])
+    assert (S, R, N) == THREE_VERDICTS
     assert Verdict("CONFLICTING") is copy.deepcopy(C) is pickle.loads(pickle.dumps(C)) is C
 
 

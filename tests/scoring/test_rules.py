@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Claim, Prediction, SentenceRef, Verdict
+from fv_harness.claims import THREE_VERDICTS, Claim, Prediction, SentenceRef
 from fv_harness.scoring import fever
 from fv_harness.scoring.metrics import score, score_groups
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 
 
 def refs(text):
@@ -95,7 +95,7 @@ def test_politifact_evidence_is_held_against_the_best_chain():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(
     st.sampled_from(["fever", "hover"]),
-    st.lists(st.tuples(st.sampled_from(Verdict), st.none() | st.sampled_from(Verdict)), min_size=1),
+    st.lists(st.tuples(st.sampled_from(THREE_VERDICTS), st.none() | st.sampled_from(THREE_VERDICTS)), min_size=1),
 )
 def test_label_metrics_agree_with_scikit_learn(name, pairs):
     benchmark = BENCHMARKS[name]

@@ -4,7 +4,7 @@ import json
 import random
 import re
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.report.build import write_report
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.scripted import answer, evaluate, oracle
@@ -20,7 +20,7 @@ def fallible(claims, skill=0.7, silence=0.0, seed=0):
             return None if request.request_type == "loglikelihood" else "I cannot tell."
         if rng.random() < skill:
             return right(request)
-        verdict = rng.choice(list(Verdict))
+        verdict = rng.choice(list(THREE_VERDICTS))
         return verdict if request.request_type == "loglikelihood" else answer(verdict, *rng.sample(range(1, 4), 2))
 
     return script

@@ -8,7 +8,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
 
-from fv_harness.claims import Sentence, SentenceRef, Verdict
+from fv_harness.claims import THREE_VERDICTS, PageSentence, SentenceRef, Verdict
 from fv_harness.methods.tfv_rl.data.articles import split_article
 from fv_harness.prompts.answer import Answer, Step, format_answer
 from fv_harness.prompts.prompt import build_prompt
@@ -24,7 +24,7 @@ CHAT_TEMPLATE = (
 def tiny_tokenizer(texts=()):
     """Knows the words of the prompt, of the answer's form and of `texts`, and spells all others."""
     prompts = [build_prompt("A claim.", [], half_true=True, multiple_choice=choice).text for choice in (False, True)]
-    answers = [format_answer(Answer((Step("So it is.", verdict),), (1, 2), verdict)) for verdict in Verdict]
+    answers = [format_answer(Answer((Step("So it is.", verdict),), (1, 2), verdict)) for verdict in THREE_VERDICTS]
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
@@ -74,9 +74,9 @@ def save_fluent_qwen(folder):
     texts = []
     for record in articles():
         evidence, (*thinking, _) = split_article(record["paragraphs"])
-        shown = [Sentence(SentenceRef("", line), "", text) for line, text in enumerate(evidence)]
+        shown = [PageSentence(SentenceRef("", line), "", text) for line, text in enumerate(evidence)]
         prompt = build_prompt(record["claim"], shown, speaker=record["speaker"], half_true=True).text
-        steps = [(Step(thinking[0], verdict), Step(thinking[1], Verdict.NOT_ENOUGH_INFO)) for verdict in Verdict]
+        steps = [(Step(thinking[0], verdict), Step(thinking[1], Verdict.NOT_ENOUGH_INFO)) for verdict in THREE_VERDICTS]
         texts += [(prompt, format_answer(Answer(chain, (1, 3), chain[0].label))) for chain in steps]
     save_tiny_qwen(folder, [prompt + answer for prompt, answer in texts])
     tokenizer, model = AutoTokenizer.from_pretrained(folder), Qwen3ForCausalLM.from_pretrained(folder)

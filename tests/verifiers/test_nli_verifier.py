@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fv_harness as fv
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.errors import FvError
 from fv_harness.verifiers.loading import identity
 from fv_harness.verifiers.nli.passages import make_passages
@@ -92,7 +92,7 @@ def test_scores_keep_their_order_across_batches_of_different_lengths(loaded):
 
 @given(st.text("ab .\n", max_size=400), st.integers(12, 40))
 def test_passages_fit_and_lose_no_word(text, room):
-    passages = make_passages([Sentence(SentenceRef("page", 0), "a title", text)], room, len)
+    passages = make_passages([PageSentence(SentenceRef("page", 0), "a title", text)], room, len)
     assert all(len(each.title) + 1 + len(each.text) <= room for each in passages)
     kept = iter("".join(each.text for each in passages))
     assert all(letter in kept for letter in "".join(text.split()))

@@ -25,8 +25,8 @@ from fv_harness.retrieval.chain.ranker import Ranker
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk
-from fv_harness.training.engine import Run
-from fv_harness.training.labelled_claims import Data, DataConfig, Example, load_data
+from fv_harness.training.engine import Training
+from fv_harness.training.labelled_claims import Data, DataConfig, TrainingClaim, load_data
 from fv_harness.training.record import training_record
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder
@@ -53,7 +53,7 @@ class ChainConfig:
     feature_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
 
 
-def plan(config: ChainConfig) -> Run:
+def plan(config: ChainConfig) -> Training:
     """One stage. Its searches are cached, so that a run which is started again does not repeat them."""
     data = load_data(config.data, config.seed)
     data.train, data.held_out = ([each for each in part if each.gold] for part in (data.train, data.held_out))
@@ -71,7 +71,7 @@ def plan(config: ChainConfig) -> Run:
         folder=config.output_dir,
         settings=lambda: [record, data.fingerprints],
     )
-    return Run(config.output_dir, [stage], stage.output, partial(_check_needs, config, data))
+    return Training(config.output_dir, [stage], stage.output, partial(_check_needs, config, data))
 
 
 def _check_needs(config: ChainConfig, data: Data, _due: Collection[str]) -> Iterator[str]:
@@ -99,13 +99,13 @@ def _train(config: ChainConfig, data: Data, record: str, stage: TrackedStage) ->
     )
 
 
-def _steps(examples: Sequence[Example], config: ChainConfig) -> list[RankingStep]:
+def _steps(examples: Sequence[TrainingClaim], config: ChainConfig) -> list[RankingStep]:
     count, searches = config.chain.candidates, {}
     for name, corpus in {each.benchmark: each.corpus for each in examples}.items():
         searches[name] = open_retriever("multihop", corpus)
         searches[name].search_ahead((Claim("", each.claim), count) for each in examples if each.benchmark == name)
 
-    def make_pool(example: Example) -> PagePool:
+    def make_pool(example: TrainingClaim) -> PagePool:
         return PagePool(example.claim, example.corpus, searches[example.benchmark](example.claim, count))
 
     return ranking_steps(examples, make_pool, config.chain.max_hops, config.seed)

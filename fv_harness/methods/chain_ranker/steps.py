@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fv_harness.retrieval.chain.features import Array
 from fv_harness.retrieval.chain.pool import Pool, candidate_text
 from fv_harness.retrieval.chain.ranker import Ranker, pad
-from fv_harness.training.labelled_claims import Example
+from fv_harness.training.labelled_claims import TrainingClaim
 
 _WRONG_TURN_PROBABILITY = 0.4
 _HARD_NEGATIVES = 6
@@ -33,7 +33,7 @@ class RankingStep:
 
 
 def ranking_steps(
-    examples: Sequence[Example], make_pool: Callable[[Example], Pool], hops: int, seed: int
+    examples: Sequence[TrainingClaim], make_pool: Callable[[TrainingClaim], Pool], hops: int, seed: int
 ) -> list[RankingStep]:
     """Steps within BM25's pools. Gold that BM25 missed is not added, as its want of a rank would give it away.
 
@@ -63,7 +63,7 @@ def step_losses(
 
 
 def _walks(
-    example: Example, pool: list[str], hops: int, generator: random.Random
+    example: TrainingClaim, pool: list[str], hops: int, generator: random.Random
 ) -> Iterator[tuple[frozenset[str], list[str]]]:
     """The chains of three walks, each with its right next sentences.
 

@@ -14,7 +14,7 @@ from transformers import (
     PreTrainedConfig,
 )
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError, first_line
 from fv_harness.methods.mrr_fv.model.configuration import MrrFvConfig
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
@@ -91,10 +91,10 @@ def _load_part(part: str, name: str, settings: Settings) -> Any:
     config = AutoConfig.from_pretrained(name)
     if part == "reasoner":
         if verdict_columns(config) is None:
-            if config.num_labels == len(Verdict) and "Classification" in str(config.architectures):
+            if config.num_labels == len(THREE_VERDICTS) and "Classification" in str(config.architectures):
                 raise FvError("its three labels are not entailment, contradiction and neutral. Name them in id2label")
             logger.warning("%s does not name the three NLI labels, so it gets a new, untrained head.", name)
-            config.id2label = dict(enumerate(verdict.value for verdict in Verdict))
+            config.id2label = dict(enumerate(verdict.value for verdict in THREE_VERDICTS))
             config.label2id = {label: column for column, label in config.id2label.items()}
         return AutoModelForSequenceClassification.from_pretrained(
             name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True

@@ -14,7 +14,7 @@ from fv_harness.methods.mrr_fv.config import TrainingConfig
 from fv_harness.methods.mrr_fv.model.compressor import concatenate
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.training.failures import Failure, Tolerance
-from fv_harness.training.labelled_claims import Example
+from fv_harness.training.labelled_claims import TrainingClaim
 from fv_harness.training.teachers.base import Compression, Teacher
 from fv_harness.training.teachers.loading import load_teacher
 
@@ -34,7 +34,7 @@ class ScoredQueries:
     scores: tuple[float, ...]
 
 
-def compression_items(examples: Sequence[Example], settings: Settings) -> list[Compression]:
+def compression_items(examples: Sequence[TrainingClaim], settings: Settings) -> list[Compression]:
     """Every beginning of a gold chain that another hop can follow."""
     chains = [(example.claim, example.gold_chain()[: settings.max_hops - 1]) for example in examples]
     return [Compression(claim, chain[:length]) for claim, chain in chains for length in range(1, len(chain) + 1)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.methods.mrr_fv.model.compressor import concatenate
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.retrieval.chain.pool import candidate_text
@@ -47,4 +47,4 @@ def intention_shift(
 
 
 def _text(hop: dict[str, Any]) -> str:
-    return candidate_text(Sentence(SentenceRef(hop["page"], hop["line"]), hop["title"], hop["text"]))
+    return candidate_text(PageSentence(SentenceRef(hop["page"], hop["line"]), hop["title"], hop["text"]))

@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fv_harness.claims import Sentence, Verdict
+from fv_harness.claims import THREE_VERDICTS, PageSentence
 from fv_harness.methods.chain_ranker.steps import RankingStep, ranking_steps, step_losses
 from fv_harness.methods.mrr_fv.compressions import ScoredQueries
 from fv_harness.methods.mrr_fv.config import CompressorConfig, JointConfig
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.retriever import GenerativeRetriever
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.chain.pool import Candidate, candidate_text
-from fv_harness.training.labelled_claims import Example
+from fv_harness.training.labelled_claims import TrainingClaim
 
 Losses = dict[str, Tensor]
 
@@ -41,7 +41,7 @@ def alignment_loss(vectors: Tensor, scores: Sequence[float], negatives: int, tem
 
 
 def likelihood_losses(
-    retriever: GenerativeRetriever, encoded: Encoded, gold: Sequence[Sequence[Sentence]], text_tokens: int | None
+    retriever: GenerativeRetriever, encoded: Encoded, gold: Sequence[Sequence[PageSentence]], text_tokens: int | None
 ) -> list[Tensor]:
     """For each query that has gold sentences, minus the log-probability of generating any of them, per token."""
     targets = [
@@ -83,7 +83,7 @@ class RetrieverObjective:
     negatives: int
     text_tokens: int | None
 
-    def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+    def __call__(self, model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
         retriever, settings = model.retriever, model.settings
         steps = [
             (example, chain[:hop])
@@ -96,7 +96,7 @@ class RetrieverObjective:
         if isinstance(retriever, GenerativeRetriever):
             parts["likelihood"] = likelihood_losses(retriever, encoded, gold, self.text_tokens)
         if self.negatives:
-            sources = {each.claim: Source(each.claim, each.corpus, settings) for each in examples}
+            sources = {each.claim: EvidenceSource(each.claim, each.corpus, settings) for each in examples}
             right, options = [], []
             for (example, _), wanted in zip(steps, gold, strict=True):
                 source = sources[example.claim]
@@ -114,8 +114,8 @@ class RetrieverObjective:
 class _Walk:
     """One claim's main chain, which follows gold where there is any, and the chains that branch off it."""
 
-    example: Example
-    source: Source
+    example: TrainingClaim
+    source: EvidenceSource
     log_prob: Tensor
     texts: tuple[str, ...] = ()
     stopped: bool = False
@@ -144,9 +144,9 @@ class JointObjective:
     stage: JointConfig
     text_tokens: int | None
 
-    def __call__(self, model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+    def __call__(self, model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
         certain = torch.zeros((), device=model.device)
-        walks = [_Walk(each, Source(each.claim, each.corpus, model.settings), certain) for each in examples]
+        walks = [_Walk(each, EvidenceSource(each.claim, each.corpus, model.settings), certain) for each in examples]
         parts: dict[str, list[Tensor]] = {"verdict": [], "ranking": [], "likelihood": []}
         for hop in range(model.settings.max_hops):
             if growing := [walk for walk in walks if not walk.stopped]:
@@ -185,7 +185,7 @@ class JointObjective:
             pick = shares.multinomial(1) if model.training and walk.example.gold else shares.argmax()
             walk.advance(candidates, log_probs, allowed[int(pick)])
 
-    def _negatives(self, example: Example, retrieved: list[Candidate], *, sample: bool) -> list[Candidate]:
+    def _negatives(self, example: TrainingClaim, retrieved: list[Candidate], *, sample: bool) -> list[Candidate]:
         """Retrieved sentences that are in no gold set, the earlier the likelier."""
         wrong = _not_gold(example, retrieved)
         if not sample or len(wrong) <= self.stage.negatives:
@@ -204,9 +204,11 @@ class JointObjective:
         return losses
 
 
-def ranker_steps(examples: Sequence[Example], settings: Settings, seed: int) -> list[RankingStep]:
+def ranker_steps(examples: Sequence[TrainingClaim], settings: Settings, seed: int) -> list[RankingStep]:
     """What the ranker learns from."""
-    return ranking_steps(examples, lambda each: Source(each.claim, each.corpus, settings), settings.max_hops, seed)
+    return ranking_steps(
+        examples, lambda each: EvidenceSource(each.claim, each.corpus, settings), settings.max_hops, seed
+    )
 
 
 def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
@@ -215,12 +217,12 @@ def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
     return _weigh({"ranking": list(step_losses(model.ranker, steps))}, {"ranking": 1.0})
 
 
-def reading_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+def reading_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
     """L_v on one chain a claim: its gold or, half of the time, as many of BM25's best sentences, mistakes included."""
     # BM25 must rank here, even for a model that takes none of its candidates.
     chains, settings = [], replace(model.settings, bm25_candidates=model.settings.bm25_candidates or 1)
     for example in examples:
-        source, gold = Source(example.claim, example.corpus, settings), example.gold_chain()
+        source, gold = EvidenceSource(example.claim, example.corpus, settings), example.gold_chain()
         found = [candidate.text for candidate in source.candidates(source.ranked)]
         # A claim without gold gets one sentence or two, so that a chain's length does not give its label away.
         noisy, longer = (torch.rand(2) < torch.tensor([0.5, 0.2])).tolist() if model.training else (True, False)
@@ -230,7 +232,7 @@ def reading_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
     return _verdict_loss(model.reasoner([each.claim for each in examples], chains, certain)[:, -1], examples)
 
 
-def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses:
+def reasoner_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
     """L_v on what the model retrieves, mistakes included, as it must judge such evidence later.
 
     Where a ranker can choose among BM25's sentences, the retriever proposes none: it has learned
@@ -238,23 +240,23 @@ def reasoner_objective(model: MrrFvModel, examples: Sequence[Example]) -> Losses
     """
     settings = replace(model.settings, beams=0) if model.ranker is not None else model.settings
     with torch.no_grad():
-        sources = [Source(each.claim, each.corpus, settings) for each in examples]
+        sources = [EvidenceSource(each.claim, each.corpus, settings) for each in examples]
         beams = replace(model.chain_search, settings=settings).search(sources)
     return _verdict_loss(model.reason([each.claim for each in examples], beams), examples)
 
 
-def _verdict_loss(log_probs: Tensor, examples: Sequence[Example]) -> Losses:
+def _verdict_loss(log_probs: Tensor, examples: Sequence[TrainingClaim]) -> Losses:
     losses = [-row[_columns(each)].logsumexp(0) for row, each in zip(log_probs, examples, strict=True)]
     return _weigh({"verdict": losses}, {"verdict": 1.0})
 
 
-def _not_gold(example: Example, candidates: Sequence[Candidate]) -> list[Candidate]:
+def _not_gold(example: TrainingClaim, candidates: Sequence[Candidate]) -> list[Candidate]:
     gold = {candidate_text(sentence) for sentences in example.gold for sentence in sentences}
     return [candidate for candidate in candidates if candidate.text not in gold]
 
 
-def _columns(example: Example) -> list[int]:
-    return [column for column, verdict in enumerate(Verdict) if verdict in example.verdicts]
+def _columns(example: TrainingClaim) -> list[int]:
+    return [column for column, verdict in enumerate(THREE_VERDICTS) if verdict in example.verdicts]
 
 
 def _weigh(parts: dict[str, list[Tensor]], weights: dict[str, float]) -> Losses:

@@ -39,8 +39,8 @@ from fv_harness.methods.mrr_fv.run_folder import check_run_folder, lock_run_fold
 from fv_harness.methods.mrr_fv.trainer import DIVERGED, MrrFvTrainer
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk, check_teacher
-from fv_harness.training.engine import PATIENCE, Run
-from fv_harness.training.labelled_claims import Data, Example, load_data
+from fv_harness.training.engine import PATIENCE, Training
+from fv_harness.training.labelled_claims import Data, TrainingClaim, load_data
 from fv_harness.training.record import training_record
 from fv_harness.training.stage import Stage
 from fv_harness.training.storage import atomic_folder
@@ -54,7 +54,7 @@ logger = logging.getLogger(__name__)
 _ASSEMBLE = "assemble"
 
 
-def plan(config: TrainingConfig) -> Run:
+def plan(config: TrainingConfig) -> Training:
     """The run that the config calls for. Each stage leaves a whole model, from which the next goes on."""
     folder, names = config.output_dir, list(config.stages)
     planned = [_arguments(config, name) for name in names or [_ASSEMBLE]]
@@ -72,7 +72,7 @@ def plan(config: TrainingConfig) -> Run:
     work, stages = partial(_run_stage, config, data), list[Stage]()
     for n, name in enumerate(names or [_ASSEMBLE]):
         stages.append(Stage(name, work, stages[-1:], models[n], distributed=True, superseded_by=models[n + 1 :]))
-    return Run(folder, stages, models[-1], partial(_check_needs, config, data))
+    return Training(folder, stages, models[-1], partial(_check_needs, config, data))
 
 
 def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
@@ -148,7 +148,7 @@ def _record_stage(model: MrrFvModel, config: TrainingConfig, data: Data, name: s
     model.training_record["retrieval_version"] = RETRIEVAL_VERSION
 
 
-def _claims(stage: StageConfig, data: Data) -> list[Example]:
+def _claims(stage: StageConfig, data: Data) -> list[TrainingClaim]:
     claims = data.train if isinstance(stage, JointConfig | ReasonerConfig) else _with_gold(data.train)
     if stage.skip and stage.skip >= len(claims):
         raise FvError(f"skip is {stage.skip:,}, and its stage has only {len(claims):,} claims. Lower it.")
@@ -216,7 +216,7 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
     return MrrFvTrainer(model, args, CompressorObjective(stage), taught, checked)
 
 
-def _with_gold(examples: Sequence[Example]) -> list[Example]:
+def _with_gold(examples: Sequence[TrainingClaim]) -> list[TrainingClaim]:
     return [example for example in examples if example.gold]
 
 

@@ -16,7 +16,7 @@ from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.evidence import documents
-from fv_harness.claims import Claim, Sentence, Verdict, letters_and_digits, with_title
+from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict, letters_and_digits, with_title
 from fv_harness.corpus.published import open_corpus
 from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier.config import ClaimsConfig
@@ -32,7 +32,7 @@ _GOLD_REPEATS = 2
 
 
 @dataclass(frozen=True)
-class Example:
+class ShownClaim:
     """A labelled claim.
 
     Attributes:
@@ -43,17 +43,17 @@ class Example:
 
     claim: str
     verdicts: tuple[Verdict, ...]
-    gold: tuple[tuple[Sentence, ...], ...]
-    shown: tuple[Sentence, ...]
+    gold: tuple[tuple[PageSentence, ...], ...]
+    shown: tuple[PageSentence, ...]
     held_out: bool
 
     @property
-    def gold_sentences(self) -> list[Sentence]:
+    def gold_sentences(self) -> list[PageSentence]:
         """Those of all the sets, each once."""
         return list(dict.fromkeys(sentence for gold in self.gold for sentence in gold))
 
 
-class Pair(NamedTuple):
+class TextPair(NamedTuple):
     """Two texts as a model reads them, and the answers that count as right."""
 
     first: str
@@ -92,7 +92,7 @@ class LabelledClaims:
         if not self.corpus and not any(claim.pages for claim in split.claims):
             raise FvError(f"{split.name} has no evidence. Add that column, or name a corpus with claims.corpus=DIR.")
         self._read = benchmark.document_reader(split)
-        self.claims = [claim for claim in split.claims if claim.label in tuple(Verdict)]
+        self.claims = [claim for claim in split.claims if claim.label in THREE_VERDICTS]
         random.Random(seed).shuffle(self.claims)
         del self.claims[config.limit or len(self.claims) :]
         self.held_out = self._hold_out()
@@ -102,7 +102,7 @@ class LabelledClaims:
         """Whether sentences are marked as evidence. Beside a corpus, a table's evidence column marks them."""
         return any(claim.evidence or self._quotes(claim) for claim in self.claims)
 
-    def examples(self) -> list[Example]:
+    def examples(self) -> list[ShownClaim]:
         """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
         name, count = self._config.retriever or self.benchmark.retriever, self._config.sentences
         retriever = open_retriever(name, self.corpus, self.claims) if self.corpus else None
@@ -112,10 +112,10 @@ class LabelledClaims:
         for claim in tqdm(self.claims, "search"):
             gold = self._quoted(claim) if self._quotes(claim) else whole_gold_sets(claim, self._read)
             if claim.label and (gold or not (claim.evidence or self._quotes(claim))):
-                verdicts = tuple(each for each in Verdict if labels.get(each) == labels[claim.label])
+                verdicts = tuple(each for each in THREE_VERDICTS if labels.get(each) == labels[claim.label])
                 shown = tuple(retriever.find(claim, count) if retriever else documents(claim, self._read))
                 sets = tuple(map(tuple, gold))
-                examples.append(Example(claim.text, verdicts, sets, shown, claim.id in self.held_out))
+                examples.append(ShownClaim(claim.text, verdicts, sets, shown, claim.id in self.held_out))
         if left_out := len(self.claims) - len(examples):
             logger.warning("Left out %d of %d claims whose evidence is not in the corpus.", left_out, len(self.claims))
         if len({each.held_out for each in examples if each.gold or not self.has_gold}) < 2:
@@ -126,7 +126,7 @@ class LabelledClaims:
         marks = isinstance(self.benchmark, Custom) and self.corpus and claim.pages
         return bool(marks) and claim.label != Verdict.NOT_ENOUGH_INFO
 
-    def _quoted(self, claim: Claim) -> list[list[Sentence]]:
+    def _quoted(self, claim: Claim) -> list[list[PageSentence]]:
         """The corpus's own sentences for the claim's evidence, as one gold set."""
         assert self.corpus
         search, gold = open_retriever("bm25", self.corpus), []
@@ -162,26 +162,26 @@ class LabelledClaims:
         return held_out
 
 
-def selector_pairs(example: Example, negatives: int, rng: random.Random) -> Iterator[Pair]:
+def selector_pairs(example: ShownClaim, negatives: int, rng: random.Random) -> Iterator[TextPair]:
     """The gold sentences, against others that search found. Half of those are its best, and half are drawn."""
     gold = example.gold_sentences
     if gold or Verdict.NOT_ENOUGH_INFO in example.verdicts:
         others = [sentence for sentence in example.shown if sentence not in gold]
         best, rest = others[: negatives // 2], others[negatives // 2 :]
         for sentence in (*gold * _GOLD_REPEATS, *best, *rng.sample(rest, min(negatives - len(best), len(rest)))):
-            yield Pair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
+            yield TextPair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
 
 
-def sentence_pairs(example: Example, picked: Sequence[Passage]) -> Iterator[Pair]:
+def sentence_pairs(example: ShownClaim, picked: Sequence[Passage]) -> Iterator[TextPair]:
     """Each picked passage alone. One that is not gold is NOT ENOUGH INFO, whatever the claim's label."""
     for passage in picked:
         right = example.verdicts if passage.sentence in example.gold_sentences else (Verdict.NOT_ENOUGH_INFO,)
-        yield Pair(passage.with_title, example.claim, right)
+        yield TextPair(passage.with_title, example.claim, right)
 
 
-def claim_pair(example: Example, picked: Sequence[Passage]) -> Pair:
+def claim_pair(example: ShownClaim, picked: Sequence[Passage]) -> TextPair:
     """The picked passages as one text, with what they lack of the nearest gold set, so that the label holds."""
     held = {passage.sentence for passage in picked}
     missing = min(([each for each in gold if each not in held] for gold in example.gold), key=len, default=[])
     text = join([*picked, *(Passage(each, each.title, each.text) for each in missing)])
-    return Pair(text, example.claim, example.verdicts)
+    return TextPair(text, example.claim, example.verdicts)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fv_harness.claims import Claim
-from fv_harness.methods.nli_verifier.examples import Example
+from fv_harness.methods.nli_verifier.examples import ShownClaim
 from fv_harness.scoring import scifact
 from fv_harness.scoring.overlap import f1
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule
@@ -16,7 +16,7 @@ from fv_harness.verifiers.results import read_result
 
 _THRESHOLDS = [step / 20 for step in range(3, 15)]
 
-HeldOut = Sequence[tuple[Example, Sequence[Judged]]]
+HeldOut = Sequence[tuple[ShownClaim, Sequence[Judged]]]
 
 
 def fit_rule(held_out: HeldOut) -> PageRule:

@@ -15,9 +15,9 @@ from fv_harness._util.files import read_text, write_text
 from fv_harness.claims import Verdict, likeliest_verdict
 from fv_harness.methods.nli_verifier.config import PartConfig, TuningConfig
 from fv_harness.methods.nli_verifier.examples import (
-    Example,
     LabelledClaims,
-    Pair,
+    ShownClaim,
+    TextPair,
     claim_pair,
     selector_pairs,
     sentence_pairs,
@@ -31,7 +31,7 @@ from fv_harness.models.training_record import TRAINING_FILE
 from fv_harness.retrieval.retriever import named_paths
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk
-from fv_harness.training.engine import Run
+from fv_harness.training.engine import Training
 from fv_harness.training.failures import Failure, Tolerance
 from fv_harness.training.record import data_entry, training_record
 from fv_harness.training.stage import Report, TrackedStage
@@ -51,7 +51,7 @@ _FIXED = {"remove_unused_columns": False, "train_sampling_strategy": "group_by_l
 _DISK_A_WEIGHT = 24
 
 
-def plan(config: TuningConfig) -> Run:
+def plan(config: TuningConfig) -> Training:
     """The run that the recipe calls for."""
     for name in PARTS:
         reserved = ("output_dir", "seed", *_FIXED)
@@ -71,7 +71,7 @@ def plan(config: TuningConfig) -> Run:
     classifier = stage("classifier", [search, pick], "classifier", lambda: trained(config.classifier))
     fit = stage("fit", [search, selector, pick, classifier], "rule.json", lambda: None)
     export = stage("export", [search, selector, classifier, fit], "model", lambda: None)
-    return Run(export.folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
+    return Training(export.folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
 
 
 class _Stages:
@@ -114,14 +114,14 @@ class _Stages:
         """The selector's scores, for the claims that the classifier will see."""
         verifier = self._verifier(self._config.classifier.model, stage)
 
-        def score(batch: Sequence[Example]) -> list[Scores]:
+        def score(batch: Sequence[ShownClaim]) -> list[Scores]:
             found = verifier.score([each.claim for each in batch], [each.shown for each in batch])
             return [list(scores.items()) for scores in found]
 
         write_rows(stage.output, ({"scores": each} for each in _resumable(stage, self._seen(stage), score, Scores)))
 
     def classifier(self, stage: TrackedStage) -> Report:
-        pairs: list[Pair] = []
+        pairs: list[TextPair] = []
         for example, scores in self._scored(stage, held_out=False):
             if self._data.benchmark.judges_pages:
                 pairs += sentence_pairs(example, candidates(scores))
@@ -136,7 +136,7 @@ class _Stages:
         rule, benchmark = None, self._data.benchmark
         if benchmark.judges_pages:
 
-            def judge(batch: Sequence[tuple[Example, Scores]]) -> list[list[Judged]]:
+            def judge(batch: Sequence[tuple[ShownClaim, Scores]]) -> list[list[Judged]]:
                 examples, scores = zip(*batch, strict=True)
                 return verifier.judge([e.claim for e in examples], [e.shown for e in examples], list(map(dict, scores)))
 
@@ -145,7 +145,7 @@ class _Stages:
             report = page_scores(rule := fit_rule(held_out), held_out)
         else:
 
-            def is_right(batch: Sequence[Example]) -> list[bool]:
+            def is_right(batch: Sequence[ShownClaim]) -> list[bool]:
                 results = verifier.conclude([each.claim for each in batch], [scores_of[each] for each in batch])
                 shares = ({Verdict(key): value for key, value in each["probabilities"].items()} for each in results)
                 verdicts = (likeliest_verdict(each, benchmark.labels) for each in shares)
@@ -179,7 +179,7 @@ class _Stages:
         values |= {"output_dir": folder, "seed": self._config.seed}
         return training_arguments(TrainingArguments, name, values)
 
-    def _train(self, stage: TrackedStage, part: PartConfig, encoder: CrossEncoder, pairs: Sequence[Pair]) -> Report:
+    def _train(self, stage: TrackedStage, part: PartConfig, encoder: CrossEncoder, pairs: Sequence[TextPair]) -> Report:
         stage.checkpoints.mkdir(parents=True, exist_ok=True)
         arguments = self._arguments(part, stage.name, str(stage.checkpoints))
         return train(encoder, pairs, part.layers, arguments, stage.output)
@@ -190,19 +190,19 @@ class _Stages:
         dtype = "bfloat16" if arguments.bf16 else "float32"
         return NliVerifier(classifier, selector=str(stage.folder / "selector"), dtype=dtype, device=arguments.device)
 
-    def _seen(self, stage: TrackedStage) -> list[Example]:
+    def _seen(self, stage: TrackedStage) -> list[ShownClaim]:
         """The held-out claims, and those that the classifier is trained on."""
         examples = _examples(stage)
         trained = [each for each in examples if not each.held_out][: self._config.classifier.limit]
         return [each for each in examples if each.held_out] + trained
 
-    def _scored(self, stage: TrackedStage, *, held_out: bool) -> list[tuple[Example, dict[Passage, float]]]:
+    def _scored(self, stage: TrackedStage, *, held_out: bool) -> list[tuple[ShownClaim, dict[Passage, float]]]:
         rows = zip(self._seen(stage), read_rows(stage.folder / "scores.jsonl", dict[str, Scores]), strict=True)
         return [(example, dict(row["scores"])) for example, row in rows if example.held_out == held_out]
 
 
-def _examples(stage: TrackedStage) -> list[Example]:
-    return read_rows(stage.folder / "examples.jsonl", Example)
+def _examples(stage: TrackedStage) -> list[ShownClaim]:
+    return read_rows(stage.folder / "examples.jsonl", ShownClaim)
 
 
 def _resumable(stage: TrackedStage, items: Sequence[Any], work: Callable[[Any], list[R]], kind: type[R]) -> list[R]:

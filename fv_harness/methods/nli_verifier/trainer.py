@@ -10,7 +10,7 @@ from transformers import Trainer, TrainingArguments
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
-from fv_harness.methods.nli_verifier.examples import Pair
+from fv_harness.methods.nli_verifier.examples import TextPair
 from fv_harness.models.cross_encoder import CrossEncoder
 from fv_harness.models.nli import NliClassifier
 from fv_harness.training.storage import atomic_folder
@@ -32,7 +32,7 @@ class _PairTrainer(Trainer):
 
 
 def train(
-    encoder: CrossEncoder, pairs: Sequence[Pair], layers: int | None, arguments: TrainingArguments, output: Path
+    encoder: CrossEncoder, pairs: Sequence[TextPair], layers: int | None, arguments: TrainingArguments, output: Path
 ) -> dict[str, Any]:
     """Trains from the last checkpoint, saves the model in `output`, and returns a report."""
     log = []
@@ -53,7 +53,7 @@ def train(
     return {"pairs": len(pairs), "log": log}
 
 
-def _columns(pair: Pair, answers: Sequence[object]) -> list[bool]:
+def _columns(pair: TextPair, answers: Sequence[object]) -> list[bool]:
     """A classifier with two labels has one for all that is not supported."""
     right = [answer in pair.right for answer in answers]
     return right if any(right) else [answer != Verdict.SUPPORTS for answer in answers]

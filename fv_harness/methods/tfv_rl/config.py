@@ -16,7 +16,7 @@ from pydantic import (
     SerializeAsAny,
 )
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.data.articles import read_rating
 from fv_harness.methods.tfv_rl.later import later
@@ -102,7 +102,7 @@ class LabelsConfig:
             Verdict.NOT_ENOUGH_INFO: self.not_enough_info,
             Verdict.REFUTES: self.refutes,
         }
-        own = {read_rating(verdict): verdict for verdict in Verdict}
+        own = {read_rating(verdict): verdict for verdict in THREE_VERDICTS}
         return own | {read_rating(rating): verdict for verdict, ratings in lists.items() for rating in ratings}
 
 

@@ -23,11 +23,11 @@ from fv_harness.methods.tfv_rl.train.export import describe_training, export_mod
 from fv_harness.methods.tfv_rl.train.sampling import assess, assess_settings, sample_answers, sampler_identity
 from fv_harness.methods.tfv_rl.train.trainers import check_trl_arguments, train_dpo, train_grpo, train_sft
 from fv_harness.models.devices import has_bfloat16
-from fv_harness.training.engine import Run
+from fv_harness.training.engine import Training
 from fv_harness.training.stage import Report, TrackedStage
 
 
-def plan(config: TfvRlConfig) -> Run:
+def plan(config: TfvRlConfig) -> Training:
     """The run that the config calls for."""
     check_trl_arguments(config)
     check_datasets(config.collect.datasets)
@@ -97,7 +97,7 @@ def plan(config: TfvRlConfig) -> Run:
     if config.assess:
         stages.append(stage("assess", assess, [examples, sft, last], files.held_out, lambda: assess_settings(config)))
     _check_sources(config, stages)
-    return Run(files.root, stages, files.model, partial(check_needs, config))
+    return Training(files.root, stages, files.model, partial(check_needs, config))
 
 
 def _check_sources(config: TfvRlConfig, stages: Sequence[TrackedStage]) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fv_harness.claims import Sentence, SentenceRef, label_probabilities
+from fv_harness.claims import PageSentence, SentenceRef, label_probabilities
 from fv_harness.report.entries import Entry
 from fv_harness.report.outcomes import Outcome, fold, is_counted, is_right, spell
 from fv_harness.runs.run import Case, Evaluation, Run
@@ -62,9 +62,9 @@ def _corpus(evaluation: Evaluation) -> str:
     return _NO_CORPUS if evaluation.setting == "closed" or evaluation.task.imported else f"{file} {column}"
 
 
-def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sentence]]:
+def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, PageSentence]]:
     """The sentences of each corpus. A run that names none gets those on which the others agree."""
-    texts: dict[str, dict[SentenceRef, Sentence]] = defaultdict(dict)
+    texts: dict[str, dict[SentenceRef, PageSentence]] = defaultdict(dict)
     for evaluation in evaluations:
         texts[_corpus(evaluation)] |= {each.ref: each for case in evaluation.cases for each in case.sentences}
     merged = {ref: sentence for known in texts.values() for ref, sentence in known.items()}
@@ -72,7 +72,7 @@ def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Sen
     return texts | {_NO_CORPUS: {ref: sentence for ref, sentence in merged.items() if ref not in disputed}}
 
 
-def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, Sentence], setting: str) -> list[str | int | None]:
+def _sentence(ref: SentenceRef, texts: Mapping[SentenceRef, PageSentence], setting: str) -> list[str | int | None]:
     """A page without a title goes by its id, unless it came with the claim."""
     if ref not in texts:
         return [*ref, None]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fv_harness._util.relevance import idf
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
 
 Array = NDArray[Any]
@@ -105,7 +105,7 @@ def row_max(table: Array) -> Array:
     return largest
 
 
-def rarity_among(sentences: Sequence[Sentence]) -> Callable[[str], float]:
+def rarity_among(sentences: Sequence[PageSentence]) -> Callable[[str], float]:
     """BM25's weights where the sentences are the whole corpus, as shares of that of a term which none holds."""
     analyzer, most = english_analyzer(), idf(0, len(sentences))
     counts = Counter(term for each in sentences for term in set(search_terms(analyzer, f"{each.title} {each.text}")))
@@ -124,9 +124,9 @@ class FeatureReader:
         terms = search_terms(self.analyzer, claim)
         self.terms, self.phrase = list(dict.fromkeys(terms)), _phrase(claim)
         self.pairs = {pair: n for n, pair in enumerate(dict.fromkeys(itertools.pairwise(terms)))}
-        self._words: dict[Sentence, _Words] = {}
+        self._words: dict[PageSentence, _Words] = {}
 
-    def read(self, sentence: Sentence) -> _Words:
+    def read(self, sentence: PageSentence) -> _Words:
         """Each sentence is read once, though a pool that grows gets a new table."""
         if sentence not in self._words:
             name = page_name(sentence.title)
@@ -141,7 +141,7 @@ class FeatureReader:
 class FeatureTable:
     """The features of sentences that compete with each other. `ranks` are their places in BM25's ranking."""
 
-    def __init__(self, claim: FeatureReader, sentences: Sequence[Sentence], ranks: Sequence[int]) -> None:
+    def __init__(self, claim: FeatureReader, sentences: Sequence[PageSentence], ranks: Sequence[int]) -> None:
         words = [claim.read(sentence) for sentence in sentences]
         others = sorted(set().union(*(each.title_terms | each.text_terms for each in words)) - set(claim.terms))
         columns = {term: n for n, term in enumerate([*claim.terms, *others])}

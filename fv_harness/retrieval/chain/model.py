@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save
 from torch.nn import ModuleList
 
 from fv_harness._util.files import read_text, write_text
-from fv_harness.claims import ChosenSentence, Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, first_line
 from fv_harness.models.cross_encoder import CrossEncoder, load_reranker
@@ -80,7 +80,7 @@ class ChainRanker:
         if name := settings.cross_encoder:
             self.reader = load_reranker(name, dtype="bfloat16" if has_bfloat16(best_device()) else "float32")
 
-    def __call__(self, claim: str, corpus: Corpus, found: list[Sentence]) -> list[Sentence]:
+    def __call__(self, claim: str, corpus: Corpus, found: list[PageSentence]) -> list[PageSentence]:
         """`found` in a new order: the chosen sentences, those of the other likely chains, and the rest."""
         claim = clean(claim)
         [chains] = search_chains(
@@ -93,7 +93,10 @@ class ChainRanker:
         chains = self._reread(claim, chains)
         likely = [candidate.sentences[0] for candidate in shares(chains)]
         ranking, count = list(dict.fromkeys([*likely, *found])), best_by_f1(chains)
-        return [*(ChosenSentence(each.ref, each.title, each.text) for each in ranking[:count]), *ranking[count:]]
+        return [
+            *(PageSentence(each.ref, each.title, each.text, chosen=True) for each in ranking[:count]),
+            *ranking[count:],
+        ]
 
     def _reread(self, claim: str, chains: list[Chain]) -> list[Chain]:
         """Features see only shared words. This moves the chains whose sentences say the same in others."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.layout import WORD, search_terms
 from fv_harness.corpus.store import Corpus
 from fv_harness.retrieval.chain.features import FEATURES, FeatureReader, FeatureTable, row_max
@@ -65,7 +65,7 @@ PAGE_FEATURES = {
 class PageTable(FeatureTable):
     """`FEATURES` and `PAGE_FEATURES`, of sentences in the order of their search."""
 
-    def __init__(self, claim: FeatureReader, sentences: Sequence[Sentence], ranks: Sequence[int]) -> None:
+    def __init__(self, claim: FeatureReader, sentences: Sequence[PageSentence], ranks: Sequence[int]) -> None:
         super().__init__(claim, sentences, ranks)
         same, asked, rare = self._same_page, len(claim.terms), self._all_rare
         name, title, text = self._parts
@@ -167,8 +167,8 @@ class PagePool(Pool):
 
     feature_names = FEATURES | PAGE_FEATURES
 
-    def __init__(self, claim: str, corpus: Corpus, ranked: list[Sentence]) -> None:
+    def __init__(self, claim: str, corpus: Corpus, ranked: list[PageSentence]) -> None:
         super().__init__(claim, corpus, ranked, len(ranked))
 
-    def _tabulate(self, sentences: list[Sentence], ranks: list[int]) -> FeatureTable:
+    def _tabulate(self, sentences: list[PageSentence], ranks: list[int]) -> FeatureTable:
         return PageTable(self._reader, sentences, ranks)

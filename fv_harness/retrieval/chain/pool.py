@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fv_harness._util.relevance import idf
-from fv_harness.claims import Sentence, encodable, with_title
+from fv_harness.claims import PageSentence, encodable, with_title
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.retrieval.chain.features import FEATURES, Array, FeatureReader, FeatureTable, rarity_among
@@ -28,11 +28,11 @@ class Candidate:
     """
 
     text: str
-    sentences: tuple[Sentence, ...]
+    sentences: tuple[PageSentence, ...]
     rank: int = 0
 
 
-def candidate_text(sentence: Sentence) -> str:
+def candidate_text(sentence: PageSentence) -> str:
     """A sentence as a model reads it."""
     return clean(with_title(sentence.title, sentence.text))
 
@@ -48,20 +48,22 @@ class Pool:
 
     feature_names: Collection[str] = FEATURES
 
-    def __init__(self, claim: str, space: Corpus | Sequence[Sentence], ranked: list[Sentence], unranked: int) -> None:
+    def __init__(
+        self, claim: str, space: Corpus | Sequence[PageSentence], ranked: list[PageSentence], unranked: int
+    ) -> None:
         self.claim, self._space, self.ranked = claim, space, ranked
         self._unranked = unranked if ranked else 0
         self._found = self.candidates(ranked)
         self._table: FeatureTable | None = None
 
-    def candidates(self, sentences: Iterable[Sentence]) -> list[Candidate]:
+    def candidates(self, sentences: Iterable[PageSentence]) -> list[Candidate]:
         """One candidate for each distinct string, in order of first appearance."""
-        groups: dict[str, dict[Sentence, None]] = {}
+        groups: dict[str, dict[PageSentence, None]] = {}
         for sentence in sentences:
             groups.setdefault(candidate_text(sentence), {})[sentence] = None
         return [Candidate(text, tuple(group), self._ranks.get(text, self._unranked)) for text, group in groups.items()]
 
-    def add(self, sentences: Iterable[Sentence]) -> None:
+    def add(self, sentences: Iterable[PageSentence]) -> None:
         """Lets these sentences compete with BM25's in `features`."""
         found = self.candidates([*(sentence for each in self._found for sentence in each.sentences), *sentences])
         if len(found) > len(self._found):
@@ -79,7 +81,7 @@ class Pool:
         taken = [n for n, each in enumerate(found) if each.text in chain]
         return [found[n] for n in free], self._table.after(taken, self.feature_names)[free]
 
-    def _tabulate(self, sentences: list[Sentence], ranks: list[int]) -> FeatureTable:
+    def _tabulate(self, sentences: list[PageSentence], ranks: list[int]) -> FeatureTable:
         return FeatureTable(self._reader, sentences, ranks)
 
     @functools.cached_property

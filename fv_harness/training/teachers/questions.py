@@ -35,7 +35,7 @@ _Mark = Annotated[int, Field(ge=1, le=5)] | None
 
 
 @dataclass(frozen=True)
-class Question(Generic[R]):
+class TeacherQuestion(Generic[R]):
     """Fixed instructions, the material that they apply to, and how to read the reply.
 
     Attributes:
@@ -107,7 +107,7 @@ class _Marks(_Reply):
     correctness: _Mark
 
 
-def compress(item: Compression, count: int, max_words: int) -> Question[list[str]]:
+def compress(item: Compression, count: int, max_words: int) -> TeacherQuestion[list[str]]:
     """Asks for queries."""
 
     def read(reply: _Queries) -> list[str]:
@@ -121,10 +121,10 @@ def compress(item: Compression, count: int, max_words: int) -> Question[list[str
         f"Write {count} different search queries for the next sentence, each of at most {max_words} words, your best "
         "first. Keep what the claim asks, bring in the names that `found` has revealed, and drop what is settled."
     )
-    return Question(instructions, {"claim": item.claim, "found": item.chain}, _Queries, read)
+    return TeacherQuestion(instructions, {"claim": item.claim, "found": item.chain}, _Queries, read)
 
 
-def score_queries(item: Compression, queries: Sequence[str]) -> Question[list[float]]:
+def score_queries(item: Compression, queries: Sequence[str]) -> TeacherQuestion[list[float]]:
     """Asks how well each query keeps the claim's intention."""
 
     def read(reply: _Scores) -> list[float]:
@@ -136,10 +136,12 @@ def score_queries(item: Compression, queries: Sequence[str]) -> Question[list[fl
         "Each of `queries` condenses `claim` and the evidence `found` so far into a search for the next evidence. "
         "Score each, in order, by how well it still asks what the claim asks: 1 if fully, 0 if it has drifted away."
     )
-    return Question(instructions, {"claim": item.claim, "found": item.chain, "queries": list(queries)}, _Scores, read)
+    return TeacherQuestion(
+        instructions, {"claim": item.claim, "found": item.chain, "queries": list(queries)}, _Scores, read
+    )
 
 
-def decompose(item: Thinking) -> Question[Decomposition]:
+def decompose(item: Thinking) -> TeacherQuestion[Decomposition]:
     """Asks for atomic facts and labelled steps."""
 
     def read(reply: _Steps) -> Decomposition:
@@ -169,10 +171,10 @@ def decompose(item: Thinking) -> Question[Decomposition]:
         "reasoning": " ".join(item.sentences),
         "earlier_faults": item.feedback,
     }
-    return Question(instructions, material, _Steps, read)
+    return TeacherQuestion(instructions, material, _Steps, read)
 
 
-def review(item: Thinking, decomposition: Decomposition) -> Question[Review]:
+def review(item: Thinking, decomposition: Decomposition) -> TeacherQuestion[Review]:
     """Asks whether steps keep to their source."""
     instructions = (
         "`steps` are meant to say what `reasoning` says about `claim`, no more and no less. In `feedback`, name "
@@ -181,10 +183,10 @@ def review(item: Thinking, decomposition: Decomposition) -> Question[Review]:
     )
     steps = [step.text for step in decomposition.steps]
     material = {"claim": item.claim, "reasoning": " ".join(item.sentences), "steps": steps}
-    return Question(instructions, material, _Review, lambda reply: Review(reply.consistency, reply.feedback))
+    return TeacherQuestion(instructions, material, _Review, lambda reply: Review(reply.consistency, reply.feedback))
 
 
-def judge(item: Attempt) -> Question[Judgement]:
+def judge(item: Attempt) -> TeacherQuestion[Judgement]:
     """Asks for the four marks of the strong-to-weak reward."""
 
     def read(reply: _Marks) -> Judgement:
@@ -201,7 +203,7 @@ def judge(item: Attempt) -> Question[Judgement]:
         "Use null for a mark that you cannot give."
     )
     material = {"claim": item.claim, "evidence": _numbered(item.evidence), "answer": asdict(item.answer)}
-    return Question(instructions, material, _Marks, read)
+    return TeacherQuestion(instructions, material, _Marks, read)
 
 
 def _numbered(sentences: Sequence[str]) -> dict[int, str]:

@@ -13,7 +13,7 @@ from fv_harness.training.failures import Failure
 from fv_harness.training.teachers import questions
 from fv_harness.training.teachers.base import Attempt, Compression, Decomposition, Judgement, Review, Teacher, Thinking
 from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
-from fv_harness.training.teachers.questions import Question, R
+from fv_harness.training.teachers.questions import R, TeacherQuestion
 
 CACHE_FORMAT = 1
 
@@ -53,7 +53,7 @@ class RemoteTeacher(Teacher):
     def judge(self, items: Sequence[Attempt]) -> list[Judgement | Failure]:
         return self._ask_all([questions.judge(item) for item in items])
 
-    def _ask_all(self, asked: Sequence[Question[R]]) -> list[R | Failure]:
+    def _ask_all(self, asked: Sequence[TeacherQuestion[R]]) -> list[R | Failure]:
         keys = [self._key(question) for question in asked]
         distinct = dict(zip(keys, asked, strict=True))
         usage, before = self.usage, self.usage.requests
@@ -66,10 +66,10 @@ class RemoteTeacher(Teacher):
         by_key = dict(zip(distinct, results, strict=True))
         return [by_key[key] for key in keys]
 
-    def _key(self, question: Question[R]) -> str:
+    def _key(self, question: TeacherQuestion[R]) -> str:
         return hashlib.sha256(json.dumps([self._endpoint.config.model, question.messages()]).encode()).hexdigest()
 
-    def _ask(self, key: str, question: Question[R]) -> R | Failure:
+    def _ask(self, key: str, question: TeacherQuestion[R]) -> R | Failure:
         path = self._folder / key[:2] / f"{key}.json"
         effort = [self._endpoint.config.attempts, self._config.max_tokens, self._config.temperature]
         kept = json.loads(read_text(path)) if path.exists() else {}
@@ -90,7 +90,7 @@ class RemoteTeacher(Teacher):
             write_text(path, json.dumps({"failure": str(error), "effort": effort}))
             return Failure(str(error))
 
-    def _send(self, question: Question[R]) -> Any:
+    def _send(self, question: TeacherQuestion[R]) -> Any:
         schema = {"name": question.schema.__name__, "schema": question.schema.model_json_schema(), "strict": True}
         options: dict[str, Any] = {"response_format": {"type": "json_schema", "json_schema": schema}}
         if self._config.temperature is not None:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from scipy.special import expit
 
-from fv_harness.claims import Verdict
-from fv_harness.verifiers.inputs import sentence_fields
+from fv_harness.claims import THREE_VERDICTS, Verdict, sentence_fields
 from fv_harness.verifiers.nli.passages import Passage
 
 # Beside the best passage, the classifier reads those with this logit from the selector, up to so many in all.
@@ -66,7 +65,7 @@ class PageRule:
         shares = (chance * supports, chance * (1 - supports), 1 - chance)
         return {
             "verdict": verdicts[first].value,
-            "probabilities": {verdict.value: share for verdict, share in zip(Verdict, shares, strict=True)},
+            "probabilities": {verdict.value: share for verdict, share in zip(THREE_VERDICTS, shares, strict=True)},
             "evidence": [sentence_fields(sentence) for sentence in sentences],
             "page_verdicts": {page: verdict.value for page, verdict in verdicts.items()},
         }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fv_harness.claims import Sentence, one_line, with_title
+from fv_harness.claims import PageSentence, one_line, with_title
 from fv_harness.corpus.sentences import split_sentences
 
 _LONGEST_PASSAGE = 160
@@ -19,7 +19,7 @@ class Passage:
         order: Its place among the passages of that sentence.
     """
 
-    sentence: Sentence
+    sentence: PageSentence
     title: str
     text: str
     order: int = 0
@@ -30,7 +30,7 @@ class Passage:
         return with_title(self.title, self.text)
 
 
-def make_passages(sentences: Sequence[Sentence], room: int, count_tokens: Callable[[str], int]) -> list[Passage]:
+def make_passages(sentences: Sequence[PageSentence], room: int, count_tokens: Callable[[str], int]) -> list[Passage]:
     """All of the text, in passages that each fit `room` tokens with their title."""
     passages = []
     for sentence in dict.fromkeys(sentences):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from fv_harness._util.relevance import idf
-from fv_harness.claims import ChosenSentence
 from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
 from fv_harness.verifiers.nli.passages import Passage
 
@@ -23,7 +22,7 @@ _PASSAGES_A_PAGE = 3
 
 def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
     """The best passage, then those that are nearly as good or that complete it. A retriever's choice stands."""
-    if chain := [passage for passage in scores if isinstance(passage.sentence, ChosenSentence)]:
+    if chain := [passage for passage in scores if passage.sentence.chosen]:
         return chain
     analyzer = english_analyzer()
     held = {passage: set(search_terms(analyzer, passage.with_title)) for passage in scores}

@@ -7,13 +7,21 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fv_harness.claims import THREE_LABELS, Sentence, SentenceRef, Verdict, encodable, likeliest_verdict
+from fv_harness.claims import (
+    THREE_LABELS,
+    THREE_VERDICTS,
+    PageSentence,
+    SentenceRef,
+    Verdict,
+    encodable,
+    likeliest_verdict,
+    sentence_fields,
+)
 from fv_harness.errors import FvError
 from fv_harness.models.cross_encoder import load_reranker
 from fv_harness.models.nli import NliClassifier
 from fv_harness.retrieval.search import rank_sentences
 from fv_harness.verifiers.corpus_evidence import with_evidence
-from fv_harness.verifiers.inputs import sentence_fields
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule, candidates
 from fv_harness.verifiers.nli.passages import Passage, join, make_passages
 from fv_harness.verifiers.nli.selection import choose, choose_by_page
@@ -26,7 +34,7 @@ VERSION = 1
 # Of longer evidence, the selector reads those passages that BM25 ranks highest.
 _MOST_SCORED = 64
 _SPECIAL_TOKENS = 4
-_NO_EVIDENCE = dict.fromkeys(Verdict, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
+_NO_EVIDENCE = dict.fromkeys(THREE_VERDICTS, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
 
 Scores = Mapping[Passage, float]
 
@@ -112,7 +120,7 @@ class NliVerifier:
             results = self.conclude(texts, scores, by_page=by_page)
         return results[0] if given.single else results
 
-    def score(self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]]) -> list[Scores]:
+    def score(self, claims: Sequence[str], evidence: Sequence[Sequence[PageSentence]]) -> list[Scores]:
         """The selector's logit for each passage of each claim."""
         pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
         pairs = [(claim, passage.with_title) for claim, pool in zip(claims, pools, strict=True) for passage in pool]
@@ -126,7 +134,7 @@ class NliVerifier:
         return [_result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked]
 
     def judge(
-        self, claims: Sequence[str], evidence: Sequence[Sequence[Sentence]], scores: Sequence[Scores]
+        self, claims: Sequence[str], evidence: Sequence[Sequence[PageSentence]], scores: Sequence[Scores]
     ) -> list[list[Judged]]:
         """Each claim's best passages, read one by one for a `PageRule`."""
         pages = [list(dict.fromkeys(sentence.ref.page for sentence in shown)) for shown in evidence]
@@ -153,11 +161,11 @@ class NliVerifier:
             )
         return window - length - _SPECIAL_TOKENS
 
-    def _pool(self, claim: str, sentences: Sequence[Sentence]) -> list[Passage]:
+    def _pool(self, claim: str, sentences: Sequence[PageSentence]) -> list[Passage]:
         passages = make_passages(sentences, self.room(claim), self._count)
         if len(passages) <= _MOST_SCORED:
             return passages
-        numbered = [Sentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
+        numbered = [PageSentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
         return [passages[each.ref.line] for each in rank_sentences(numbered, claim)[:_MOST_SCORED]]
 
     def _groups(self, claim: str, scores: Scores, by_page: bool) -> list[list[Passage]]:

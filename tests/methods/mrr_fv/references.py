@@ -41,7 +41,7 @@ def plain_alignment(anchors, positive, negatives, temperature):
 
 
 def plain_memory(encoder, evidence, claim):
-    """Eq. 5 and 6: the pair's embedding, and the classifier's logits in the order of `Verdict`."""
+    """Eq. 5 and 6: the pair's embedding, and the classifier's logits in the order of `THREE_VERDICTS`."""
     classifier, memory, size = encoder.backbone, encoder.memory, len(encoder.memory)
     reads, logits = [], []
     for tokens, types in encoder.segments(evidence, claim):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import GenerationConfig
 
-from fv_harness.claims import Sentence, SentenceRef
+from fv_harness.claims import PageSentence, SentenceRef, sentence_fields
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
@@ -16,11 +16,10 @@ from fv_harness.methods.mrr_fv.assembly import assemble
 from fv_harness.methods.mrr_fv.intention_shift import intention_shift
 from fv_harness.methods.mrr_fv.model import compressor as compressor_module
 from fv_harness.methods.mrr_fv.model import retriever as retriever_module
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.chain.beam import Chain, Hop, cited
 from fv_harness.retrieval.chain.pool import Candidate
-from fv_harness.verifiers.inputs import sentence_fields
 from tests.methods.mrr_fv.references import plain_decode
 from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv, undecided
 
@@ -129,7 +128,9 @@ def test_a_guess_at_what_is_copied_saves_passes_and_changes_no_query(parts, monk
 
 def test_with_read_tokens_the_decoder_reads_a_sentences_start_and_the_overlap_all_of_it(parts):
     retriever = stirred(parts, read_tokens=1).retriever
-    sentences = [Sentence(SentenceRef("Osk", 0), "Osk", f"It {rest}") for rest in ("freezes", "flows", "has a harbour")]
+    sentences = [
+        PageSentence(SentenceRef("Osk", 0), "Osk", f"It {rest}") for rest in ("freezes", "flows", "has a harbour")
+    ]
     [first, second, third], _ = retriever.scores(retriever.encode(["harbour"]), [sentences])
     assert first.item() == pytest.approx(second.item())
     assert third > first
@@ -156,7 +157,7 @@ def test_with_a_beam_as_wide_as_the_pool_a_hop_ranks_as_exhaustive_scoring_does(
         overlap = sum(weight for token, weight in zip(query, weights, strict=True) if token in target) / weights.sum()
         return float(0.3 * factors[1] * title + 8 * factors[2] * overlap + retriever.relevance(state))
 
-    beams = model.chain_search.search([Source(claim, corpus, model.settings) for claim in TEXTS])
+    beams = model.chain_search.search([EvidenceSource(claim, corpus, model.settings) for claim in TEXTS])
     for claim, chains in zip(TEXTS, beams, strict=True):
         expected = torch.tensor([plain_score(claim, sentence) for sentence in sentences]).log_softmax(0)
         ranked, order = expected.sort(descending=True)
@@ -198,7 +199,7 @@ def test_the_stop_sets_the_amount_of_evidence(parts, corpus):
 
 def test_bm25_adds_its_best_sentences_that_are_not_in_the_chain(parts, corpus):
     model = tiny_mrr_fv(parts, beams=1)
-    source = Source("It freezes in winter, in the hills.", corpus, model.settings)
+    source = EvidenceSource("It freezes in winter, in the hills.", corpus, model.settings)
     best = source.candidates(source.ranked)
     [found] = model.chain_search.candidates(model.retriever.encode(["a"]), ["a"], [source], [[best[0].text]])
     assert [each.rank for each in best[:3]] == [0, 1, 2]
@@ -209,7 +210,7 @@ def test_bm25_adds_its_best_sentences_that_are_not_in_the_chain(parts, corpus):
 
 def test_citations_are_the_best_chain_and_what_other_chains_agree_on():
     def chain(probability, *texts):
-        hops = [Hop("", Candidate(text, (Sentence(SentenceRef(text, 0), "", text),)), 1.0) for text in texts]
+        hops = [Hop("", Candidate(text, (PageSentence(SentenceRef(text, 0), "", text),)), 1.0) for text in texts]
         return Chain(tuple(hops), torch.tensor(probability).log().item())
 
     chains = [chain(0.5, "b", "a"), chain(0.2, "c", "d"), chain(0.2, "d"), chain(0.1, "a", "e")]
@@ -225,7 +226,7 @@ def test_of_many_given_sentences_the_one_that_matches_is_read_and_ranked_as_in_a
     model, claim = tiny_mrr_fv(parts, stop_bias=99.0), "It freezes in winter."
     others = [f"{word} {n} hills." for n in range(20) for word in ("Ada", "Bo")]
     assert model.verify(claim, [*others, claim])["evidence"][0]["text"] == claim
-    given, searched = (Source(claim, space, model.settings) for space in (sentences, corpus))
+    given, searched = (EvidenceSource(claim, space, model.settings) for space in (sentences, corpus))
     assert given.ranked[0] == searched.ranked[0]
     assert [each.rank for each in given.candidates(given.ranked)] == list(range(len(sentences)))
 
@@ -313,7 +314,7 @@ def test_the_search_leaves_cudnns_attention_out(parts, corpus, monkeypatch):
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
     model = tiny_mrr_fv(parts, stop_bias=-99.0)
-    model.chain_search.search([Source(TEXTS[0], corpus, model.settings)])
+    model.chain_search.search([EvidenceSource(TEXTS[0], corpus, model.settings)])
     assert allowed == {False}
     assert torch.backends.cuda.cudnn_sdp_enabled()
 

@@ -6,7 +6,7 @@ import torch
 from fv_harness.claims import Verdict
 from fv_harness.methods.mrr_fv.compressions import ScoredQueries
 from fv_harness.methods.mrr_fv.config import CompressorConfig, DataConfig, JointConfig
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.objectives import (
     CompressorObjective,
     JointObjective,
@@ -14,7 +14,7 @@ from fv_harness.methods.mrr_fv.objectives import (
     reading_objective,
 )
 from fv_harness.retrieval.chain.pool import candidate_text
-from fv_harness.training.labelled_claims import Example, load_data
+from fv_harness.training.labelled_claims import TrainingClaim, load_data
 from tests.methods.mrr_fv.references import plain_alignment, plain_decode
 from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv
 
@@ -76,7 +76,7 @@ def test_the_verdict_loss_alone_gives_the_retriever_a_gradient(parts, examples, 
 
 def test_any_gold_sentence_not_yet_in_the_chain_is_a_right_next_hop(corpus, examples):
     a, b, c, d = map(corpus.sentence_at, range(4))
-    example = Example("A claim.", frozenset(), ((a, b), (b, c, d)), corpus)
+    example = TrainingClaim("A claim.", frozenset(), ((a, b), (b, c, d)), corpus)
     chains = [[], [a], [b], [c], [b, a], [b, c]]
     right = [example.right_next(list(map(candidate_text, chain))) for chain in chains]
     assert right == [[a, b, c, d], [b], [a, c, d], [b, d], [], [d]]
@@ -95,7 +95,7 @@ def test_the_likelihood_is_that_of_any_right_sentence(parts, examples):
 def test_the_warm_up_ranks_gold_then_the_stop_over_bm25s_sentences(parts, corpus, examples):
     model, example = tiny_mrr_fv(parts, multi_hop=False), examples[0]
     torch.nn.init.normal_(model.retriever.stop.weight)
-    source, encoded = Source(example.claim, corpus, model.settings), model.retriever.encode([example.claim])
+    source, encoded = EvidenceSource(example.claim, corpus, model.settings), model.retriever.encode([example.claim])
     chain, ranking = example.gold_chain(), []
     wrong = [each for each in source.candidates(source.ranked) if each.text not in chain][:2]
     for hop in range(3):
@@ -121,8 +121,8 @@ def test_the_joint_loss_ranks_gold_then_the_stop_and_verifies_after_every_hop(pa
     model = tiny_mrr_fv(parts, beams=10, chains=1, multi_hop=False)
     torch.nn.init.normal_(model.reasoner.verdict.weight)
     right = frozenset({Verdict.REFUTES, Verdict.NOT_ENOUGH_INFO})
-    example = Example(examples[0].claim, right, examples[0].gold, corpus)
-    source, encoded = Source(example.claim, corpus, model.settings), model.retriever.encode([example.claim])
+    example = TrainingClaim(examples[0].claim, right, examples[0].gold, corpus)
+    source, encoded = EvidenceSource(example.claim, corpus, model.settings), model.retriever.encode([example.claim])
     gold = source.candidates(example.gold[0])
     wrong = [each for each in source.candidates(map(corpus.sentence_at, range(10))) if each not in gold]
     ranking, chain = [], []

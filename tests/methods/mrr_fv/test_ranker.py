@@ -10,16 +10,16 @@ import pytest
 import torch
 import yaml
 
-from fv_harness.claims import Sentence, SentenceRef, Verdict
+from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.assembly import load_model
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.methods.mrr_fv.objectives import ranker_steps, reasoner_objective
 from fv_harness.retrieval.chain.features import FEATURES
 from fv_harness.retrieval.chain.pool import Pool, candidate_text
 from fv_harness.retrieval.chain.ranker import Ranker
-from fv_harness.training.labelled_claims import Example
+from fv_harness.training.labelled_claims import TrainingClaim
 from tests.methods.mrr_fv.test_model import RANKED, TEXTS, stirred
 from tests.methods.mrr_fv.test_training import SCRIPT, interrupt_at, same, trained, weights
 from tests.support.processes import run, two_processes
@@ -31,11 +31,11 @@ NEW_SHARE, PAGE_USED, NAMED_BY_CHAIN = map(list(FEATURES).index, ("new_share", "
 
 def example(corpus, text, refs):
     gold = tuple(corpus.sentence(SentenceRef(*ref)) for ref in refs)
-    return Example(text, frozenset([Verdict.SUPPORTS]), (gold,), corpus)
+    return TrainingClaim(text, frozenset([Verdict.SUPPORTS]), (gold,), corpus)
 
 
 def test_features_tell_what_a_sentence_adds_to_the_chain(corpus):
-    source = Source(TEXTS[0], corpus, WIDE)
+    source = EvidenceSource(TEXTS[0], corpus, WIDE)
     candidates, features = source.features(["Ada Lenn: She was born in Tarvik."])
     rows = {candidate.text: row for candidate, row in zip(candidates, features, strict=True)}
     assert "Ada Lenn: She was born in Tarvik." not in rows
@@ -49,7 +49,7 @@ def test_features_tell_what_a_sentence_adds_to_the_chain(corpus):
     ("title", "text"), [("", "Ada Lenn paints."), ("(x)", "..."), ("The", "the"), ("東京", "東京")]
 )
 def test_features_are_finite_without_words_or_titles(claim, title, text):
-    _, features = Source(claim, [Sentence(SentenceRef("", 0), title, text)], WIDE).features([])
+    _, features = EvidenceSource(claim, [PageSentence(SentenceRef("", 0), title, text)], WIDE).features([])
     assert features.shape == (1, len(FEATURES))
     assert np.isfinite(features).all()
 
@@ -85,8 +85,8 @@ def test_the_reasoner_does_not_train_on_proposals_for_claims_that_the_retriever_
 
 def test_given_sentences_with_different_titles_are_on_different_pages():
     texts = {"Ada Lenn": "She was born in Tarvik.", "Tarvik": "It is on the Osk."}
-    given = [Sentence(SentenceRef("evidence", n), *each) for n, each in enumerate(texts.items())]
-    _, [town] = Source(TEXTS[0], given, WIDE).features([candidate_text(given[0])])
+    given = [PageSentence(SentenceRef("evidence", n), *each) for n, each in enumerate(texts.items())]
+    _, [town] = EvidenceSource(TEXTS[0], given, WIDE).features([candidate_text(given[0])])
     assert (town[PAGE_USED], town[NAMED_BY_CHAIN] > 0) == (0, True)
 
 
@@ -109,7 +109,7 @@ def test_the_reasoner_reads_only_the_best_chains_and_all_are_cited_from(parts, c
 def test_steps_lead_to_gold_and_then_stop(corpus):
     claim = example(corpus, CLAIMS[0][0], CLAIMS[0][2])
     steps = ranker_steps([claim], WIDE, 0)
-    candidates, _ = Source(claim.claim, corpus, WIDE).features([])
+    candidates, _ = EvidenceSource(claim.claim, corpus, WIDE).features([])
     assert {candidates[n].text for n in steps[0].right} == set(map(candidate_text, claim.gold[0]))
     assert [(step.first, step.right == [-1]) for step in steps[:3]] == [(True, False), (False, False), (False, True)]
 

@@ -6,13 +6,13 @@ import pytest
 
 import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Sentence, SentenceRef, Verdict
+from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier import trainer
 from fv_harness.methods.nli_verifier.config import ClaimsConfig, TuningConfig
-from fv_harness.methods.nli_verifier.examples import Example, LabelledClaims, claim_pair
+from fv_harness.methods.nli_verifier.examples import LabelledClaims, ShownClaim, claim_pair
 from fv_harness.methods.nli_verifier.pipeline import plan
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.training.recipe import load_config
@@ -175,13 +175,13 @@ def test_a_claim_that_is_too_long_is_refused_before_the_search(train, tmp_path, 
 
 
 def passage(page, line):
-    return Passage(Sentence(SentenceRef(page, line), "", f"{page}{line}"), "", f"{page}{line}")
+    return Passage(PageSentence(SentenceRef(page, line), "", f"{page}{line}"), "", f"{page}{line}")
 
 
 def test_the_classifier_is_not_taught_a_verdict_on_text_that_lacks_its_evidence():
     a0, a1, b0, b1 = (passage(page, line) for page in "ab" for line in (0, 1))
     gold = ((a0.sentence, a1.sentence), (b0.sentence, b1.sentence))
-    assert claim_pair(Example("Claim", (Verdict.REFUTES,), gold, (), False), [b1]).first == "b0 b1"
+    assert claim_pair(ShownClaim("Claim", (Verdict.REFUTES,), gold, (), False), [b1]).first == "b0 b1"
 
 
 def test_a_page_needs_one_threshold_for_a_verdict_and_its_further_sentences_the_other():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from fv_harness.prompts.answer import Answer, Step
 from fv_harness.training.teachers.base import Attempt, Compression, DecomposedStep, Decomposition, FactLabel, Thinking
@@ -13,7 +13,7 @@ from fv_harness.training.teachers.extractive import clauses, queries
 from fv_harness.training.teachers.loading import load_teacher
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 CLAIM = "The town of Alderby doubled its spending on parks last year."
 EVIDENCE = ("We did not answer our letter", "The accounts show that spending on parks fell.")
 THINKING = Thinking(CLAIM, EVIDENCE, (f"The mayor said: {CLAIM}", "Spending on parks fell."))
@@ -66,7 +66,9 @@ def test_the_judge_marks_repeats_and_wrong_labels_and_leaves_out_what_it_cannot_
 
 def test_reasoning_that_nli_cannot_follow_favours_no_verdict(config, tmp_path):
     unsure = load_teacher(replace(config, nli=save_tiny_nli(tmp_path, (0.05, 0.05, 0.9))))
-    marks = unsure.judge([Attempt(CLAIM, EVIDENCE, Answer((Step("Spending fell."),), (), each)) for each in Verdict])
+    marks = unsure.judge(
+        [Attempt(CLAIM, EVIDENCE, Answer((Step("Spending fell."),), (), each)) for each in THREE_VERDICTS]
+    )
     assert [mark.logic for mark in marks] == pytest.approx([1 + 4 * 0.95] * 3)
 
 

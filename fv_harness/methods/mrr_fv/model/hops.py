@@ -6,8 +6,8 @@ from typing import Any
 
 from fv_harness.methods.mrr_fv.model.compressor import Compressor, concatenate
 from fv_harness.methods.mrr_fv.model.nan_check import checked
-from fv_harness.methods.mrr_fv.model.pools import Source
-from fv_harness.methods.mrr_fv.model.retriever import Retriever
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
+from fv_harness.methods.mrr_fv.model.retriever import HopRetriever
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.chain.beam import Chain, Choices, search_chains
 from fv_harness.retrieval.chain.pool import Candidate
@@ -18,7 +18,7 @@ class ChainSearch:
     """The steps of one hop, which inference and training share. `chains` are the sentences found so far."""
 
     compressor: Compressor | None
-    retriever: Retriever
+    retriever: HopRetriever
     settings: Settings
 
     def queries(self, claims: Sequence[str], chains: Sequence[Sequence[str]]) -> list[str]:
@@ -31,7 +31,7 @@ class ChainSearch:
         return [later.get(n) or claim for n, claim in enumerate(claims)]
 
     def candidates(
-        self, encoded: Any, queries: Sequence[str], sources: Sequence[Source], chains: Sequence[Sequence[str]]
+        self, encoded: Any, queries: Sequence[str], sources: Sequence[EvidenceSource], chains: Sequence[Sequence[str]]
     ) -> list[list[Candidate]]:
         """The retriever's proposals and BM25's best, taking turns, without what the chain already holds."""
         pools = [source.pool(query) for source, query in zip(sources, queries, strict=True)]
@@ -47,7 +47,7 @@ class ChainSearch:
             merged.append([by_text[text] for text in dict.fromkeys(text for _, text in turns)])
         return merged
 
-    def choices(self, sources: Sequence[Source], chains: Sequence[Sequence[str]], hop: int) -> list[Choices]:
+    def choices(self, sources: Sequence[EvidenceSource], chains: Sequence[Sequence[str]], hop: int) -> list[Choices]:
         """The next step of chains that have `hop` sentences. A claim's chains come best first."""
         queries = self.queries([source.claim for source in sources], chains)
         encoded = self.retriever.encode(queries)
@@ -56,7 +56,7 @@ class ChainSearch:
         log_probs = [checked(each).tolist() for each in scored]
         return [Choices(*each) for each in zip(queries, candidates, log_probs, strict=True)]
 
-    def search(self, sources: Sequence[Source]) -> list[list[Chain]]:
+    def search(self, sources: Sequence[EvidenceSource]) -> list[list[Chain]]:
         """Each claim's chains, best first; none if its pool is empty."""
         settings = self.settings
         return search_chains(

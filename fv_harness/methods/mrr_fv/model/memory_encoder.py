@@ -29,7 +29,7 @@ class Reading(NamedTuple):
 
     Attributes:
         embedding: [n, width]
-        logits: [n, 3], in the order of `Verdict`.
+        logits: [n, 3], in the order of `THREE_VERDICTS`.
         memory: [n, memory tokens, width], the write memory.
     """
 

@@ -18,7 +18,14 @@ from transformers.utils import cached_file
 
 from fv_harness._util.files import write_text
 from fv_harness._util.remote_code import export_code, flat_name
-from fv_harness.claims import THREE_LABELS, TWO_LABELS, Sentence, Verdict, likeliest_verdict
+from fv_harness.claims import (
+    THREE_LABELS,
+    THREE_VERDICTS,
+    TWO_LABELS,
+    PageSentence,
+    likeliest_verdict,
+    sentence_fields,
+)
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.model.compressor import Compressor
@@ -27,16 +34,16 @@ from fv_harness.methods.mrr_fv.model.graph import HopGraphLayer
 from fv_harness.methods.mrr_fv.model.hops import ChainSearch
 from fv_harness.methods.mrr_fv.model.memory_encoder import MemoryEncoder
 from fv_harness.methods.mrr_fv.model.nan_check import checked
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.ranked_hops import RankedChainSearch
 from fv_harness.methods.mrr_fv.model.reasoner import Reasoner
-from fv_harness.methods.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, Retriever
+from fv_harness.methods.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, HopRetriever
 from fv_harness.methods.mrr_fv.model.settings import read_settings
 from fv_harness.models.training_record import TRAINING_FILE
 from fv_harness.retrieval.chain.beam import Chain, cited
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.chain.ranker import Ranker
-from fv_harness.verifiers.inputs import read_verify_input, sentence_fields
+from fv_harness.verifiers.inputs import read_verify_input
 
 T = TypeVar("T")
 
@@ -83,7 +90,7 @@ class MrrFvModel(PreTrainedModel):
             else None
         )
         kind = GenerativeRetriever if settings.generative_retriever else DenseRetriever
-        self.retriever: Retriever = kind(config.retriever, self.tokenizers["retriever"], settings)
+        self.retriever: HopRetriever = kind(config.retriever, self.tokenizers["retriever"], settings)
         self.ranker = Ranker() if settings.has_ranker else None
         self.reasoner = Reasoner(config.reasoner, self.tokenizers["reasoner"], settings)
         self.post_init()
@@ -93,7 +100,7 @@ class MrrFvModel(PreTrainedModel):
     def _init_weights(self, module: nn.Module) -> None:
         """Runs on a module after its children, and never on the pretrained parts."""
         super()._init_weights(module)
-        if isinstance(module, Retriever):
+        if isinstance(module, HopRetriever):
             for name, weights in module.named_parameters():
                 if not name.startswith("backbone."):
                     initialization.zeros_(weights)
@@ -153,13 +160,13 @@ class MrrFvModel(PreTrainedModel):
         texts = [clean(claim) for claim in given.claims]
         for text in texts:
             self.reasoner.encoder.check_claim(text)
-        searched: Corpus | list[Sentence] = [] if corpus is None else Corpus(corpus)
-        spaces: Sequence[Corpus | list[Sentence]] = given.evidence or [searched] * len(texts)
+        searched: Corpus | list[PageSentence] = [] if corpus is None else Corpus(corpus)
+        spaces: Sequence[Corpus | list[PageSentence]] = given.evidence or [searched] * len(texts)
         problems, results, was_training = list(zip(texts, spaces, strict=True)), [], self.training
         self.eval()
         try:
             for first in range(0, len(problems), batch_size):
-                sources = [Source(*each, self.settings) for each in problems[first : first + batch_size]]
+                sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
                 results += self._verify(sources, two_way)
         finally:
             self.train(was_training)
@@ -172,13 +179,13 @@ class MrrFvModel(PreTrainedModel):
         by_hop: torch.Tensor = self.reasoner(claims, [[chain.texts for chain in beam] for beam in read], scores)
         return by_hop[:, -1]
 
-    def _verify(self, sources: list[Source], two_way: bool) -> list[dict[str, Any]]:
+    def _verify(self, sources: list[EvidenceSource], two_way: bool) -> list[dict[str, Any]]:
         beams = self.chain_search.search(sources)
         probabilities = checked(self.reason([source.claim for source in sources], beams).exp())
         return [self._result(beam, row, two_way) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
 
     def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:
-        probabilities = dict(zip(Verdict, row, strict=True))
+        probabilities = dict(zip(THREE_VERDICTS, row, strict=True))
         verdict = likeliest_verdict(probabilities, TWO_LABELS if two_way else THREE_LABELS)
         hops = chains[0].hops if chains else ()
         return {

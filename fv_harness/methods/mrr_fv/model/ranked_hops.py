@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fv_harness.methods.mrr_fv.model.hops import ChainSearch
 from fv_harness.methods.mrr_fv.model.nan_check import checked
-from fv_harness.methods.mrr_fv.model.pools import Source
+from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.retrieval.chain.beam import Choices
 from fv_harness.retrieval.chain.ranker import Ranker
 
@@ -17,16 +17,16 @@ class RankedChainSearch(ChainSearch):
 
     ranker: Ranker
 
-    def choices(self, sources: Sequence[Source], chains: Sequence[Sequence[str]], hop: int) -> list[Choices]:
+    def choices(self, sources: Sequence[EvidenceSource], chains: Sequence[Sequence[str]], hop: int) -> list[Choices]:
         """The search is for a claim's first chain that is likelier to go on than to stop, or has run out of pool."""
-        leaders: dict[Source, Sequence[str]] = {}
+        leaders: dict[EvidenceSource, Sequence[str]] = {}
         if self.settings.beams:
             for source, chain, ranked in zip(sources, chains, self._rank(sources, chains, {}), strict=True):
                 if ranked.log_probs[-1] < math.log(0.5) or not ranked.candidates:
                     leaders.setdefault(source, chain)
         return self._rank(sources, chains, self._search(leaders) if leaders else {})
 
-    def _search(self, leaders: dict[Source, Sequence[str]]) -> dict[Source, str]:
+    def _search(self, leaders: dict[EvidenceSource, Sequence[str]]) -> dict[EvidenceSource, str]:
         """Adds the retriever's proposals to each source's pool, and returns the queries."""
         written = self.queries([source.claim for source in leaders], list(leaders.values()))
         queries = dict(zip(leaders, written, strict=True))
@@ -38,7 +38,7 @@ class RankedChainSearch(ChainSearch):
         return queries
 
     def _rank(
-        self, sources: Sequence[Source], chains: Sequence[Sequence[str]], queries: dict[Source, str]
+        self, sources: Sequence[EvidenceSource], chains: Sequence[Sequence[str]], queries: dict[EvidenceSource, str]
     ) -> list[Choices]:
         options = [source.features(chain) for source, chain in zip(sources, chains, strict=True)]
         biases = [self.settings.stop_bias if chain else -math.inf for chain in chains]

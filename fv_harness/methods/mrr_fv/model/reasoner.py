@@ -10,13 +10,13 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch_geometric.nn import global_add_pool
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.methods.mrr_fv.model.graph import Graphs, HopGraphLayer
 from fv_harness.methods.mrr_fv.model.memory_encoder import MemoryEncoder
 from fv_harness.methods.mrr_fv.model.packed_bart import indices
 from fv_harness.methods.mrr_fv.model.settings import Settings
 
-# The verdict's probabilities, in the order of `Verdict`, where there is no evidence.
+# The verdict's probabilities, in the order of `THREE_VERDICTS`, where there is no evidence.
 _WITHOUT_EVIDENCE = (0.01, 0.01, 0.98)
 
 
@@ -68,7 +68,7 @@ class Reasoner(nn.Module):
         if settings.inter_sentence:
             self.graph = HopGraphLayer(size, settings.graph_heads, settings.max_hops, settings.latent_threshold)
         self.fusion = nn.Linear(settings.max_hops * size, size)
-        self.verdict = nn.Linear(size, len(Verdict))
+        self.verdict = nn.Linear(size, len(THREE_VERDICTS))
 
     def forward(
         self, claims: Sequence[str], chains: Sequence[Sequence[Sequence[str]]], scores: Sequence[Tensor]

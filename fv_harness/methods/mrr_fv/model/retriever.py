@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, BartForConditionalGeneration
 
-from fv_harness.claims import Sentence
+from fv_harness.claims import PageSentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.methods.mrr_fv.model.codec import Codec, plain_tokenizer
 from fv_harness.methods.mrr_fv.model.nan_check import checked
@@ -28,7 +28,7 @@ from fv_harness.methods.mrr_fv.model.trie import Trie, trie_of
 from fv_harness.methods.mrr_fv.model.trie_store import corpus_trie
 from fv_harness.retrieval.chain.pool import Candidate, candidate_text, clean
 
-Pool = Corpus | Sequence[Sentence]
+Pool = Corpus | Sequence[PageSentence]
 
 # Where the learned weights of a score's terms start.
 _TITLE_WEIGHT = 0.3
@@ -39,7 +39,7 @@ _CPU_TOKENS_A_PASS = 1024
 _GPU_TOKENS_A_PASS = 16_384
 
 
-class Retriever(nn.Module):
+class HopRetriever(nn.Module):
     """What both retrievers share: the stop, and the prior on BM25's rank.
 
     Attributes:
@@ -57,11 +57,11 @@ class Retriever(nn.Module):
         """What `propose` and `log_probs` need to know of the queries."""
         raise NotImplementedError
 
-    def propose(self, encoded: Any, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[Sentence]]:
+    def propose(self, encoded: Any, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[PageSentence]]:
         """For each query, the sentences of its pool that spell the best `width` strings, best first."""
         raise NotImplementedError
 
-    def scores(self, encoded: Any, sentences: Sequence[Sequence[Sentence]]) -> tuple[Tensor, Tensor]:
+    def scores(self, encoded: Any, sentences: Sequence[Sequence[PageSentence]]) -> tuple[Tensor, Tensor]:
         """The scores of each query's sentences in one flat tensor, and the queries' states [queries, width]."""
         raise NotImplementedError
 
@@ -80,7 +80,7 @@ class Retriever(nn.Module):
         ]
 
 
-class GenerativeRetriever(Retriever):
+class GenerativeRetriever(HopRetriever):
     """BART generates a sentence's first tokens under a trie, then reads all candidates in one pass."""
 
     def __init__(self, config: Any, tokenizer: Tokenizer, settings: Settings) -> None:
@@ -93,13 +93,13 @@ class GenerativeRetriever(Retriever):
     def encode(self, queries: Sequence[str]) -> Encoded:
         return encode(self.backbone, [self.codec.encode(query) for query in queries])
 
-    def tokens(self, sentence: Sentence, text_tokens: int | None = None) -> list[int]:
+    def tokens(self, sentence: PageSentence, text_tokens: int | None = None) -> list[int]:
         """The sentence as the decoder generates it: whole, or up to `text_tokens` tokens after its title."""
         title = clean(sentence.title)
         end = None if text_tokens is None else self.codec.heading_length(title) + text_tokens
         return self.codec.sentence(title, clean(sentence.text))[:end]
 
-    def propose(self, encoded: Encoded, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[Sentence]]:
+    def propose(self, encoded: Encoded, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[PageSentence]]:
         tries = [self._trie(pool) for pool in pools]
         found = TrieSearch(self.backbone, encoded, tries, widths, self.codec.separator).run()
         return [
@@ -120,7 +120,7 @@ class GenerativeRetriever(Retriever):
             self._tries[key] = corpus_trie(pool, self.codec)
         return self._tries[key]
 
-    def scores(self, encoded: Encoded, sentences: Sequence[Sequence[Sentence]]) -> tuple[Tensor, Tensor]:
+    def scores(self, encoded: Encoded, sentences: Sequence[Sequence[PageSentence]]) -> tuple[Tensor, Tensor]:
         targets = [[self.tokens(each, self.settings.read_tokens or None) for each in group] for group in sentences]
         budget = _CPU_TOKENS_A_PASS if encoded.states.is_cpu else _GPU_TOKENS_A_PASS
         spans = _spans([sum(map(len, group)) for group in targets], budget)
@@ -130,7 +130,7 @@ class GenerativeRetriever(Retriever):
         return torch.cat(scores), torch.cat(states)
 
     def _read(
-        self, encoded: Encoded, sentences: Sequence[Sequence[Sentence]], targets: list[list[list[int]]]
+        self, encoded: Encoded, sentences: Sequence[Sequence[PageSentence]], targets: list[list[list[int]]]
     ) -> tuple[Tensor, Tensor]:
         states, rows, roots = teacher_force(self.backbone, encoded, targets)
         flat = [target for group in targets for target in group]
@@ -147,7 +147,7 @@ class GenerativeRetriever(Retriever):
             )
         return scores, states[indices(roots, states)]
 
-    def _overlap(self, encoded: Encoded, sentences: Sequence[Sequence[Sentence]]) -> Tensor:
+    def _overlap(self, encoded: Encoded, sentences: Sequence[Sequence[PageSentence]]) -> Tensor:
         """The weighted share of its query's tokens that each whole sentence holds, less a half."""
         learned = functional.softplus(self.term_weight(encoded.states)[..., 0].float())
         shares = []
@@ -162,7 +162,7 @@ class GenerativeRetriever(Retriever):
         return torch.cat(shares) - 0.5
 
 
-class DenseRetriever(Retriever):
+class DenseRetriever(HopRetriever):
     """The ablation: a sentence-transformers encoder, mean-pooled, ranks the pool by cosine."""
 
     def __init__(self, config: Any, tokenizer: Tokenizer, settings: Settings) -> None:
@@ -181,7 +181,7 @@ class DenseRetriever(Retriever):
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     @torch.no_grad()
-    def propose(self, encoded: Tensor, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[Sentence]]:
+    def propose(self, encoded: Tensor, pools: Sequence[Pool], widths: Sequence[int]) -> list[list[PageSentence]]:
         proposed = []
         for query, pool, width in zip(encoded, pools, widths, strict=True):
             assert not isinstance(pool, Corpus), "the settings allow only pool=bm25"
@@ -191,11 +191,11 @@ class DenseRetriever(Retriever):
             proposed.append([sentence for sentence in ranked if candidate_text(sentence) in best])
         return proposed
 
-    def scores(self, encoded: Tensor, sentences: Sequence[Sequence[Sentence]]) -> tuple[Tensor, Tensor]:
+    def scores(self, encoded: Tensor, sentences: Sequence[Sequence[PageSentence]]) -> tuple[Tensor, Tensor]:
         cosines = torch.cat([self._cosines(query, group) for query, group in zip(encoded, sentences, strict=True)])
         return _COSINE_WEIGHT * self.log_weights[1].float().exp() * (cosines - 0.5), encoded
 
-    def _cosines(self, query: Tensor, sentences: Sequence[Sentence]) -> Tensor:
+    def _cosines(self, query: Tensor, sentences: Sequence[PageSentence]) -> Tensor:
         vectors = self.encode([candidate_text(sentence) for sentence in sentences])
         return functional.cosine_similarity(vectors.float(), query.float()[None])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pydantic.dataclasses import dataclass
 
-from fv_harness.claims import Sentence, SentenceRef, Verdict
+from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.methods.tfv_rl.data.filters import Split, TrainingRecord
 from fv_harness.methods.tfv_rl.later import later
@@ -110,7 +110,7 @@ def build_example(
         # If every sentence shown were cited, the model would learn to cite them all.
         wanted = (config.sentences + 1) // 2
         lines = sorted([*relied_on[:wanted], *others, *relied_on[wanted:]][: config.sentences])
-    shown = [Sentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
+    shown = [PageSentence(SentenceRef(record.id, line), "", record.evidence[line]) for line in lines]
     prompt = build_prompt(record.claim, shown, speaker=record.speaker, half_true=half_true, budget=config.budget)
     numbers = {sentence.ref.line: number for number, sentence in enumerate(prompt.evidence, 1)}
     steps = tuple(Step(step.text, step.verdict) for step in decomposition.steps)

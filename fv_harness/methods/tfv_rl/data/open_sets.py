@@ -16,7 +16,7 @@ from fv_harness.benchmarks.averitec import Averitec
 from fv_harness.benchmarks.base import Benchmark, whole_gold_sets
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors
-from fv_harness.claims import Claim, Sentence, Verdict, one_line
+from fv_harness.claims import Claim, PageSentence, Verdict, one_line
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import DatasetConfig
 from fv_harness.methods.tfv_rl.data.article_files import read_articles
@@ -86,7 +86,7 @@ def _benchmark_articles(benchmark: Benchmark, config: DatasetConfig) -> list[Art
     """
     split = benchmark.load_split("train")
     read = benchmark.document_reader(split)
-    show: Callable[[Claim], list[Sentence]] = partial(documents, read=read)
+    show: Callable[[Claim], list[PageSentence]] = partial(documents, read=read)
     if not benchmark.has_documents:
         bm25 = open_retriever("bm25", benchmark.corpus())
         show = partial(gold_among_distractors, retriever=bm25, count=config.sentences)

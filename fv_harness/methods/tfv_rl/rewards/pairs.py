@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import PairsConfig
 from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward
@@ -19,7 +19,7 @@ _STRONG_SKEW = 2
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledAnswer:
     """One sampled answer to the example `id`."""
 
     id: str
@@ -38,7 +38,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Pair:
+class PreferencePair:
     """A row of TRL's preference format, and by how much the chosen answer's reward is higher."""
 
     prompt: str
@@ -60,12 +60,12 @@ def spread(rewards: Iterable[Reward]) -> dict[str, dict[str, float]]:
 
 def build_pairs(
     scored: Sequence[Scored], prompts: Mapping[str, str], config: PairsConfig
-) -> tuple[list[Pair], dict[str, Any]]:
+) -> tuple[list[PreferencePair], dict[str, Any]]:
     """Every chosen answer with every rejected answer to the same claim, and the yield."""
     by_claim: dict[str, dict[str, Scored]] = defaultdict(dict)
     for answer in scored:
         by_claim[answer.id].setdefault(answer.text, answer)
-    pairs: list[Pair] = []
+    pairs: list[PreferencePair] = []
     counts = dict.fromkeys(("chosen", "rejected", "over_max_per_claim"), 0)
     for claim, distinct in by_claim.items():
         if claim not in prompts:
@@ -73,7 +73,7 @@ def build_pairs(
         chosen = _chosen(list(distinct.values()), config)
         rejected = [answer for answer in distinct.values() if answer not in chosen]
         found = [
-            Pair(prompts[claim], good.text, bad.text, claim, good.reward.total - bad.reward.total)
+            PreferencePair(prompts[claim], good.text, bad.text, claim, good.reward.total - bad.reward.total)
             for good in chosen
             for bad in rejected
         ]
@@ -89,12 +89,12 @@ def build_pairs(
 
 
 def count_by_label(
-    scored: Sequence[Scored], pairs: Sequence[Pair], labels: Mapping[str, Verdict]
+    scored: Sequence[Scored], pairs: Sequence[PreferencePair], labels: Mapping[str, Verdict]
 ) -> dict[str, dict[str, int]]:
     """Claims and pairs by gold label. Warns if one label's claims yield far more pairs than another's."""
     claims = Counter(labels[key] for key in {answer.id for answer in scored})
     paired = Counter(labels[pair.id] for pair in pairs)
-    rates = {label: paired[label] / claims[label] for label in Verdict if claims[label]}
+    rates = {label: paired[label] / claims[label] for label in THREE_VERDICTS if claims[label]}
     if max(rates.values()) > _STRONG_SKEW * min(rates.values()):
         logger.warning(
             "The pairs a claim differ much by label (%s), and DPO will favour the verdict that has most. "

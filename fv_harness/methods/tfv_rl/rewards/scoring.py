@@ -6,7 +6,7 @@ from dataclasses import replace
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner
-from fv_harness.methods.tfv_rl.rewards.pairs import Sample, Scored
+from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, Scored
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder, was_judged
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.training.failures import Tolerance
@@ -37,7 +37,7 @@ def load_rewarder(config: TfvRlConfig, examples: Sequence[Example]) -> Rewarder:
 
 
 def score_samples(
-    config: TfvRlConfig, rewarder: Rewarder, samples: Sequence[Sample]
+    config: TfvRlConfig, rewarder: Rewarder, samples: Sequence[SampledAnswer]
 ) -> tuple[list[Scored], dict[str, int]]:
     """The samples that could be scored, and why the others could not."""
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}

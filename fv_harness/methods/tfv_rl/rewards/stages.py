@@ -5,7 +5,7 @@ from statistics import fmean
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner
-from fv_harness.methods.tfv_rl.rewards.pairs import Sample, Scored, build_pairs, count_by_label, spread
+from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, Scored, build_pairs, count_by_label, spread
 from fv_harness.methods.tfv_rl.rewards.rewarder import judged_marks
 from fv_harness.methods.tfv_rl.rewards.scoring import judge_version, load_judges, load_rewarder, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
@@ -22,7 +22,7 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
     examples = {example.id: example for example in files.read_examples("train")}
     wrong = {
         sample.id: sample.text
-        for sample in read_rows(files.samples, Sample)
+        for sample in read_rows(files.samples, SampledAnswer)
         if sample.id in examples and not examples[sample.id].is_answered_by(sample.text)
     }
     attempts = [
@@ -63,7 +63,7 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
 def score_answers(config: TfvRlConfig, stage: Stage) -> Report:
     """Gives each sample its rewards."""
     files = RunFolder(config)
-    samples = read_rows(files.samples, Sample)
+    samples = read_rows(files.samples, SampledAnswer)
     scored, failed = score_samples(config, load_rewarder(config, files.read_examples("train")), samples)
     write_rows(stage.output, scored)
     judges = [judge.name for judge in load_judges(config)]

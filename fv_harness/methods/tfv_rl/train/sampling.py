@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fv_harness.methods.tfv_rl.config import RewardsConfig, TfvRlConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
-from fv_harness.methods.tfv_rl.rewards.pairs import Sample, spread
+from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, spread
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder, reward_settings, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.generation import Decoding, Generated, LocalGenerator, ServerGenerator
@@ -16,14 +16,14 @@ from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import content_hash, resumable, write_rows
 
 
-def _unanswered(samples: Sequence[Sample], examples: Sequence[Example]) -> int:
+def _unanswered(samples: Sequence[SampledAnswer], examples: Sequence[Example]) -> int:
     claims = {example.id: example.claim for example in examples}
     return sum(parse_answer(sample.text, claims[sample.id]).verdict is None for sample in samples)
 
 
 def _answer(
     config: TfvRlConfig, examples: Sequence[Example], generator: LocalGenerator | ServerGenerator, identity: object
-) -> tuple[list[Sample], dict[str, int]]:
+) -> tuple[list[SampledAnswer], dict[str, int]]:
     """The generator's answers, and its failures."""
     results, failed = resumable(
         RunFolder(config).journal("answers"),
@@ -35,7 +35,7 @@ def _answer(
         tolerance=Tolerance("Sampling", config.max_failures),
     )
     samples = [
-        Sample(example.id, answer.text, answer.cut_off)
+        SampledAnswer(example.id, answer.text, answer.cut_off)
         for example, answers in zip(examples, results, strict=True)
         if not isinstance(answers, Failure)
         for answer in answers

@@ -17,7 +17,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import LoraSettings, SftConfig, TfvRlConfig, TrainConfig
 from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from fv_harness.methods.tfv_rl.rewards.pairs import Pair
+from fv_harness.methods.tfv_rl.rewards.pairs import PreferencePair
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder
 from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
@@ -69,7 +69,7 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
 def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
     """Goes on training the SFT adapter; a frozen copy of it is the reference."""
     files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
-    pairs = read_rows(files.pairs, Pair)
+    pairs = read_rows(files.pairs, PreferencePair)
     tokenizer = load_tokenizer(config.model)
     model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
     rows = [{"prompt": pair.prompt, "chosen": pair.chosen, "rejected": pair.rejected} for pair in pairs]

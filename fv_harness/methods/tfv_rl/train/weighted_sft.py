@@ -8,11 +8,11 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from trl import SFTTrainer
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.methods.tfv_rl.config import SftConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 
-_NAMES = "|".join(Verdict)
+_NAMES = "|".join(THREE_VERDICTS)
 _LABEL = re.compile(rf"(?<= \[)(?:{_NAMES})(?=\]$)|(?<=^Verdict: )(?:{_NAMES})$", re.MULTILINE)
 
 

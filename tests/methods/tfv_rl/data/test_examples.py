@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.methods.tfv_rl.data.examples import build_example, decompose
 from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
@@ -14,7 +14,7 @@ from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, material, obliging, openai_server
 from tests.support.scripted import load_task
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 RECORD = TrainingRecord("a", "Parks doubled.", R, tuple(f"Fact {n}." for n in range(8)), ("They fell.",), "false")
 STEPS = Decomposition(
     ("Parks exist.", "They doubled."),

@@ -5,7 +5,7 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.evidence import gold_among_distractors
-from fv_harness.claims import Verdict, letters_and_digits
+from fv_harness.claims import THREE_VERDICTS, letters_and_digits
 from fv_harness.methods.tfv_rl.config import DatasetConfig, FilterConfig
 from fv_harness.methods.tfv_rl.data.filters import evaluation_statements, filter_articles
 from fv_harness.methods.tfv_rl.data.open_sets import dataset_source, read_averitec, read_dataset
@@ -30,7 +30,7 @@ def test_a_benchmarks_record_is_asked_as_its_task_asks_it_and_cites_its_gold(mix
     fever = BENCHMARKS["fever"]
     claims, bm25 = fever.load_split("train").claims, open_retriever("bm25", fever.corpus())
     examples = [row for row in read_jsonl(mixed.output / "examples.jsonl") if row.get("dataset") == "fever"]
-    assert {example["label"] for example in examples} == set(Verdict)
+    assert {example["label"] for example in examples} == set(THREE_VERDICTS)
     for example in examples:
         # FEVER repeats some claims under other ids.
         showings = [(each, gold_among_distractors(each, bm25, 3)) for each in claims if each.text == example["claim"]]
@@ -79,5 +79,5 @@ def test_sources_mix_and_each_is_balanced(real_data):
     records, dropped, _ = filter_articles(articles, FilterConfig(balance=True, max_records=24), {}, 0)
     counts = Counter((record.dataset, record.label) for record in records)
     assert len(counts) == 6
-    assert all(len({counts[name, verdict] for verdict in Verdict}) == 1 for name in ("fin_fact", "scifact"))
+    assert all(len({counts[name, verdict] for verdict in THREE_VERDICTS}) == 1 for name in ("fin_fact", "scifact"))
     assert len(records) + sum(dropped.values()) == len(articles)

@@ -3,7 +3,7 @@ import pytest
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import PairsConfig
-from fv_harness.methods.tfv_rl.rewards.pairs import Pair, Scored, build_pairs, count_by_label, spread
+from fv_harness.methods.tfv_rl.rewards.pairs import PreferencePair, Scored, build_pairs, count_by_label, spread
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward
 
 
@@ -60,6 +60,6 @@ def test_a_rewards_spread_leaves_out_the_answers_that_lack_it():
 def test_pairs_are_counted_by_label_with_a_warning_if_one_yields_over_twice_as_many(caplog, count, warned):
     labels = {"a": Verdict.REFUTES, "b": Verdict.REFUTES, "c": Verdict.NOT_ENOUGH_INFO, "unsampled": Verdict.SUPPORTS}
     answers = [answer for claim in "abc" for answer in scored(0.9, 0, claim=claim)]
-    table = count_by_label(answers, [Pair("", "", "", claim) for claim in "aa" + "c" * count], labels)
+    table = count_by_label(answers, [PreferencePair("", "", "", claim) for claim in "aa" + "c" * count], labels)
     assert table == {"REFUTES": {"claims": 2, "pairs": 2}, "NOT ENOUGH INFO": {"claims": 1, "pairs": count}}
     assert ("REFUTES 1.00, NOT ENOUGH INFO" in caplog.text) == warned

@@ -5,7 +5,7 @@ from math import exp
 import numpy as np
 import pytest
 
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS
 from fv_harness.methods.tfv_rl.config import RewardsConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner, mean_marks
@@ -20,7 +20,7 @@ from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
 from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, openai_server
 
-S, R, N = Verdict
+S, R, N = THREE_VERDICTS
 X, Y, Z = np.eye(3)
 HUMAN = (Step("Spending on parks fell last year", R), Step("An auditor has checked the figures", N))
 OTHER = (Step("We did not answer our letter", N), Step("Dunmere doubled its buses a little", S))
