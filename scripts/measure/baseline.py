@@ -33,7 +33,7 @@ class Baseline:
     def __init__(self, pretrained: str, cite: int = 5, dtype: str = "float32") -> None:
         self._classifier, self._cite = NliClassifier(pretrained, dtype=dtype), cite
 
-    def verify(self, claims: list[str], evidence: list[list[dict[str, Any]]] | None) -> list[dict[str, Any]]:
+    def verify(self, claims: list[str], evidence: list[list[Sentence]] | None) -> list[dict[str, Any]]:
         lists, classifier = evidence or [[] for _ in claims], self._classifier
         texts = [" ".join(f"{s['title']}: {s['text']}" if s["title"] else s["text"] for s in each) for each in lists]
         pairs = list(zip(texts, claims, strict=True))

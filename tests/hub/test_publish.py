@@ -212,7 +212,7 @@ def test_a_mistake_in_the_command_is_named(hub, capsys, arguments, cause):
     ("name", "text", "cause"),
     [
         ("model.safetensors", None, "lacks the weights"),
-        ("prompting.py", None, "lacks prompting.py"),
+        ("prompts_prompt.py", None, "lacks prompts_prompt.py"),
         ("config.json", "{}", "auto_map"),
         ("training.json", '{"format": 2}', "format"),
     ],

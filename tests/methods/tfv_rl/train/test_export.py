@@ -66,7 +66,11 @@ def test_fv_verify_takes_the_checkpoint(trained, model, capsys):
 
 def test_an_answer_to_another_claim_is_no_verdict(model, monkeypatch):
     text = "Claim: Oaks bear cones.\nAnswer:\n1. No. [REFUTES]\nVerdict: REFUTES"
-    monkeypatch.setattr(inspect.getmodule(type(model)), "_answer", lambda *call: [text] * len(call[2]))
+    monkeypatch.setattr(
+        inspect.getmodule(inspect.getmodule(type(model)).verify_by_prompt),
+        "_answer",
+        lambda *call: [text] * len(call[2]),
+    )
     assert [result["verdict"] for result in model.verify([CLAIM, "Oaks bear cones."], batch_size=1)] == [
         None,
         "REFUTES",
