@@ -86,6 +86,7 @@ class Claim:
         group: The part of the file that it belongs to, which is also scored apart.
         cluster: Shared by claims that are not independent, which are resampled together.
         shortcut: What the benchmark's known shortcut answers, without reading the claim.
+        question: What was asked, where the claim is a model's answer.
     """
 
     id: str | int
@@ -98,6 +99,7 @@ class Claim:
     group: str | None = None
     cluster: str | None = None
     shortcut: Verdict | None = None
+    question: str | None = None
 
 
 @dataclass(frozen=True)
