@@ -6,6 +6,8 @@ import hashlib
 import io
 import json
 import os
+import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,9 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from fv_harness.errors import FvError
+
+# Control characters but for the tab and the line feed, and those that reverse the direction of what follows.
+_UNPRINTABLE = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Record(NamedTuple):
@@ -51,6 +56,48 @@ def atomic_path(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder that replaces `path` only if the block succeeds. For one writer at a time.
+
+    A kill at any moment leaves a whole copy. If it falls between two renames, that copy lies
+    beside `path`, and `recover_folder` puts it in place.
+    """
+    recover_folder(path)
+    temporary = _beside(path, "tmp")
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir(parents=True)
+    try:
+        yield temporary
+        temporary.rename(_beside(path, "new"))
+    finally:
+        recover_folder(path)
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def recover_folder(path: Path) -> None:
+    """Ends a replacement that `atomic_folder` began. Call it before asking whether such a folder exists."""
+    target, new, old = path.resolve(), _beside(path, "new"), _beside(path, "old")
+    if target.is_file():
+        raise FvError(f"{path} is a file, where a folder is to be written. Move it, or choose another name.")
+    if new.exists():
+        if target.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            target.rename(old)
+        new.rename(target)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _beside(path: Path, state: str) -> Path:
+    path = path.resolve()
+    return path.parent / f".{path.name}.{state}"
+
+
+def printable(text: str) -> str:
+    """The text with its terminal codes spelled out, such as `\\x1b[2J`. Tabs and line breaks stay."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 import requests
 from filelock import FileLock
+from tenacity import RetryCallState, retry, retry_if_result, stop_after_attempt, wait_exponential
 from tqdm import tqdm
 
 from fv_harness._util.files import cache_dir, sha256
@@ -20,7 +21,7 @@ from fv_harness.errors import FvError, writing
 logger = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = (15, 60)
-_WAITS = (1, 2, 4)
+_ROUNDS = 4
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, HTTPStatus.TOO_MANY_REQUESTS)
 
 Origin = Literal["official", "unofficial", "unchecked", "own"]
@@ -132,27 +133,40 @@ class _DownloadError(Exception):
 
 
 def _download(file: OfficialFile, path: Path) -> None:
-    """Tries each address in turn, in rounds. A round that brings new bytes starts the waits over."""
+    """Tries each address in turn, in rounds. The rounds start over for as long as they bring new bytes."""
     part = path.with_name(f"{file.name}.part")
     failures: dict[str, _DownloadError] = {}
-    urls, waits, most = [file.url, *file.mirrors], list(_WAITS), 0
-    while True:
-        for url in urls:
+
+    def hopeful() -> list[str]:
+        return [url for url in (file.url, *file.mirrors) if url not in failures or failures[url].passing]
+
+    def warn(state: RetryCallState) -> None:
+        logger.warning("%s %s. Trying again in %d s.", hopeful()[0], failures[hopeful()[0]], state.upcoming_sleep)
+
+    @retry(
+        retry=retry_if_result(lambda whole: not whole and bool(hopeful())),
+        stop=stop_after_attempt(_ROUNDS),
+        wait=wait_exponential(),
+        sleep=sleep,
+        before_sleep=warn,
+        retry_error_callback=lambda _state: False,
+    )
+    def received() -> bool:
+        for url in hopeful():
             try:
                 with writing(part):
                     _receive(file, url, part)
+                return True
             except _DownloadError as failure:
                 failures[url] = failure
-            else:
-                part.replace(path)
-                return
-        if _size(part) > most:
-            waits, most = list(_WAITS), _size(part)
-        urls = [url for url in urls if failures[url].passing]
-        if not urls or not waits:
-            break
-        logger.warning("%s %s. Trying again in %s s.", urls[0], failures[urls[0]], waits[0])
-        sleep(waits.pop(0))
+        return False
+
+    most = -1
+    while hopeful() and _size(part) > most:
+        most = _size(part)
+        if received():
+            part.replace(path)
+            return
     reasons = "; ".join(f"{url} {failure}" for url, failure in failures.items())
     again = "run again to resume" if file.sha256 and _size(part) else "run again"
     raise FvError(
