@@ -6,7 +6,6 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from fv_harness.models.pretrained import public_name
-from fv_harness.models.training_record import TRAINING_FORMAT
 
 _PRIVATE = ("output", "sources", "cache", "site", "user_agent", "api_key_env", "hub_token")
 _PRIVATE_ENDINGS = ("_dir", "_path", "_url", "_host")
@@ -17,7 +16,7 @@ def training_record(
 ) -> dict[str, Any]:
     """The record, with no path, address or key in it. `data` holds `data_entry`s."""
     return {
-        "format": TRAINING_FORMAT,
+        "format": 1,
         "method": method,
         "base_models": list(dict.fromkeys(map(public_name, base_models))),
         "data": data,

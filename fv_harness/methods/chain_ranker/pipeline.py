@@ -18,7 +18,7 @@ from fv_harness._util.files import write_text
 from fv_harness.claims import Claim
 from fv_harness.errors import FvError
 from fv_harness.methods.chain_ranker.steps import RankingStep, ranking_steps, step_losses
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.retrieval.chain.model import ChainRanker, ChainSettings
 from fv_harness.retrieval.chain.page_features import PagePool
 from fv_harness.retrieval.chain.ranker import Ranker

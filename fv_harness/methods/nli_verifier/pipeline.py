@@ -27,7 +27,7 @@ from fv_harness.methods.nli_verifier.trainer import train
 from fv_harness.models.cross_encoder import CrossEncoder, load_reranker
 from fv_harness.models.devices import best_device
 from fv_harness.models.nli import NliClassifier
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.retrieval.retriever import named_paths
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.checks import check_disk

@@ -39,7 +39,7 @@ from fv_harness.methods.mrr_fv.model.ranked_hops import RankedChainSearch
 from fv_harness.methods.mrr_fv.model.reasoner import Reasoner
 from fv_harness.methods.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, HopRetriever
 from fv_harness.methods.mrr_fv.model.settings import read_settings
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.retrieval.chain.beam import Chain, cited
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.chain.ranker import Ranker

@@ -10,7 +10,7 @@ from transformers.utils import cached_file
 from fv_harness._util.remote_code import export_code, flat_name
 from fv_harness.claims import THREE_LABELS, Verdict
 from fv_harness.errors import FvError
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.inputs import read_verify_input

@@ -17,7 +17,7 @@ from fv_harness.methods.tfv_rl.rewards.scoring import load_judges
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import check_exportable, load_backbone, load_tokenizer
 from fv_harness.models.pretrained import public_name
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.training.record import data_entry, training_record
 from fv_harness.training.stage import Report, TrackedStage
 from fv_harness.training.storage import atomic_folder
