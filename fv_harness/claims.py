@@ -87,6 +87,7 @@ class Claim:
         cluster: Shared by claims that are not independent, which are resampled together.
         shortcut: What the benchmark's known shortcut answers, without reading the claim.
         question: What was asked, where the claim is a model's answer.
+        is_answer: The text is a model's whole answer, which is supported only if all that it states is.
     """
 
     id: str | int
@@ -100,6 +101,7 @@ class Claim:
     cluster: str | None = None
     shortcut: Verdict | None = None
     question: str | None = None
+    is_answer: bool = False
 
 
 @dataclass(frozen=True)

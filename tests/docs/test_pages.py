@@ -3,24 +3,33 @@
 import json
 import os
 import re
-import sys
+from pathlib import Path
 
 import pytest
 
+from tests.docs.examples import BLOCK, first_example, run_example
 from tests.support.processes import BIN, ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(?:Save\sthis\sas\s`(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w+)\n(?P<code>.*?)```", re.DOTALL)
+WITHOUT_EXAMPLES = ("development", "results", "terms")
 
 
-@pytest.fixture
-def workplace(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "mine", raising=False)
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
-    yield tmp_path
-    sys.modules.pop("mine", None)
+def first_examples():
+    """Today's, and those of the last release's pages that differ from them."""
+    pages = {page.stem: page.read_text() for page in PAGES if page.stem not in WITHOUT_EXAMPLES}
+    for section in Path(__file__).with_name("examples_2c79a60.md").read_text().split("\n## ")[1:]:
+        pages[f"{section.split()[0]} at 2c79a60"] = section
+    examples = {}
+    for name, text in pages.items():
+        examples.setdefault(first_example(text) or name, name)
+    return [pytest.param(example, id=name) for example, name in examples.items()]
+
+
+@pytest.mark.parametrize("example", first_examples())
+def test_a_pages_first_example_runs(example, provide):
+    assert BLOCK.search(example), "the page has no example"
+    provide(example)
+    run_example(example)
 
 
 def test_the_examples_for_your_own_system_run_and_print_what_the_page_shows(workplace, capsys, caplog):
