@@ -1,11 +1,13 @@
-"""The one exception that stands for a user's mistake, and how a program ends on it or on a full disk."""
+"""What stands for a user's mistake or a failed item, and how a program ends on a mistake or on a full disk."""
 
 import errno
 import os
 import re
+import select
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 # Libraries in C, C++ and Rust report a failed write as text, and not as an OSError with a number.
 _NO_ROOM = re.compile(
@@ -14,10 +16,23 @@ _NO_ROOM = re.compile(
     r"|^\d+ requested and \d+ written"  # NumPy
     r"|iostream error|PytorchStreamWriter failed writing|unexpected pos \d+ vs \d+"  # torch
 )
+# As a shell reports a program that SIGPIPE ended: the work was not finished, so a CI job must not pass on it.
+_READER_LEFT = 141
 
 
 class FvError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy."""
+
+
+class RefusedClaimError(FvError):
+    """A working verifier cannot take this claim, such as one that is too long. Other claims may still be asked."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A teacher or server gave no usable answer for one item. It is never a score of zero."""
+
+    reason: str
 
 
 def first_line(error: object) -> str:
@@ -53,11 +68,29 @@ def user_message(error: BaseException) -> str | None:
     return str(error) if isinstance(error, FvError | OSError) else None
 
 
+def _reader_left() -> bool:
+    """Whether the pipe that broke is standard output, as under `| head`. If so, what is left to print is dropped."""
+    try:
+        number = sys.stdout.fileno()
+    except OSError:
+        return False
+    watch = select.poll()
+    watch.register(number, select.POLLERR)
+    if not watch.poll(0):
+        return False
+    os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+    return True
+
+
 def exit_status(program: str, work: Callable[[], int | None], *, resumes: bool = False) -> int:
     """Does a program's work. A user's mistake, a full disk or an interruption ends it with one line."""
     try:
-        return work() or 0
+        status = work() or 0
+        sys.stdout.flush()
+        return status
     except Exception as error:
+        if isinstance(error, BrokenPipeError) and _reader_left():
+            return _READER_LEFT
         if (message := user_message(error)) is None:
             raise
         print(f"{program}: {message}", file=sys.stderr)

@@ -25,7 +25,7 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.verifiers.corpus_evidence import search_evidence
 from fv_harness.verifiers.inputs import read_sentences, read_verify_input
-from fv_harness.verifiers.protocol import Question, Verifier, ask, searches_corpus
+from fv_harness.verifiers.protocol import Question, Verifier, ask, declarations, searches_corpus
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +54,10 @@ def _run(args: argparse.Namespace) -> None:
     closed_book = not corpus and all(question.evidence is None for question in questions)
     if closed_book and not args.model:
         raise FvError(f"There is no evidence to check against. {_SOURCES}.")
-    from fv_harness.verifiers.language_model import LanguageModelVerifier
     from fv_harness.verifiers.loading import identity, load_verifier
 
     verifier = load_verifier(args.model)
-    if closed_book and not isinstance(verifier, LanguageModelVerifier):
+    if closed_book and declarations(verifier).needs_evidence:
         raise FvError(f"{args.model} needs evidence to check against. {_SOURCES}.")
     print(f"Verifier: {identity(verifier).description}" + ", asked closed book" * closed_book, file=sys.stderr)
     if corpus and searches_corpus(verifier):
@@ -85,11 +84,7 @@ def _questions(args: argparse.Namespace) -> list[Question]:
     """The claims, with the evidence of --evidence or else of their table."""
     groups = args.evidence or []
     if args.claim is None and not (args.claims or args.text):
-        # In `--evidence SENTENCE CLAIM`, the flag has taken the claim as well.
-        if sum(map(len, groups)) != len(groups) + 1:
-            raise FvError("There is nothing to check. Give a claim first, --claims FILE or --text FILE.")
-        args.claim = max(groups, key=len).pop()
-        print(f"Claim: {args.claim}", file=sys.stderr)
+        raise FvError("There is nothing to check. Give a claim before --evidence, --claims FILE or --text FILE.")
     if (args.columns or args.labels) and not args.claims:
         raise FvError("--columns and --labels describe the table of --claims. For documents, give them to `fv index`.")
     if args.claims:

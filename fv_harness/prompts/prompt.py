@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from fv_harness._util.relevance import Relevance
 from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict, one_line
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 
 # With a chat template around them, these two fit a window of 2,048 tokens.
 PROMPT_BUDGET = 1600
@@ -37,6 +37,7 @@ _EXAMPLES = (
 )
 
 NO_EVIDENCE = "(none found)"
+_WHOLE_ANSWER = "This claim is a whole text that a model wrote. It is true only if every fact that it states is.\n"
 
 _SHORTEST_LINE = 16
 _LONG_TITLE_WORDS = 8
@@ -74,6 +75,8 @@ def build_prompt(
     evidence: Sequence[PageSentence] | None,
     *,
     speaker: str | None = None,
+    is_answer: bool = False,
+    question: str | None = None,
     verdicts: Collection[Verdict] = THREE_VERDICTS,
     half_true: bool = False,
     multiple_choice: bool = False,
@@ -83,18 +86,21 @@ def build_prompt(
 
     Args:
         evidence: `None` asks closed book.
+        is_answer: Says that the claim is a model's whole answer, to `question` if there is one.
         verdicts: Those to offer.
         half_true: Says that the middle verdict covers half true, as PolitiFact needs.
         multiple_choice: Asks for a letter of `CHOICES` in place of steps.
     """
     statement = f"Claim: {one_line(claim)}\n" + (f"Said by: {one_line(speaker)}\n" if speaker else "")
+    if is_answer:
+        statement = _WHOLE_ANSWER + (f"It replies to: {one_line(question)}\n" if question else "") + statement
     ask = _ask_for_letter if multiple_choice else _ask_for_steps
     meanings = _meanings(evidence is not None, half_true)
-    question = ask(statement, evidence is not None, {each: meanings[each] for each in choices(verdicts).values()})
+    task = ask(statement, evidence is not None, {each: meanings[each] for each in choices(verdicts).values()})
 
     def write(shown: Sequence[PageSentence]) -> str:
         listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
-        return question if evidence is None else f"Evidence:\n{listing}\n\n{question}"
+        return task if evidence is None else f"Evidence:\n{listing}\n\n{task}"
 
     return fit_prompt(claim, evidence or (), write, budget)
 
@@ -112,7 +118,7 @@ def fit_prompt(
         return count_tokens(write([chosen[index] for index in sorted(chosen)]))
 
     if not (chosen := _choose(Relevance(claim, evidence), evidence, size, budget)):
-        raise FvError(
+        raise RefusedClaimError(
             f"The claim {claim[:40]!r} and the instructions alone fill the prompt's budget of {budget} tokens. "
             "Shorten the claim or raise the budget."
         )

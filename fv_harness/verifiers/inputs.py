@@ -1,13 +1,35 @@
-"""What `model.verify` takes and returns, the same for both models."""
+"""What `verify` takes and returns, the same for all our verifiers. This is exported with saved models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
-from fv_harness.claims import PageSentence, SentenceRef
+from fv_harness.claims import PageSentence, Sentence, SentenceRef
 from fv_harness.errors import FvError
 
-_GIVEN_PAGE = "evidence"
+GIVEN_PAGE = "evidence"
+
+# A string, or a mapping with `text` and optionally `title`, `page` and `line`.
+GivenSentence = str | Mapping[str, Any] | PageSentence
+
+
+class Result(TypedDict):
+    """A verifier's answer to one claim.
+
+    Attributes:
+        verdict: SUPPORTS, REFUTES, NOT ENOUGH INFO or, where it is offered, CONFLICTING. `None` is no answer.
+        evidence: The sentences that it relied on, best first.
+        probabilities: By verdict, adding up to 1.
+        page_verdicts: By page, where each page is judged apart.
+        chain: MRR-FV's best chain: sentences, each with its `query` and `probability`.
+    """
+
+    verdict: str | None
+    evidence: NotRequired[list[Sentence]]
+    probabilities: NotRequired[dict[str, float]]
+    page_verdicts: NotRequired[dict[str, str]]
+    reasoning: NotRequired[str]
+    chain: NotRequired[list[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -53,5 +75,5 @@ def _sentence(item: Any, position: int) -> PageSentence:
         raise FvError(f"The evidence {str(item)[:40]!r} is neither text nor a mapping with `text`.")
     if not (line := str(fields.get("line", position))).isdecimal():
         raise FvError(f"The evidence {fields['text'][:40]!r} has the line {line!r}. Give a whole number from 0 up.")
-    ref = SentenceRef(str(fields.get("page", _GIVEN_PAGE)), int(line))
+    ref = SentenceRef(str(fields.get("page", GIVEN_PAGE)), int(line))
     return PageSentence(ref, str(fields.get("title") or ""), fields["text"], bool(fields.get("chosen")))

@@ -11,6 +11,7 @@ from fv_harness.models.pretrained import loading
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.loading import choose_device
 
 
 class LanguageModelVerifier:
@@ -22,12 +23,13 @@ class LanguageModelVerifier:
     """
 
     searches_corpus = False
+    needs_evidence = False
 
     def __init__(
         self,
         name: str,
         *,
-        device: Any,
+        device: Any = None,
         revision: str | None = None,
         dtype: str = "auto",
         max_new_tokens: int = ANSWER_TOKENS,
@@ -36,7 +38,7 @@ class LanguageModelVerifier:
         source = {"revision": revision, "trust_remote_code": False}
         with loading(name):
             self.tokenizer = AutoTokenizer.from_pretrained(name, **source)
-            self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **source).to(device)
+            self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **source).to(choose_device(device))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self._limits = {"max_new_tokens": max_new_tokens, "budget": budget}
 

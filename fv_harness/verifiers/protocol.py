@@ -1,34 +1,97 @@
 """The one way in which any verifier, ours or a user's, is asked about claims."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict, overload
 
 from fv_harness._util.user_code import describe_error
-from fv_harness.claims import PageSentence, Sentence, sentence_fields
+from fv_harness.claims import THREE_LABELS, PageSentence, Sentence, Verdict, sentence_fields
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.retrieval.retriever import CorpusView
+from fv_harness.verifiers.inputs import GivenSentence, Result
 from fv_harness.verifiers.results import CheckedResult, read_result
+
+_BATCH = 16
 
 
 class Verifier(Protocol):
-    """Any object with this method. docs/own-system.md lists the keywords and attributes that it may add."""
+    """Any object with this method. It may also take the keywords of `Offers`, and have those of `Declarations`."""
 
-    def verify(self, claims: list[str], evidence: list[list[Sentence]] | None) -> list[dict[str, Any]]:
-        """A result for each claim. `evidence` is `None` when the claims are asked closed book."""
+    def verify(self, claims: list[str], evidence: list[list[Sentence]] | None, /) -> Iterable[Mapping[str, Any]]:
+        """A `Result` for each claim. `evidence` is `None` when the claims are asked closed book."""
         ...
+
+
+class Offers(TypedDict, total=False):
+    """Every keyword that `verify` gets, if it has a parameter of that name.
+
+    Attributes:
+        corpus: To search in place of `evidence`, which is then `None`. Only where there is a corpus.
+        by_page: Whether each page's own verdict is scored.
+        labels: The benchmark's label for each verdict that it offers.
+        speakers: Who made each claim.
+        whole_answers: Whether the claims are a model's whole answers, which must be supported in every part.
+        questions: What was asked, for each claim that is such an answer.
+        batch_size: The number of claims in this call.
+    """
+
+    corpus: str | os.PathLike[str]
+    by_page: bool
+    labels: Mapping[Verdict, str]
+    speakers: Sequence[str | None]
+    whole_answers: bool
+    questions: Sequence[str | None]
+    batch_size: int
+
+
+class Declarations(NamedTuple):
+    """Every attribute by which a verifier may say how it wants to be asked, and what holds without it.
+
+    Attributes:
+        searches_corpus: Whether it gets the corpus in place of a retriever's sentences. It does if it takes `corpus`.
+        needs_evidence: Whether `fv verify` refuses to ask it closed book.
+        least_batch_size: It gets at least so many claims at a time.
+        identity: An `Identity`, or any plain data that changes when the parts of it that cannot be read do.
+    """
+
+    searches_corpus: bool
+    needs_evidence: bool = True
+    least_batch_size: int = 1
+    identity: object = None
+
+
+class LoadedVerifier(Protocol):
+    """A verifier of ours, which also takes a single claim, and sentences as strings. Each kind takes some offers."""
+
+    @overload
+    def verify(  # type: ignore[overload-overlap]
+        self, claims: str, evidence: str | Sequence[GivenSentence] | None = None, **offers: Any
+    ) -> Result: ...
+
+    @overload
+    def verify(
+        self, claims: Sequence[str], evidence: Sequence[Sequence[GivenSentence]] | None = None, **offers: Any
+    ) -> list[Result]: ...
 
 
 @dataclass(frozen=True)
 class Question:
-    """A claim as a verifier gets it. `id` serves only to name the claim in an error."""
+    """A claim as a verifier gets it. `id` serves only to name the claim in an error.
+
+    Attributes:
+        is_answer: Whether the claim is a model's whole answer.
+        in_reply_to: What that model was asked.
+    """
 
     id: str | int
     claim: str
     evidence: Sequence[PageSentence] | None
     speaker: str | None = None
+    is_answer: bool = False
+    in_reply_to: str | None = None
 
 
 def accepted(function: Callable[..., Any], **offers: Any) -> dict[str, Any]:
@@ -37,9 +100,20 @@ def accepted(function: Callable[..., Any], **offers: Any) -> dict[str, Any]:
     return {name: value for name, value in offers.items() if name in names}
 
 
+def declarations(verifier: Verifier) -> Declarations:
+    """What the verifier declares, with the defaults for the rest."""
+    defaults = Declarations(searches_corpus=bool(accepted(verifier.verify, corpus=None)))
+    return Declarations(**{name: getattr(verifier, name, value) for name, value in defaults._asdict().items()})
+
+
 def searches_corpus(verifier: Verifier) -> bool:
     """Whether it wants the corpus in place of a retriever's sentences."""
-    return bool(getattr(verifier, "searches_corpus", accepted(verifier.verify, corpus=None)))
+    return bool(declarations(verifier).searches_corpus)
+
+
+def batch_size_for(verifier: Verifier, asked: int | None = None) -> int:
+    """How many claims it gets at a time."""
+    return max(asked or _BATCH, declarations(verifier).least_batch_size)
 
 
 def check_verifier(verifier: Any) -> Verifier:
@@ -53,40 +127,61 @@ def check_verifier(verifier: Any) -> Verifier:
 
 
 def ask(
-    verifier: Verifier, questions: Sequence[Question], *, corpus: Corpus | None = None, **offers: Any
+    verifier: Verifier,
+    questions: Sequence[Question],
+    *,
+    corpus: Corpus | None = None,
+    by_page: bool = False,
+    labels: Mapping[Verdict, str] = THREE_LABELS,
 ) -> Iterator[CheckedResult]:
     """Verifies one batch. If a claim fails, the results before it are yielded, and the error names it.
 
     Args:
         corpus: For a verifier that searches for itself, in place of the questions' evidence.
-        offers: Facts about the benchmark, for a verifier that names them among its parameters.
+
+    Raises:
+        RefusedClaimError: The verifier cannot take the next claim.
+        FvError: It failed in any other way.
     """
-
-    def call(batch: Sequence[Question]) -> Any:
-        lists = [[sentence_fields(sentence) for sentence in each.evidence or ()] for each in batch]
-        keywords = accepted(verifier.verify, batch_size=len(batch), speakers=[each.speaker for each in batch], **offers)
-        keywords |= {"corpus": CorpusView(corpus)} if corpus else {}
-        evidence = None if all(each.evidence is None for each in batch) else lists
-        results = verifier.verify([each.claim for each in batch], evidence, **keywords)
-        return list(results) if isinstance(results, Iterator) else results
-
+    offers = Offers(
+        by_page=by_page,
+        labels=dict(labels),
+        speakers=[each.speaker for each in questions],
+        whole_answers=any(each.is_answer for each in questions),
+        questions=[each.in_reply_to for each in questions],
+        batch_size=len(questions),
+    )
+    if corpus:
+        offers["corpus"] = CorpusView(corpus)
     try:
-        results = call(questions)
+        results = _call(verifier, questions, offers)
     except (Exception, SystemExit) as error:
         if len(questions) > 1:
             for question in questions:
-                yield from ask(verifier, [question], corpus=corpus, **offers)
+                yield from ask(verifier, [question], corpus=corpus, by_page=by_page, labels=labels)
+        if isinstance(error, RefusedClaimError):
+            raise RefusedClaimError(f"The verifier refused {_named(questions)}: {error}") from error
         cause = error if isinstance(error, FvError) else f"{describe_error(error).rstrip('.')}."
         raise FvError(f"The verifier failed on {_named(questions)}: {cause}") from error
     if not isinstance(results, list | tuple) or len(results) != len(questions):
         found = f"{len(results)} results" if isinstance(results, list | tuple) else f"a {type(results).__name__}"
         raise FvError(f"The verifier returned {found} for {_named(questions)}. Return a list with one dict a claim.")
+    searches = searches_corpus(verifier)
     for question, fields in zip(questions, results, strict=True):
         try:
-            result = read_result(fields, None if searches_corpus(verifier) else question.evidence or ())
+            result = read_result(fields, None if searches else question.evidence or ())
         except FvError as error:
             raise FvError(f"The verifier's result for {_named([question])} is wrong: {error}") from None
         yield result
+
+
+def _call(verifier: Verifier, questions: Sequence[Question], offers: Offers) -> object:
+    lists = [[sentence_fields(sentence) for sentence in each.evidence or ()] for each in questions]
+    evidence = None if all(each.evidence is None for each in questions) else lists
+    # One that declares that it searches gets the corpus even if it takes it among other keywords.
+    keywords = accepted(verifier.verify, **offers) | ({"corpus": offers["corpus"]} if "corpus" in offers else {})
+    results = verifier.verify([each.claim for each in questions], evidence, **keywords)
+    return list(results) if isinstance(results, Iterator) else results
 
 
 def _named(questions: Sequence[Question]) -> str:

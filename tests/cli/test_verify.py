@@ -12,7 +12,7 @@ DOCUMENTS = [{"title": "Owl", "text": "Owls hunt mice. They nest in barns."}, {"
 def default_classifier(tmp_path_factory):
     """A tiny one that always supports."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fv_harness.verifiers.loading.CLASSIFIER", save_tiny_nli(tmp_path_factory.mktemp("nli")))
+        patch.setattr("fv_harness.verifiers.nli.verifier.CLASSIFIER", save_tiny_nli(tmp_path_factory.mktemp("nli")))
         yield
 
 
@@ -20,7 +20,7 @@ def default_classifier(tmp_path_factory):
     "arguments",
     [
         ["Owls hunt.", "--evidence", "Oaks grow.", "Owls hunt mice."],
-        ["--evidence", "Oaks grow.", "--evidence", "Owls hunt mice.", "Owls hunt."],
+        ["Owls hunt.", "--evidence", "Oaks grow.", "--evidence", "Owls hunt mice."],
     ],
 )
 def test_one_claim_needs_no_model(capsys, arguments):
@@ -66,6 +66,7 @@ def test_a_sentence_that_is_too_long_is_unanswered_and_the_rest_are_checked(tmp_
     ("arguments", "cause"),
     [
         ([], "nothing to check"),
+        (["--evidence", "Oaks grow.", "Owls hunt."], "Give a claim before --evidence"),
         (["Owls hunt."], "no evidence to check against. Add --evidence"),
         (["--text", "missing.txt", "--evidence", "x"], "Cannot read missing.txt"),
         (["Owls hunt.", "--documents", "missing"], "no file or folder missing"),
