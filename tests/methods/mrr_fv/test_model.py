@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import GenerationConfig
 
-from fv_harness.claims import PageSentence, SentenceRef, sentence_fields
+from fv_harness.claims import THREE_LABELS, TWO_LABELS, PageSentence, SentenceRef, sentence_fields
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
@@ -219,7 +219,8 @@ def test_citations_are_the_best_chain_and_what_other_chains_agree_on():
 
 def test_two_way_support_needs_more_than_half(parts):
     model = undecided(tiny_mrr_fv(parts))
-    assert [model.verify("A claim.", [], two_way=each)["verdict"] for each in (False, True)] == ["SUPPORTS", "REFUTES"]
+    verdicts = [model.verify("A claim.", [], labels=each)["verdict"] for each in (THREE_LABELS, TWO_LABELS)]
+    assert verdicts == ["SUPPORTS", "REFUTES"]
 
 
 def test_of_many_given_sentences_the_one_that_matches_is_read_and_ranked_as_in_a_corpus(parts, corpus, sentences):

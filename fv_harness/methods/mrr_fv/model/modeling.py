@@ -21,8 +21,8 @@ from fv_harness._util.remote_code import export_code, flat_name
 from fv_harness.claims import (
     THREE_LABELS,
     THREE_VERDICTS,
-    TWO_LABELS,
     PageSentence,
+    Verdict,
     likeliest_verdict,
     sentence_fields,
 )
@@ -137,7 +137,7 @@ class MrrFvModel(PreTrainedModel):
         *,
         corpus: str | os.PathLike[str] | None = None,
         batch_size: int = 16,
-        two_way: bool = False,
+        labels: Mapping[Verdict, str] = THREE_LABELS,
     ) -> dict[str, Any] | list[dict[str, Any]]:
         """Checks one claim, or a list of claims, against given sentences, a corpus, or closed book against nothing.
 
@@ -145,8 +145,8 @@ class MrrFvModel(PreTrainedModel):
             evidence: For each claim, the sentences to choose among: strings, or mappings with
                 `text` and optionally `title`, `page` and `line`.
             corpus: A folder made by `fv index` or `fv prepare`. Its trie is built on first use.
-            two_way: For data such as HoVer, where the other two verdicts are one label:
-                SUPPORTS then needs more than half of the probability.
+            labels: A benchmark's label for each verdict. Where the other two share one, as in HoVer,
+                SUPPORTS needs more than half of the probability.
 
         Returns:
             For each claim: `verdict`; `probabilities` by verdict; `evidence`, best first; `chain`,
@@ -167,7 +167,7 @@ class MrrFvModel(PreTrainedModel):
         try:
             for first in range(0, len(problems), batch_size):
                 sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
-                results += self._verify(sources, two_way)
+                results += self._verify(sources, labels)
         finally:
             self.train(was_training)
         return results[0] if given.single else results
@@ -179,14 +179,14 @@ class MrrFvModel(PreTrainedModel):
         by_hop: torch.Tensor = self.reasoner(claims, [[chain.texts for chain in beam] for beam in read], scores)
         return by_hop[:, -1]
 
-    def _verify(self, sources: list[EvidenceSource], two_way: bool) -> list[dict[str, Any]]:
+    def _verify(self, sources: list[EvidenceSource], labels: Mapping[Verdict, str]) -> list[dict[str, Any]]:
         beams = self.chain_search.search(sources)
         probabilities = checked(self.reason([source.claim for source in sources], beams).exp())
-        return [self._result(beam, row, two_way) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
+        return [self._result(beam, row, labels) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
 
-    def _result(self, chains: list[Chain], row: list[float], two_way: bool) -> dict[str, Any]:
+    def _result(self, chains: list[Chain], row: list[float], labels: Mapping[Verdict, str]) -> dict[str, Any]:
         probabilities = dict(zip(THREE_VERDICTS, row, strict=True))
-        verdict = likeliest_verdict(probabilities, TWO_LABELS if two_way else THREE_LABELS)
+        verdict = likeliest_verdict(probabilities, labels)
         hops = chains[0].hops if chains else ()
         return {
             "verdict": verdict and verdict.value,
