@@ -2,13 +2,34 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fv_harness.errors import FvError
+    from fv_harness.claims import Sentence
+    from fv_harness.errors import FvError, RefusedClaimError
     from fv_harness.harness.evaluate import evaluate
+    from fv_harness.verifiers.inputs import Result
     from fv_harness.verifiers.loading import load_verifier
+    from fv_harness.verifiers.protocol import LoadedVerifier, Verifier
 
-__all__ = ["FvError", "evaluate", "load_verifier"]
+__all__ = [
+    "FvError",
+    "LoadedVerifier",
+    "RefusedClaimError",
+    "Result",
+    "Sentence",
+    "Verifier",
+    "evaluate",
+    "load_verifier",
+]
 
-_MODULES = {"FvError": "errors", "evaluate": "harness.evaluate", "load_verifier": "verifiers.loading"}
+_MODULES = {
+    "FvError": "errors",
+    "LoadedVerifier": "verifiers.protocol",
+    "RefusedClaimError": "errors",
+    "Result": "verifiers.inputs",
+    "Sentence": "claims",
+    "Verifier": "verifiers.protocol",
+    "evaluate": "harness.evaluate",
+    "load_verifier": "verifiers.loading",
+}
 
 
 def __getattr__(name: str) -> object:
