@@ -21,7 +21,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser.add_argument("--out", type=Path, metavar="RUN", help="a new folder for a run, for fv report and fv submit")
     parser.add_argument("--name", help="what reports call the system (default: the file's name)")
     parser.add_argument(
-        "--setting", choices=("open", "given", "closed"), help="what the system saw (default: the leaderboard's)"
+        "--setting", choices=("open", "given", "closed"), help="what the system saw; fv submit needs it"
     )
     parser.set_defaults(run=_run)
 

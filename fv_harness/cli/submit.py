@@ -10,7 +10,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser.add_argument("--out", type=Path, required=True, metavar="FILE")
     parser.add_argument("--task", help="which task or group, if the run holds several")
     parser.add_argument(
-        "--marked", action="store_true", help="accept a partial run, or one that saw gold evidence, and mark the file"
+        "--marked", action="store_true", help="accept a partial run, or one that may have seen gold, and mark the file"
     )
     parser.set_defaults(run=_run)
 

@@ -132,12 +132,3 @@ class VerifierBackend(LM):
         self._accelerator.wait_for_everyone()
         if self._journal:
             self._journal.remove()
-
-
-class MrrFvBackend(VerifierBackend):
-    """`--model mrr_fv`: the same backend, where the default verifier must not pass for a model that was not named."""
-
-    def __init__(self, pretrained: str | None = None, **arguments: Any) -> None:
-        if not pretrained:
-            raise FvError("mrr_fv needs a model. Add --model_args pretrained=HUB_ID_OR_FOLDER.")
-        super().__init__(pretrained, **arguments)

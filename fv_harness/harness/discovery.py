@@ -46,9 +46,8 @@ def _add_tasks(module: ModuleType) -> None:
 def _add_backend(_module: ModuleType) -> None:
     from lm_eval.api.registry import model_registry
 
-    for name, backend in {"fv": "VerifierBackend", "mrr_fv": "MrrFvBackend"}.items():
-        if name not in model_registry:
-            model_registry.register(name, target=f"fv_harness.harness.backend:{backend}")
+    if "fv" not in model_registry:
+        model_registry.register("fv", target="fv_harness.harness.backend:VerifierBackend")
 
 
 _PATCHES = {"lm_eval.tasks": _add_tasks, "lm_eval.models": _add_backend}

@@ -12,7 +12,7 @@ from fv_harness.harness.task_data import TaskData
 from fv_harness.prompts.answer import ends_in_thinking, open_thinking, read_prediction
 from fv_harness.prompts.prompt import PROMPT_BUDGET, build_prompt, choices
 from fv_harness.prompts.template import PromptTemplate
-from fv_harness.runs.samples import Doc, shown_sentences
+from fv_harness.runs.schema import Document, Provenance
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +33,12 @@ class PromptForm:
         self.budget = options.budget or PROMPT_BUDGET
 
     @property
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Provenance:
         """The task's, with the budget and the user's prompt."""
         template = {"prompt": self._template.name, "prompt_sha256": self._template.sha256} if self._template else {}
-        return self._data.provenance | {"budget": self.budget} | template
+        return self._data.provenance.updated(budget=self.budget, **template)
 
-    def document(self, claim: Claim) -> Doc:
+    def document(self, claim: Claim) -> Document:
         """Its `evidence` is what the prompt's numbers stand for."""
         evidence = self._data.evidence(claim)
         if self._template:
@@ -54,15 +54,16 @@ class PromptForm:
                 budget=self.budget,
             )
         doc = self._data.document(claim, None if evidence is None else prompt.evidence)
-        return doc | {"prompt": prompt.text, "shortened": prompt.shortened, "left_out": prompt.left_out}
+        doc.prompt, doc.shortened, doc.left_out = prompt.text, prompt.shortened, prompt.left_out
+        return doc
 
-    def warn_of_cuts(self, docs: Sequence[Doc]) -> None:
+    def warn_of_cuts(self, docs: Sequence[Document]) -> None:
         """Counts the evidence that did not fit."""
-        if cut := [doc for doc in docs if doc["shortened"] or doc["left_out"]]:
+        if cut := [doc for doc in docs if doc.shortened or doc.left_out]:
             logger.warning(
                 "%s: in %d prompts, %d sentences were shortened and %d left out to fit %d tokens. "
                 "fv_budget raises that.",
-                *(self._task, len(cut), *(sum(doc[key] for doc in cut) for key in ("shortened", "left_out"))),
+                *(self._task, len(cut), sum(doc.shortened for doc in cut), sum(doc.left_out for doc in cut)),
                 self.budget,
             )
 
@@ -80,13 +81,16 @@ class PromptForm:
                 *(self._task, count, len(replies), tokens, max(4096, 2 * tokens)),
             )
 
-    def read(self, doc: Doc, results: Sequence[Any]) -> Prediction:
-        """The prediction in a reply, or in the letters' log-likelihoods."""
-        shown, benchmark = shown_sentences(doc), self._data.benchmark
+    def read(self, doc: Document, results: Sequence[Any]) -> tuple[Prediction, bool]:
+        """The prediction in a reply or in the letters' log-likelihoods, and whether its evidence is the ranking."""
+        return self._prediction(doc, results), self._multiple_choice
+
+    def _prediction(self, doc: Document, results: Sequence[Any]) -> Prediction:
+        shown, benchmark = doc.evidence or (), self._data.benchmark
         if not self._multiple_choice:
             refs = [sentence.ref for sentence in shown]
             offered = {"two_way": benchmark.two_way, "conflicting": Verdict.CONFLICTING in benchmark.labels}
-            return read_prediction(self._opening + results[0], refs, doc["claim"], **offered)
+            return read_prediction(self._opening + results[0], refs, doc.claim, **offered)
         evidence, scores = self._data.evidence_from_ranking(shown), [float(score) for score, _ in results]
         weights = [math.exp(score - max(scores)) for score in scores]
         if not math.isfinite(sum(weights)):

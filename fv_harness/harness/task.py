@@ -15,18 +15,23 @@ from fv_harness.errors import FvError
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
-from fv_harness.harness.task_data import Setting, TaskData, choose_benchmark
+from fv_harness.harness.task_data import TaskData, choose_benchmark
 from fv_harness.harness.task_scores import TaskScores
 from fv_harness.harness.verifier_form import VerifierForm, VerifierRank
 from fv_harness.harness.window import fitting_budget
+from fv_harness.models.training_record import find_record
 from fv_harness.prompts.answer import reply_text
 from fv_harness.prompts.prompt import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
-from fv_harness.runs.samples import LOG_FORMAT, NO_STOP, PROBE_KEY, Doc, add_prediction
+from fv_harness.runs.samples import answered
+from fv_harness.runs.schema import NO_STOP, PROBE_KEY, Document, Setting
 from fv_harness.runs.seen_in_training import check_training, training_notes
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
 logger = logging.getLogger(__name__)
 end_mistakes_in_one_line()
+
+# A `Document` as lm-eval holds and logs it.
+Doc = dict[str, Any]
 
 _SEEN_BY_MODELS = ("id", "claim", "speaker", "evidence")
 # lm-eval would record these keys of a YAML, and this class would not follow them.
@@ -43,7 +48,7 @@ _ANSWER_LENGTH_NAMES = ("max_completion_tokens", "max_tokens", "max_new_tokens")
 class _Docs(Sequence[Doc]):
     """Stands in for a data set, making each document when it is first read: `--limit` stays quick."""
 
-    def __init__(self, count: int, make: Callable[[int], Doc]) -> None:
+    def __init__(self, count: int, make: Callable[[int], Document]) -> None:
         self._count, self._make = count, make
         self._made: dict[int, Doc] = {}
         self.features = dict.fromkeys(_SEEN_BY_MODELS)
@@ -56,7 +61,7 @@ class _Docs(Sequence[Doc]):
         if isinstance(position, range):
             return [self[each] for each in position]
         if position not in self._made:
-            self._made[position] = self._make(position)
+            self._made[position] = self._make(position).model_dump()
         return self._made[position]
 
 
@@ -87,8 +92,11 @@ class VerificationTask(ConfigurableTask):
             self._metrics = {PROBE_KEY: self._metrics["acc"]}
         self._scores = TaskScores(self._metrics, ())
         self._running = self._data.claims
+        name, revision = config["metadata"].get("pretrained"), config["metadata"].get("revision")
+        model = find_record(name, revision=revision and str(revision)) if isinstance(name, str) else None
+        ranker = find_record(str(self._data.retriever_folder)) if self._data.retriever_folder else None
         self._training = check_training(
-            config["task"], benchmark, self._data.claims, config["metadata"], self._data.retriever_folder
+            config["task"], benchmark, self._data.claims, [model] if model else [], [ranker] if ranker else []
         )
         if self._multiple_choice:
             config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
@@ -101,22 +109,25 @@ class VerificationTask(ConfigurableTask):
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        provenance: dict[str, Any] = self._form.provenance | self._training | {"format": LOG_FORMAT}
-        self.config.metadata = self.config.metadata | {"provenance": provenance}
-        notes = [provenance["split"], *origin_notes({file["standing"] for file in provenance["files"]})]
+        used = self._form.provenance.updated(**self._training._asdict())
+        self.config.metadata = self.config.metadata | used.stored()
+        notes = [used.split, *origin_notes({file.origin for file in used.files})]
         if self._data.setting != self.config.dataset_kwargs["setting"]:
             notes.append(self._data.setting.value)
-        usual = Options().model_dump() | {"retriever": self._data.benchmark.retriever, "budget": PROMPT_BUDGET}
-        notes += [
-            f"{key}={provenance[key]}"
-            for key in ("sentences", "distractors", "retriever", "budget", "prompt")
-            if provenance.get(key, usual[key]) != usual[key]
-        ]
-        if provenance.get("left_out"):
-            notes.append(f"{provenance['left_out']:,} claims left out")
+        usual = Options()
+        options = {
+            "sentences": (used.sentences, usual.sentences),
+            "distractors": (used.distractors, usual.distractors),
+            "retriever": (used.retriever, self._data.benchmark.retriever),
+            "budget": (used.budget, PROMPT_BUDGET),
+            "prompt": (used.prompt, usual.prompt),
+        }
+        notes += [f"{key}={value}" for key, (value, default) in options.items() if value not in (None, default)]
+        if used.left_out:
+            notes.append(f"{used.left_out:,} claims left out")
         if self._data.benchmark.caveat and self._data.setting == Setting.GIVEN:
             notes.append(self._data.benchmark.caveat)
-        notes += training_notes(provenance)
+        notes += training_notes(used)
         if self._data.probe:
             notes.insert(0, f"PROBE with {self._data.probe} evidence: not a score")
         self.config.task_alias = f"{self.config.task} ({', '.join(notes)})"
@@ -129,10 +140,11 @@ class VerificationTask(ConfigurableTask):
         return None
 
     def doc_to_text(self, doc: Doc, *_: Any) -> str:
-        return str(doc["prompt"])
+        return Document.model_validate(doc).prompt
 
     def doc_to_target(self, doc: Doc, *_: Any) -> str:
-        return str(doc["gold"]["label"]) if doc["gold"] else ""
+        gold = Document.model_validate(doc).gold
+        return gold.label.value if gold else ""
 
     def doc_iterator(
         self, *, rank: int = 0, limit: int | None = None, world_size: int = 1, samples: list[int] | None = None
@@ -163,11 +175,11 @@ class VerificationTask(ConfigurableTask):
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
         selection = {key: kwargs[key] for key in ("rank", "limit", "world_size", "samples") if key in kwargs}
-        docs = [doc for _, doc in self.doc_iterator(**selection)]
+        docs = [Document.model_validate(doc) for _, doc in self.doc_iterator(**selection)]
         if isinstance(self._form, PromptForm):
             self._form.warn_of_cuts(docs)
         if self._data.corpus:
-            warn_of_empty_searches(sum(doc["evidence"] == [] for doc in docs), len(docs))
+            warn_of_empty_searches(sum(doc.evidence == [] for doc in docs), len(docs))
         self._describe()
 
     def _prepare_for_verifier(self, rank: VerifierRank, system_instruction: str | None) -> None:
@@ -195,7 +207,7 @@ class VerificationTask(ConfigurableTask):
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
         seen = {key: doc[key] for key in _SEEN_BY_MODELS}
         if isinstance(self._form, VerifierForm):
-            return self._form.request(seen, kwargs["metadata"])
+            return self._form.request(Document.model_validate(doc), seen, kwargs["metadata"])
         if self._data.benchmark.contrastive:
             seen["id"] = None
         # With think_end_token, lm-eval removes the thinking and its end from the reply.
@@ -219,10 +231,12 @@ class VerificationTask(ConfigurableTask):
         return super().apply_filters()
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
-        prediction = as_labelled(self._form.read(doc, results), self._data.benchmark.labels)
+        asked = Document.model_validate(doc)
+        given, ranked = self._form.read(asked, results)
+        prediction = as_labelled(given, self._data.benchmark.labels)
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
-        add_prediction(doc, prediction, self._data.read_page)
-        return self._scores.values(self._claims[doc["id"]], prediction)
+        doc.update(answered(asked, prediction, self._data.read_page, ranked=ranked).model_dump())
+        return self._scores.values(self._claims[asked.id], prediction)
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""

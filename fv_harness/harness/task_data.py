@@ -4,7 +4,6 @@ import hashlib
 import logging
 import random
 from collections.abc import Callable, Collection, Iterable, Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +17,10 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
 from fv_harness.retrieval.retriever import Retriever, check_retriever_name, open_retriever
-from fv_harness.runs.samples import Doc, PageReader, claim_document
+from fv_harness.runs.samples import PageReader, claim_document
+from fv_harness.runs.schema import OWN_RETRIEVAL, Document, Provenance, Setting
 
 logger = logging.getLogger(__name__)
-
-
-class Setting(StrEnum):
-    """What the model sees."""
-
-    GIVEN = "given"
-    OPEN = "open"
-    CLOSED = "closed"
-    TEST = "test"
-
-    def scores_evidence(self, *, generates: bool) -> bool:
-        """Whether there is predicted evidence: a model's citations, or under `_open_mc` the retriever's ranking."""
-        return self == Setting.OPEN or (self == Setting.GIVEN and generates)
 
 
 def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark:
@@ -93,34 +80,36 @@ class TaskData:
         self.read_page: PageReader = lambda _: None
         self._choose: Callable[[Claim], list[PageSentence] | None] = lambda _: None
         self._search_ahead: Callable[[list[Claim]], None] = lambda _: None
-        self._provenance: dict[str, Any] = {
+        self._name = subset or benchmark.title
+        self._provenance = Provenance.new(
             **benchmark.describe(),
-            "subset": subset,
-            "setting": setting.value,
-            "split": self.split.name,
-            "split_claims": len(self.split.claims),
-        }
-        self._provenance |= {"probe": self.probe} if self.probe else {}
-        self._provenance |= {"shortcut": benchmark.shortcut} if claims[0].shortcut else {}
-        sources = [self.split.source]
+            subset=subset,
+            setting=setting,
+            split=self.split.name,
+            split_claims=len(self.split.claims),
+            files=[self.split.source],
+            probe=self.probe,
+            shortcut=benchmark.shortcut if claims[0].shortcut else None,
+        )
         if setting != Setting.CLOSED:
             self._prepare_evidence(options)
             if benchmark.corpus_file or self.corpus:
-                sources.append(benchmark.corpus_source())
-        self._provenance["files"] = [source.as_json() for source in dict.fromkeys(sources)]
+                self._record(files=list(dict.fromkeys([self.split.source, benchmark.corpus_source()])))
         self._warn_of_surprises(options)
 
+    def _record(self, **fields: Any) -> None:
+        self._provenance = self._provenance.updated(**fields)
+
     def _warn_of_surprises(self, options: Options) -> None:
-        name = self._provenance["subset"] or self.benchmark.title
-        for key in sorted(
-            options.model_fields_set & {"sentences", "distractors", "retriever"} - self._provenance.keys()
-        ):
+        name, used = self._name, self._provenance
+        applied = {"distractors": used.distractors, "retriever": used.retriever, "sentences": used.sentences}
+        for key in (key for key in applied if applied[key] is None and key in options.model_fields_set):
             logger.warning("fv_%s has no effect on %s in the %s setting.", key, name, self.setting)
         if self.setting != Setting.TEST and not any(claim.label for claim in self.claims):
             logger.warning(
                 "%s has no column called label, so there will be predictions and no scores.", self.split.name
             )
-        if self._provenance.get("distractors") and any(not claim.evidence for claim in self.claims):
+        if used.distractors and any(not claim.evidence for claim in self.claims):
             longer = sum(min(map(len, claim.evidence), default=0) > options.sentences for claim in self.claims)
             if longer > len(self.claims) / 100:
                 logger.warning(
@@ -140,7 +129,7 @@ class TaskData:
             )
             self._choose = lambda claim: retriever.find(claim, count)
             self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
-            self._provenance |= {"retriever": retriever.name, "sentences": count}
+            self._record(retriever=retriever.name, sentences=count)
         else:
             self.read_page = read = benchmark.document_reader(self.split)
             if benchmark.has_documents:
@@ -151,23 +140,29 @@ class TaskData:
                 self._search_ahead = lambda claims: bm25.search_ahead(
                     (claim, distractor_depth(claim, bm25.corpus, count)) for claim in claims
                 )
-                self._provenance |= {"distractors": True, "sentences": count}
+                self._record(distractors=True, sentences=count)
             else:
                 self._choose = lambda claim: gold_set(claim, read)
-                self._provenance["distractors"] = False
-        self._provenance["unresolved_claims"] = unresolved = count_unresolved(self.claims, self.read_page)
+                self._record(distractors=False)
+        unresolved = count_unresolved(self.claims, self.read_page)
+        self._record(unresolved_claims=unresolved)
         if unresolved:
             logger.warning(
                 "%s: %d of %d claims have no whole gold set in the text. They are kept and scored.",
-                self._provenance["subset"] or benchmark.title,
+                self._name,
                 unresolved,
                 len(self.claims),
             )
 
     @property
-    def provenance(self) -> dict[str, Any]:
-        """What the results rest on, as plain data that is stored with them."""
-        return self._provenance | (self._retriever.provenance if self._retriever else {})
+    def provenance(self) -> Provenance:
+        """What the results rest on, but for the model and the form in which it is asked."""
+        return self._provenance.updated(**self._retriever.provenance) if self._retriever else self._provenance
+
+    @property
+    def provenance_without_search(self) -> Provenance:
+        """The same for a system that searches for itself."""
+        return self._provenance.updated(retriever=OWN_RETRIEVAL, sentences=None)
 
     @property
     def retriever_folder(self) -> Path | None:
@@ -207,7 +202,7 @@ class TaskData:
             self._found[claim.id] = self._choose(claim)
         return self._found[claim.id]
 
-    def document(self, claim: Claim, shown: Sequence[PageSentence] | None) -> Doc:
+    def document(self, claim: Claim, shown: Sequence[PageSentence] | None) -> Document:
         """What the run stores about the claim."""
         return claim_document(claim, self._positions[claim.id], shown, self.read_page)
 

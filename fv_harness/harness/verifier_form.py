@@ -14,7 +14,7 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
 from fv_harness.harness.task_data import TaskData
-from fv_harness.runs.samples import OWN_RETRIEVAL, Doc, shown_sentences
+from fv_harness.runs.schema import Document, Provenance
 from fv_harness.verifiers.protocol import Question
 
 logger = logging.getLogger(__name__)
@@ -73,31 +73,25 @@ class VerifierForm:
             logger.warning("fv_%s has no effect on %s, as the verifier %s.", key, task, reason)
 
     @property
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Provenance:
         """The task's, less a retriever that this verifier does not use."""
-        used = self._data.provenance | self._notes
-        if not self._corpus:
-            return used
-        kept = {key: value for key, value in used.items() if not key.startswith(("retriever", "sentences"))}
-        return kept | {"retriever": OWN_RETRIEVAL}
+        return (self._data.provenance_without_search if self._corpus else self._data.provenance).updated(**self._notes)
 
-    def document(self, claim: Claim) -> Doc:
+    def document(self, claim: Claim) -> Document:
         """Nothing is retrieved for a verifier that searches for itself."""
-        return self._data.document(claim, None if self._corpus else self._data.evidence(claim)) | {"prompt": ""}
+        return self._data.document(claim, None if self._corpus else self._data.evidence(claim))
 
-    def request(self, doc: Doc, metadata: Any) -> VerifierRequest:
-        """`doc` holds only what a model may see."""
+    def request(self, doc: Document, seen: dict[str, Any], metadata: Any) -> VerifierRequest:
+        """`seen` holds only what a model may see."""
         offers = {"by_page": self._data.benchmark.judges_pages, "labels": dict(self._data.benchmark.labels)}
-        seen = [doc[key] for key in ("claim", "speaker", "evidence")]
-        asked = [self._verifier.key, seen, self._corpus and self._corpus.fingerprint, offers]
-        evidence = None if doc["evidence"] is None else shown_sentences(doc)
+        asked = [self._verifier.key, list(seen.values())[1:], self._corpus and self._corpus.fingerprint, offers]
         return VerifierRequest(
             "generate_until",
-            doc,
-            (doc["claim"], {"key": hashlib.sha256(json.dumps(asked).encode()).hexdigest()}),
+            seen,
+            (doc.claim, {"key": hashlib.sha256(json.dumps(asked).encode()).hexdigest()}),
             0,
             metadata,
-            question=Question(doc["id"], doc["claim"], evidence, doc["speaker"]),
+            question=Question(doc.id, doc.claim, doc.evidence, doc.speaker),
             corpus=self._corpus,
             offers=offers,
         )
@@ -119,11 +113,11 @@ class VerifierForm:
             self._notes["cites"] = "ranking" if self._data.corpus and not self._corpus else False
         return bool(self._notes.get("cites", True))
 
-    def read(self, doc: Doc, results: Sequence[str]) -> Prediction:
+    def read(self, doc: Document, results: Sequence[str]) -> tuple[Prediction, bool]:
         """A result without `evidence` gets the retriever's ranking, as under `_mc`."""
         fields = json.loads(results[0])
         prediction = Prediction.from_fields(fields)
         if fields["cites"]:
-            return prediction
+            return prediction, False
         pages = [page for page, _ in prediction.page_verdicts]
-        return replace(prediction, evidence=self._data.evidence_from_ranking(shown_sentences(doc), pages))
+        return replace(prediction, evidence=self._data.evidence_from_ranking(doc.evidence or (), pages)), True

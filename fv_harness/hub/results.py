@@ -22,8 +22,8 @@ def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:
         if probes := [each.name for each in run.evaluations if each.probe]:
             raise FvError(f"{probes[0]} ran with fv_probe, and a probe's figures are no scores. Leave that run out.")
         # Not even the repository's own id will do: that run measured whatever was on the Hub then.
-        settings = dict(setting.partition("=")[::2] for setting in run.model.settings)
-        measured = Path(run.model.name, settings.get("subfolder", ""))
+        arguments = run.evaluations[0].task.results.config.model_args
+        measured = Path(arguments.get("pretrained", ""), arguments.get("subfolder", ""))
         if measured.expanduser().resolve() != folder.resolve():
             raise FvError(
                 f"The results are of {measured}, which is not the folder {folder}. Give only runs made with "

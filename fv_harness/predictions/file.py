@@ -20,7 +20,7 @@ from fv_harness.benchmarks.base import Benchmark, Split, pair_predictions
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.downloads import Source, supplied_path
 from fv_harness.benchmarks.fields import read_id
-from fv_harness.claims import Prediction, Verdict, as_labelled
+from fv_harness.claims import Prediction, Verdict
 from fv_harness.errors import FvError
 from fv_harness.scoring.metrics import Metric, score
 from fv_harness.verifiers.results import read_result
@@ -165,7 +165,7 @@ def _read_leaderboard(
 def _read_table(
     path: Path, records: Sequence[Record], column: Mapping[str, str], benchmark: Benchmark, split: Split
 ) -> list[Prediction]:
-    """Reads ids and labels, or what `fv verify --json` writes."""
+    """Reads ids and labels, or what `fv verify --json` writes. Here too the labels stand."""
     if not column["verdict"]:
         raise FvError(f"{path} has no predicted labels. Put them in a column called label or predicted_label.")
     left_out, labels = benchmark.left_out(), benchmark.labels
@@ -191,12 +191,10 @@ def _read_table(
             result = fields | result
         return id_of(fields), read_result(result, None).prediction
 
-    given = pair_predictions(path, filter(is_scored, records), parse, split.claims)
-    scored = [as_labelled(each, labels) for each in given]
-    pairs = [(a.verdict, b.verdict) for a, b in zip(given, scored, strict=True) if a.verdict and a.probabilities]
-    if changed := sum(labels.get(before) != (after and labels[after]) for before, after in pairs):
-        logger.warning("%s: for %d claims the probabilities, and not the label, decide what is scored.", path, changed)
-    return scored
+    return [
+        replace(each, verdict=each.verdict if each.verdict in labels else None)
+        for each in pair_predictions(path, filter(is_scored, records), parse, split.claims)
+    ]
 
 
 def _probabilities(shares: object, benchmark: Benchmark) -> object:

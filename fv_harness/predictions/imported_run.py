@@ -4,14 +4,15 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from fv_harness._util.files import sha256, write_text
+from fv_harness._util.files import atomic_folder, sha256
 from fv_harness.claims import Claim
 from fv_harness.errors import FvError
-from fv_harness.predictions.file import MARK, PredictionsFile
+from fv_harness.models.identity import Identity
+from fv_harness.predictions.file import PredictionsFile
 from fv_harness.runs.run import SAW_GOLD, SETTINGS
-from fv_harness.runs.samples import LOG_FORMAT, PageReader, add_prediction, claim_document
+from fv_harness.runs.samples import PageReader, answered, claim_document
+from fv_harness.runs.schema import Backend, Provenance, ResultsFile, Sample, Setting
 from fv_harness.scoring.metrics import score
 
 
@@ -28,51 +29,53 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
         name: What reports call the system. Runs of one name are taken to be of one system.
         setting: What the system saw, which a file does not show.
     """
-    benchmark, split, digest = file.benchmark, file.split, sha256(file.path)
-    known: dict[str, Any] = {
-        **benchmark.describe(),
-        "setting": setting or _usual_setting(file),
-        "setting_assumed": not setting,
-        "split": split.name,
-        "split_claims": len(split.claims),
-        "cites": file.cites,
-        "files": [split.source.as_json()],
-        "predictions": file.path.name,
-        "predictions_sha256": digest,
-        **({MARK: file.mark} if file.mark else {}),
-        "format": LOG_FORMAT,
-    }
-    # Two files called predictions.jsonl need not come from one system.
-    arguments = {"name": name} if name else {"name": file.path.stem, "sha256": digest}
+    benchmark, split, provenance = file.benchmark, file.split, _provenance(file, name, setting)
     read: PageReader = benchmark.document_reader(split) if benchmark.documents_at_hand(split) else lambda _: None
     now = datetime.now()
     stamp = now.isoformat(timespec="microseconds").replace(":", "-")
-    results: dict[str, Any] = {"results": {}, "configs": {}, "n-samples": {}, "date": now.timestamp()}
-    results["config"] = {"model": "predictions", "model_args": arguments}
+    backend = Backend(model="predictions", model_args={"name": name or file.path.stem})
+    results = ResultsFile(configs={}, results={}, counts={}, config=backend, date=now.timestamp())
     answers = {claim.id: pair for claim, pair in zip(split.claims, enumerate(file.predictions), strict=True)}
-    subsets: dict[Any, Sequence[Claim]] = {**benchmark.subsets(split.claims)} or {None: split.claims}
-    for subset, claims in subsets.items():
-        if not claims:
-            continue
-        task, lines = f"{subset or benchmark.name}_{known['setting']}_predictions", []
-        for claim in claims:
-            position, prediction = answers[claim.id]
-            doc = claim_document(claim, position, None, read)
-            add_prediction(doc, prediction, read)
-            lines.append(json.dumps({"doc": doc}) + "\n")
-        write_text(folder / f"samples_{task}_{stamp}.jsonl", "".join(lines))
-        scores = score(file.metrics, claims, [answers[claim.id][1] for claim in claims])
-        results["results"][task] = {f"{key},none": value for key, value in scores.items()}
-        results["configs"][task] = {"metadata": {"provenance": known | {"subset": subset}}}
-        results["n-samples"][task] = dict.fromkeys(("original", "effective"), len(claims))
-    write_text(folder / f"results_{stamp}.json", json.dumps(results, indent=2))
-    assumed = "" if setting else " If the system saw something else, score it again with --setting."
-    return f"Wrote {folder}: {arguments['name']}, {SETTINGS[known['setting']]}.{assumed}"
+    subsets: dict[str | None, Sequence[Claim]] = {**benchmark.subsets(split.claims)} or {None: split.claims}
+    with atomic_folder(folder.resolve()) as new:
+        for subset, claims in filter(lambda pair: pair[1], subsets.items()):
+            task = f"{subset or benchmark.name}_{provenance.setting}_predictions"
+            with (new / f"samples_{task}_{stamp}.jsonl").open("w", encoding="utf-8") as samples:
+                for claim in claims:
+                    position, prediction = answers[claim.id]
+                    doc = answered(claim_document(claim, position, None, read), prediction, read)
+                    print(json.dumps(Sample(doc=doc).model_dump()), file=samples)
+            scores = score(file.metrics, claims, [answers[claim.id][1] for claim in claims])
+            results.add(task, provenance.updated(subset=subset), scores, len(claims))
+        (new / f"results_{stamp}.json").write_text(results.stored(), encoding="utf-8")
+        check_run_folder(folder)
+    assumed = "" if setting else " That is assumed: say what the system saw with --setting."
+    return f"Wrote {folder}: {backend.name}, {SETTINGS[provenance.setting]}.{assumed}"
 
 
-def _usual_setting(file: PredictionsFile) -> str:
+def _provenance(file: PredictionsFile, name: str | None, setting: str | None) -> Provenance:
+    digest = sha256(file.path)
+    # Only the user can say that two files come from one system, even if both are called predictions.jsonl.
+    system = Identity(kind="predictions", settings={"name": name} if name else {"sha256": digest})
+    return Provenance.new(
+        **file.benchmark.describe(),
+        model=system,
+        subset=None,
+        setting=setting or _usual_setting(file),
+        setting_assumed=not setting,
+        split=file.split.name,
+        split_claims=len(file.split.claims),
+        cites=file.cites,
+        files=[file.split.source],
+        predictions=file.path.name,
+        predictions_sha256=digest,
+        not_for_leaderboard=file.mark,
+    )
+
+
+def _usual_setting(file: PredictionsFile) -> Setting:
     if SAW_GOLD in file.mark:
-        return "given"
+        return Setting.GIVEN
     if file.benchmark.has_leaderboard:
-        return "open"
-    return "given" if any(claim.pages for claim in file.split.claims) else "unstated"
+        return Setting.OPEN
+    return Setting.GIVEN if any(claim.pages for claim in file.split.claims) else Setting.UNSTATED

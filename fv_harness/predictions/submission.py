@@ -12,9 +12,11 @@ from fv_harness.errors import FvError
 from fv_harness.predictions.file import MARK
 from fv_harness.predictions.scorecard import score_lines
 from fv_harness.runs.run import SAW_GOLD, Evaluation, Run
+from fv_harness.runs.schema import Setting
 from fv_harness.scoring.metrics import mean_scores
 
 _FALL_BACK = Verdict.NOT_ENOUGH_INFO
+_ASSUMED = "does not say what the system saw"
 
 
 def _account(run: Evaluation, written: Evaluation) -> list[str]:
@@ -72,12 +74,13 @@ def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False
     Returns an account for the terminal.
 
     Args:
-        marked: Writes a partial run, or one that saw gold evidence, with that said in every record.
+        marked: Writes a run that is partial, or may have seen gold evidence, with that said in every record.
     """
     marks = _marks(evaluation)
     if marks and not marked:
+        remedy = "Score the file again with --setting" if marks == [_ASSUMED] else "Run a whole _open or _test task"
         raise FvError(
-            f"{evaluation.name} {' and '.join(marks)}. Run a whole _open or _test task, "
+            f"{evaluation.name} {' and '.join(marks)}. {remedy}, "
             "or add --marked for a file that is marked as not for a leaderboard."
         )
     benchmark, claims = evaluation.benchmark, [case.claim for case in evaluation.cases]
@@ -98,11 +101,15 @@ def write_submission(evaluation: Evaluation, path: Path, *, marked: bool = False
 
 
 def _marks(evaluation: Evaluation) -> list[str]:
-    done, size = len(evaluation.cases), evaluation.task.provenance["split_claims"]
-    marks = [f"is partial ({done:,} of {size:,} claims)"] if done < size else []
-    if earlier := evaluation.task.provenance.get(MARK):
-        marks += earlier.removeprefix("the run ").split(" and ")
-    return list(dict.fromkeys(marks + ([SAW_GOLD] if evaluation.setting == "given" else [])))
+    used, done = evaluation.provenance, len(evaluation.cases)
+    marks = [f"is partial ({done:,} of {used.split_claims:,} claims)"] if done < used.split_claims else []
+    if used.not_for_leaderboard:
+        marks += used.not_for_leaderboard.removeprefix("the run ").split(" and ")
+    if used.setting == Setting.GIVEN:
+        marks.append(SAW_GOLD)
+    elif used.setting_assumed:
+        marks.append(_ASSUMED)
+    return list(dict.fromkeys(marks))
 
 
 def _answered(prediction: Prediction) -> Prediction:

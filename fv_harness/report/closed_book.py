@@ -42,8 +42,8 @@ def _share_claims(entry: Entry, closed: Entry) -> bool:
 def _obstacle(entry: Entry, closed: Entry) -> str | None:
     """What differs between the two, apart from the evidence."""
     if entry.run.model != closed.run.model:
-        settings = sorted({*entry.run.model.settings} ^ {*closed.run.model.settings})
-        return "their models or --model_args differ" + (f" ({', '.join(settings)})" if settings else "")
+        sides = [", ".join(a.run.model.differences([b.run.model])) for a, b in ((entry, closed), (closed, entry))]
+        return f"their models or --model_args differ ({' against '.join(filter(None, sides))})"
     ours, theirs = entry.evaluation.task.decoding, closed.evaluation.task.decoding
     if ours == theirs:
         return None

@@ -99,7 +99,7 @@ class Entry:
         """Each hop count or group, and where there are several, all claims pooled and the parts' mean."""
         evaluation = self.evaluation
         cases = [case for case in evaluation.cases if among is None or case.claim.id in among]
-        by_hops = bool(evaluation.task.provenance["subset"])
+        by_hops = bool(evaluation.provenance.subset)
         sizes = {str(part.cases[0].claim.hops): part.task.size for part in evaluation.parts if among is None}
         named = [(str(case.claim.hops) if by_hops else case.claim.group, case) for case in cases]
         parts = by_group(named) if any(name for name, _ in named) else {}

@@ -1,28 +1,21 @@
-"""Tells from a results file what answered, and names it without a machine's paths or a secret."""
+"""Names the model of a run, and says how it differs from others, without a machine's paths or a secret."""
 
-import dataclasses
 import hashlib
 import json
-import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from fv_harness.methods.mrr_fv.model.settings import Settings
+from pydantic import JsonValue
 
-_NAME_ARGUMENTS = ("name", "verifier", "peft", "delta", "pretrained", "model", "path", "engine")
-_WITHOUT_EFFECT = (
-    *("batch_size", "max_batch_size", "device", "resume"),
-    *("trust_remote_code", "cache_dir", "num_concurrent"),
-)
+from fv_harness.models.identity import Identity, is_secret
+from fv_harness.runs.schema import NAME_ARGUMENTS, ResultsFile, deciding_arguments
+
 _SHOWN_TEXT = ("dtype", "revision", "subfolder")
-_SHOWN_CHOICES = {field.name: get_args(field.type) for field in dataclasses.fields(Settings)}
-# Other names that end in "token", such as add_bos_token, are settings.
-_CREDENTIAL = re.compile(
-    r"((hf|hub|api|access|bearer|auth|use_auth)_)?token|(.*_|api)?(key|password|secret|headers?)", re.IGNORECASE
-)
+# A number, a version or a plain word. Any other text may be a credential under a name that does not say so.
+_PLAIN = re.compile(r"v?[\d.e-]{1,24}|[a-z_-]{1,20}|bm25|True|False|None")
 
 
 @dataclass(frozen=True)
@@ -30,58 +23,87 @@ class Model:
     """What answered. Two runs are of one model only if their digests are equal.
 
     Attributes:
-        name: As lm-eval was given it: a Hub id or a path.
         public_name: A Hub id, the end of a path, or the name that the user chose.
         short_name: The least that may tell it from others.
-        description: What a verifier is made of.
-        settings: What else could change an answer and is safe to show.
-        digest: A hash of all that could change an answer, since `--model_args` may hold secrets.
+        wrappers: A hash of the chat template and of the system instruction, where one was applied.
+        digest: A hash of the identity and the wrappers.
     """
 
-    name: str = field(compare=False)
     public_name: str = field(compare=False)
     short_name: str = field(compare=False)
-    description: str = field(compare=False)
-    settings: tuple[str, ...] = field(compare=False)
+    identity: Identity = field(compare=False)
+    wrappers: dict[str, str] = field(compare=False)
     digest: str
 
+    @property
+    def description(self) -> str:
+        """What a verifier is made of."""
+        return self.identity.label
 
-def is_secret(key: str) -> bool:
-    """Whether an argument of this name holds a credential."""
-    return bool(_CREDENTIAL.fullmatch(key))
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """Those that are safe to show, as `key=value`, and then the precision and the wrappers."""
+        plain = [
+            f"{key}={value}"
+            for key, value in sorted(self.identity.settings.items())
+            if key not in NAME_ARGUMENTS and _is_plain(key, value)
+        ]
+        return *plain, *filter(None, [self.identity.precision]), *self.wrappers
+
+    @property
+    def weights(self) -> tuple[str, ...]:
+        """The start of each hash or Hub commit, with its role. Runs of formats 1 and 2 have none."""
+        return tuple(_weights_text(role, digest) for role, digest in self.identity.weights.items())
+
+    def differences(self, others: Iterable["Model"]) -> list[str]:
+        """Its side of each thing in which it differs from any of `others`."""
+        rivals = [other._traits() for other in others]
+        own = self._traits()
+        return [text for key, (value, text) in own.items() if any(value != each.get(key, [None])[0] for each in rivals)]
+
+    def _traits(self) -> dict[tuple[str, str], tuple[str, str]]:
+        """Each thing that counts: its exact value, and the words for it."""
+        identity = self.identity
+        traits = {("weights", role): (each, _weights_text(role, each)) for role, each in identity.weights.items()}
+        for key, value in sorted(identity.settings.items()):
+            exact = json.dumps(value, sort_keys=True)
+            shown = value if _is_plain(key, value) else f"#{_hash(exact)[:6]}"
+            traits["setting", key] = exact, f"{key}={_end_of_path(str(value)) if key in NAME_ARGUMENTS else shown}"
+        if identity.precision:
+            traits["model", "precision"] = identity.precision, identity.precision
+        traits |= {("wrapper", name): (digest, f"{name} {digest[:6]}") for name, digest in self.wrappers.items()}
+        traits["model", "kind"] = identity.kind, identity.kind
+        if identity.instance:
+            traits["model", "instance"] = identity.instance, f"object {_hash(identity.instance)[:6]}"
+        return traits
 
 
-def read_model(results: dict[str, Any]) -> Model:
-    """The model of a results file."""
-    config = results["config"]
-    given = config["model_args"] or {}
-    if isinstance(given, str):
-        given = dict(pair.strip().partition("=")[::2] for pair in given.split(",") if pair.strip())
-    arguments = {
-        key: str(value)
-        for key, value in sorted(given.items())
-        if key not in _WITHOUT_EFFECT and not key.startswith("fv_") and not is_secret(key)
-    }
-    backend, description = str(config["model"]), config.get("verifier") or ""
-    unnamed = backend if backend != "fv" else "NLI verifier" if arguments.keys() - {"dtype"} else "default verifier"
-    name = next((arguments[key] for key in _NAME_ARGUMENTS if key in arguments), unnamed)
-    settings = [
-        f"{key}={value}"
-        for key, value in arguments.items()
-        if key in _SHOWN_TEXT
-        or value in _SHOWN_CHOICES.get(key, ())
-        or (key not in _NAME_ARGUMENTS and re.fullmatch(r"true|false|[\d.e-]{1,12}", value, re.IGNORECASE))
-    ]
-    wrappers = {each: results.get(f"{each.replace(' ', '_')}_sha") for each in ("chat template", "system instruction")}
-    settings += [wrapper for wrapper, used in wrappers.items() if used]
-    places = {key: _one_spelling(arguments[key]) for key in _NAME_ARGUMENTS if key in arguments}
-    digest = hashlib.sha256(json.dumps([backend, arguments | places, wrappers, description]).encode()).hexdigest()
-    public = short = name
-    if "name" not in arguments:
-        public = _end_of_path(name)
+def read_model(results: ResultsFile, task: str) -> Model:
+    """The model that answered a task of this file."""
+    identity, backend = results.identity(task), results.config
+    arguments = backend.model_args
+    changed = {key for key in deciding_arguments(arguments) if not is_secret(key)} - {"dtype"}
+    unnamed = backend.model if backend.model != "fv" else "NLI verifier" if changed else "default verifier"
+    public = short = str(next((arguments[key] for key in NAME_ARGUMENTS if key in arguments), unnamed))
+    if backend.name is None:
+        public = _end_of_path(public)
         # Training saves into a folder called "model", which names nothing.
         short = public.removesuffix("/model").rpartition("/")[2]
-    return Model(name, public, short, description, tuple(settings), digest)
+    applied = {"chat template": results.chat_template_sha, "system instruction": results.system_instruction_sha}
+    wrappers = {name: digest for name, digest in applied.items() if digest}
+    return Model(public, short, identity, wrappers, _hash(json.dumps([identity.key, wrappers])))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _is_plain(key: str, value: JsonValue) -> bool:
+    return key in _SHOWN_TEXT or bool(_PLAIN.fullmatch(str(value)))
+
+
+def _weights_text(role: str, digest: str) -> str:
+    return f"{'' if role == 'model' else f'{role} '}weights {digest[:8]}"
 
 
 def _end_of_path(name: str) -> str:
@@ -92,9 +114,3 @@ def _end_of_path(name: str) -> str:
         name = name[2:].replace("\\", "/")
     name = re.sub(r"^(/(home|Users)/[^/]+|/root|~[^/]*)?/", "", name)
     return "/".join(PurePosixPath(name).parts[-2:]) or name
-
-
-def _one_spelling(name: str) -> str:
-    """A Hub id or a path, however it was typed. Links are not followed, as they may have moved since the run."""
-    path = os.path.normpath(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for another machine's ~user)
-    return os.path.normpath(Path.cwd() / path) if os.path.isdir(path) else path  # noqa: PTH112 (any length will do)

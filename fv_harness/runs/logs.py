@@ -3,21 +3,21 @@
 import glob
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from tqdm import tqdm
 
-from fv_harness._util.files import Record, json_lines, read_text, with_location
-from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, Verdict
+from fv_harness._util.files import Record, read_text, with_location
+from fv_harness.claims import Claim
 from fv_harness.errors import FvError
 from fv_harness.runs.identity import read_model
 from fv_harness.runs.run import Case, TaskLog
-from fv_harness.runs.samples import OWN_RETRIEVAL
+from fv_harness.runs.schema import ResultsFile, Sample, Setting
 
-# Every format that a release has written stays in this list.
-_READABLE_FORMATS = (1, 2)
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _STAMPED = re.compile(rf".*_({_STAMP})\.json")
 LOG_NAME = re.compile(rf".*_{_STAMP}\.json|samples_.*_{_STAMP}\.jsonl")
@@ -27,7 +27,7 @@ _HOW = "Run lm_eval with --log_samples --output_path FOLDER, and give that folde
 def find_results(path: Path) -> list[Path]:
     """The results files under an `--output_path`, or the one that is named."""
     if path.is_dir():
-        found = [file for file in path.rglob("*.json") if _STAMPED.fullmatch(file.name)]
+        found = [file for file in path.rglob("*.json") if _STAMPED.fullmatch(file.name) and _is_saved(file, path)]
     elif path.exists():
         found = [path] if _STAMPED.fullmatch(path.name) else []
     else:
@@ -41,47 +41,61 @@ def find_results(path: Path) -> list[Path]:
     return sorted(found)
 
 
+def _is_saved(file: Path, folder: Path) -> bool:
+    """A kill may have left a hidden folder, with a part of a run."""
+    return not any(part.startswith(".") for part in file.relative_to(folder).parts[:-1])
+
+
+@contextmanager
+def _checked(record: Record) -> Iterator[dict[str, Any]]:
+    """Turns the schema's complaint into one line that names the record."""
+    with with_location(record) as fields:
+        try:
+            yield fields
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if isinstance(cause := problem.get("ctx", {}).get("error"), FvError):
+                raise cause from None
+            raise FvError(
+                f"{'.'.join(map(str, problem['loc']))} is not as a run holds it ({problem['msg']}). Run lm_eval again."
+            ) from None
+
+
 def read_tasks(path: Path) -> list[TaskLog]:
     """This project's tasks in a results file."""
     try:
-        results = json.loads(read_text(path))
+        content = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise FvError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Run lm_eval again.") from None
-    with with_location(Record(str(path), results if isinstance(results, dict) else {})) as fields:
-        configs = fields.get("configs", {})
-        ours = [name for name, config in configs.items() if "provenance" in config.get("metadata", {})]
-        return [_task(name, fields, path) for name in ours]
+    with _checked(Record(str(path), content if isinstance(content, dict) else {})) as fields:
+        results = ResultsFile.of_our_tasks(fields)
+        return [_task(name, results, path) for name in results.configs] if results else []
 
 
-def _task(name: str, results: dict[str, Any], path: Path) -> TaskLog:
-    config = results["configs"][name]
-    provenance = config["metadata"]["provenance"]
-    if provenance["format"] not in _READABLE_FORMATS:
-        raise FvError(f"{name} was logged in format {provenance['format']}. Upgrade fv_harness to read it.")
-    scores = {key.removesuffix(",none"): value for key, value in results["results"].get(name, {}).items() if "," in key}
-    stamp, imported = _STAMPED.sub(r"\1", path.name), "predictions" in provenance
+def _task(name: str, results: ResultsFile, path: Path) -> TaskLog:
+    config, stamp = results.configs[name], _STAMPED.sub(r"\1", path.name)
     return TaskLog(
         name=name,
-        version=None if imported else str(results["versions"][name]),
-        provenance=provenance,
-        size=results["n-samples"][name]["original"],
-        logged=results["n-samples"][name]["effective"] or None,
-        printed={key: float(value) for key, value in scores.items() if not key.endswith("_stderr")},
-        decoding={} if imported else config["generation_kwargs"] if config["output_type"] == "generate_until" else None,
-        model=read_model(results),
-        hardware=_hardware(results.get("pretty_env_info") or ""),
-        date=float(results["date"]),
+        version=results.versions.get(name),
+        provenance=config.metadata.provenance,
+        size=results.counts[name].original,
+        logged=results.counts[name].effective or None,
+        printed=results.scores(name),
+        decoding=config.decoding,
+        model=read_model(results, name),
+        hardware=_hardware(results.pretty_env_info or ""),
         output=_output_path(path.resolve(), results),
+        results=results,
         results_file=path,
         samples_file=path.with_name(f"samples_{name}_{stamp}.jsonl"),
     )
 
 
-def _output_path(file: Path, results: dict[str, Any]) -> Path:
+def _output_path(file: Path, results: ResultsFile) -> Path:
     """lm-eval writes OUTPUT/MODEL/results_DATE.json, or OUTPUT_DATE.json for an OUTPUT.json."""
     if (stem := file.name.rpartition("_")[0]) != "results":
         return file.with_name(f"{stem}.json")
-    return file.parent.parent if file.parent.name == results.get("model_name_sanitized") else file.parent
+    return file.parent.parent if file.parent.name == results.model_name_sanitized else file.parent
 
 
 def _hardware(environment: str) -> str:
@@ -96,45 +110,50 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
         raise FvError(f"{task.results_file} has no samples file for {task.name} beside it. {_HOW}")
     with task.samples_file.open("rb") as file:
         lines = tqdm(file, desc=f"Reading {task.name}", unit=" claims", delay=2, leave=False)
-        for record in json_lines(lines, str(task.samples_file)):
-            with with_location(record) as fields:
-                case = _case(fields, task)
-            yield case
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield _case(_sample(line, f"{task.samples_file}, line {number}"), task)
 
 
-def _case(sample: dict[str, Any], task: TaskLog) -> Case:
-    doc, provenance = sample["doc"], task.provenance
-    gold, prediction = doc["gold"] or {}, Prediction.from_fields(doc["prediction"])
+def _sample(line: bytes, place: str) -> Sample:
+    try:
+        return Sample.model_validate_json(line)
+    except (ValueError, KeyError, TypeError):
+        pass
+    # Python's slower parser also takes half a character, and the checks below name the cause.
+    try:
+        content = json.loads(line)
+    except ValueError:
+        raise FvError(f"{place}: not valid JSON. It was cut off or changed: run lm_eval again.") from None
+    with _checked(Record(place, content if isinstance(content, dict) else {})) as fields:
+        return Sample.model_validate(fields)
+
+
+def _case(sample: Sample, task: TaskLog) -> Case:
+    doc = sample.upgraded(task.provenance, multiple_choice=task.decoding is None)
+    if doc.prediction is None:
+        raise FvError(f"{task.samples_file} has no prediction for claim {doc.id}. Run lm_eval again.")
+    gold = doc.gold
     claim = Claim(
-        doc["id"],
-        doc["claim"],
-        Verdict(gold["label"]) if gold else None,
-        tuple(tuple(SentenceRef(*ref) for ref in refs) for refs in gold.get("evidence", ())),
-        hops=gold.get("hops"),
-        speaker=doc["speaker"],
-        group=doc.get("group"),
-        cluster=doc.get("cluster"),
-        shortcut=Verdict(gold["shortcut"]) if "shortcut" in gold else None,
+        doc.id,
+        doc.claim,
+        gold.label if gold else None,
+        gold.evidence if gold else (),
+        hops=gold.hops if gold else None,
+        speaker=doc.speaker,
+        group=doc.group,
+        cluster=doc.cluster,
+        shortcut=gold.shortcut if gold else None,
+        question=doc.question,
     )
-    searched = task.imported or provenance.get("retriever") == OWN_RETRIEVAL
-    if provenance["format"] == 1 and "retriever" in provenance:
-        # Format 1 named the task's retriever even so. Only a model that searched for itself answered in JSON.
-        searched = sample["filtered_resps"] == [json.dumps(doc["prediction"], ensure_ascii=False)]
-    shown = [] if searched else doc["evidence"] or []
-    ranked = task.decoding is None or bool(
-        task.model.description and not json.loads(*sample["filtered_resps"])["cites"]
-    )
-    kept = (gold["sentences"] if claim.evidence else shown) + doc["cited"]
+    unknown = task.imported or (doc.evidence is None and task.provenance.setting != Setting.CLOSED)
+    shown = doc.evidence or []
     return Case(
         claim,
-        prediction,
-        int(doc["position"]),
-        None if searched else tuple(map(_ref, shown)),
-        tuple(PageSentence(_ref(each), each["title"], each["text"]) for each in kept),
-        bool(doc["shortened"] or doc.get("left_out")),
-        ranked,
+        doc.prediction,
+        doc.position,
+        None if unknown else tuple(sentence.ref for sentence in shown),
+        (*(gold.sentences if gold else ()), *doc.cited, *shown),
+        bool(doc.shortened or doc.left_out),
+        doc.ranked,
     )
-
-
-def _ref(sentence: Mapping[str, Any]) -> SentenceRef:
-    return SentenceRef(sentence["page"], sentence["line"])

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,20 @@ from fv_harness.runs.run import Evaluation, Part, Run, TaskLog
 from fv_harness.scoring.metrics import score_groups
 
 logger = logging.getLogger(__name__)
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """The run in an `output_path`, in the `--out` of `fv score`, or in one results file."""
+    run, *others = runs = read_runs([Path(path).expanduser()])
+    tasks = [part.task for each in run.evaluations for part in each.parts]
+    if others:
+        choices = "; ".join(f"{each.label}: {each.evaluations[0].task.results_file}" for each in runs)
+        raise FvError(f"{path} holds {len(runs)} runs. Give the folder or results file of one ({choices}).")
+    (name, count), *_ = Counter(task.name for task in tasks).most_common(1)
+    if count > 1:
+        files = ", ".join(str(task.results_file) for task in tasks if task.name == name)
+        raise FvError(f"{name} ran with different data or options in {path}. Give one results file: {files}.")
+    return run
 
 
 def read_runs(paths: Sequence[Path], task: str | None = None) -> list[Run]:
@@ -43,12 +58,17 @@ def _outputs(paths: Sequence[Path]) -> list[list[TaskLog]]:
             raise FvError(f"{path} holds none of fv_harness's tasks. Give the output of a task such as fever_fv.")
         grouped = defaultdict(list)
         for task in sorted(tasks, key=lambda task: task.date):
-            grouped[task.output, task.model].append(task)
+            grouped[task.output, _row(task)].append(task)
         for members in grouped.values():
             if new := [task for task in _newest(members) if task.samples_file.resolve() not in seen]:
                 seen.update(task.samples_file.resolve() for task in new)
                 outputs.append(new)
     return outputs
+
+
+def _row(task: TaskLog) -> tuple[Model, str | None]:
+    """A name never makes two models one, but a user who names two runs differently gets both."""
+    return task.model, task.results.config.name
 
 
 def _conditions(task: TaskLog) -> str:
@@ -72,14 +92,14 @@ def _newest(oldest_first: Sequence[TaskLog]) -> list[TaskLog]:
 def _join(outputs: Sequence[list[TaskLog]]) -> list[list[TaskLog]]:
     """Once two of a model's outputs share a task on one file, nothing says which of them its other outputs go with."""
 
-    def identity(task: TaskLog) -> tuple[Model, str, str, str | None]:
-        return task.model, task.name, task.provenance["files"][0]["sha256"], task.provenance.get("probe")
+    def work(task: TaskLog) -> tuple[object, str, str, str | None]:
+        return _row(task), task.name, task.provenance.files[0].sha256, task.provenance.probe
 
-    counts = Counter(key for tasks in outputs for key in set(map(identity, tasks)))
-    ambiguous = {model for (model, *_), count in counts.items() if count > 1}
+    counts = Counter(key for tasks in outputs for key in set(map(work, tasks)))
+    ambiguous = {row for (row, *_), count in counts.items() if count > 1}
     runs: dict[object, list[TaskLog]] = defaultdict(list)
     for number, tasks in enumerate(outputs):
-        runs[number if tasks[0].model in ambiguous else tasks[0].model] += tasks
+        runs[number if _row(tasks[0]) in ambiguous else _row(tasks[0])] += tasks
     return list(runs.values())
 
 
@@ -89,7 +109,8 @@ def _labels(firsts: Sequence[TaskLog]) -> list[str]:
     def candidates(number: int, task: TaskLog) -> list[str]:
         model, folder = task.model, task.output.name
         name = model.short_name
-        details = [model.public_name, ", ".join(model.settings), folder, ", ".join([folder, *model.settings])]
+        differences = model.differences(other.model for other in firsts if other.model.short_name == name)
+        details = [model.public_name, ", ".join(differences), ", ".join([folder, *differences])]
         details += [f"{task.output.parent.name}/{folder}", str(number)]
         return [name, *(f"{name} ({detail})" if detail not in ("", name) else name for detail in details)]
 
@@ -106,8 +127,8 @@ def _groups(tasks: Sequence[TaskLog]) -> list[tuple[str, list[TaskLog]]]:
     """The name and the tasks of each evaluation."""
     groups: dict[tuple[str, str], list[TaskLog]] = defaultdict(list)
     for task in sorted(tasks, key=lambda task: (task.name, task.date)):
-        subset = task.provenance["subset"]
-        name = task.name.replace(subset, task.provenance["benchmark"]) if subset else task.name
+        subset = task.provenance.subset
+        name = task.name.replace(subset, task.provenance.benchmark) if subset else task.name
         groups[name, _conditions(task)].append(task)
     return [(name if len(members) > 1 else members[0].name, members) for (name, _), members in groups.items()]
 

@@ -6,40 +6,39 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import Source, origin_notes
-from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef
-from fv_harness.harness.task_data import Setting
-from fv_harness.predictions.file import MARK
-from fv_harness.runs.identity import Model, is_secret
-from fv_harness.runs.samples import NO_STOP
+from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, sentence_fields
+from fv_harness.models.identity import is_secret
+from fv_harness.runs.identity import Model
+from fv_harness.runs.schema import NO_STOP, Provenance, ResultsFile, Setting
 from fv_harness.runs.seen_in_training import training_notes
 from fv_harness.scoring.metrics import Metric, score
 
-SETTINGS = {
-    "given": "given evidence",
-    "open": "open retrieval",
-    "closed": "closed book",
-    "test": "blind test",
-    "unstated": "setting not stated",
+if TYPE_CHECKING:
+    import pandas
+
+SETTINGS: dict[str, str] = {
+    Setting.GIVEN: "given evidence",
+    Setting.OPEN: "open retrieval",
+    Setting.CLOSED: "closed book",
+    Setting.TEST: "blind test",
+    Setting.UNSTATED: "setting not stated",
 }
 SAW_GOLD = "saw gold evidence"
 
-# What a task counts in its provenance. HoVer's hops differ in these, and are pooled all the same.
-_COUNTS = re.compile(r"unresolved_claims|seen_in_training|training_unchecked|retriever_(?!sha256).*")
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     """One claim with its answer.
 
     Attributes:
         position: The claim's place in the official file.
         shown: The sentences that the model was given; `None` if it searched for itself, or that is not known.
-        sentences: The gold and cited sentences that exist, and without gold evidence also those shown.
+        sentences: The gold and cited sentences that exist, and then those shown.
         ranked: Whether the predicted evidence is the retriever's ranking, as the model cites nothing.
     """
 
@@ -62,40 +61,49 @@ class TaskLog:
         logged: How many of them ran; lm-eval counts them only where there are metrics.
         printed: The scores in the results file.
         decoding: The task's generation settings; `None` for an `_mc` task.
-        date: When the run began, in seconds since the epoch.
         output: The `--output_path` that it was written to.
     """
 
     name: str
     version: str | None
-    provenance: Mapping[str, Any]
+    provenance: Provenance
     size: int
     logged: int | None
     printed: Mapping[str, float]
     decoding: Mapping[str, Any] | None
     model: Model
     hardware: str
-    date: float
     output: Path
+    results: ResultsFile
     results_file: Path
     samples_file: Path
 
     @property
     def imported(self) -> bool:
         """Whether `fv score` made it from a file, which does not show what the system saw or ran on."""
-        return "predictions" in self.provenance
+        return self.provenance.predictions is not None
+
+    @property
+    def date(self) -> float:
+        """When the run began, in seconds since the epoch."""
+        return self.results.date
 
     @property
     def conditions(self) -> dict[str, Any]:
         """The data's hashes, the options and the decoding: all that HoVer's hops must share to be pooled."""
-        shared = {key: value for key, value in self.provenance.items() if not _COUNTS.fullmatch(key)}
-        return shared | {"subset": None, "version": self.version, "decoding": self.decoding}
+        return self.provenance.conditions | {"version": self.version, "decoding": self.decoding}
+
+    def differs_only_in_probe(self, other: "TaskLog") -> bool:
+        """Whether all else is the same. What is cited follows from the answers, so it may differ too."""
+        ours, theirs = (each.conditions | {"probe": None, "cites": None} for each in (self, other))
+        return ours == theirs
 
     @property
     def input_hashes(self) -> set[str]:
         """Those of its claims, corpus, prompt, run file and predictions file."""
-        others = {value for key, value in self.provenance.items() if key.endswith("_sha256")}
-        return others | {digest for file in self.provenance["files"] for digest in file["sha256"].split("+")}
+        used = self.provenance
+        others = filter(None, (used.retriever_sha256, used.prompt_sha256, used.predictions_sha256))
+        return {*others, *(digest for file in used.files for digest in file.sha256.split("+"))}
 
 
 @dataclass(frozen=True)
@@ -118,10 +126,15 @@ class Evaluation:
         """The first task, for what all of them share."""
         return self.parts[0].task
 
+    @property
+    def provenance(self) -> Provenance:
+        """The first task's."""
+        return self.task.provenance
+
     @cached_property
     def benchmark(self) -> Benchmark:
         """The benchmark whose labels and metrics apply."""
-        return benchmark_of(self.task.provenance)
+        return benchmark_of(self.provenance.model_dump())
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -129,25 +142,24 @@ class Evaluation:
         return sorted((case for part in self.parts for case in part.cases), key=lambda case: case.position)
 
     @property
-    def setting(self) -> str:
-        """A key of `SETTINGS`."""
-        return str(self.task.provenance["setting"])
+    def setting(self) -> Setting:
+        """What the model saw."""
+        return self.provenance.setting
 
     @property
     def split(self) -> str:
         """The split's name."""
-        return str(self.task.provenance["split"])
+        return self.provenance.split
 
     @property
     def files(self) -> list[Source]:
         """The claims file, and then the corpus if one was used."""
-        return [Source(file["name"], file["sha256"], file["standing"]) for file in self.task.provenance["files"]]
+        return self.provenance.files
 
     @property
     def claims_key(self) -> tuple[object, ...]:
         """The file of claims, and which of them and of its labels are scored."""
-        provenance = self.task.provenance
-        reading = [provenance.get(key) for key in ("split_claims", "labels", "supported_or_not")]
+        reading = [self.provenance.split_claims, self.provenance.labels, self.provenance.supported_or_not]
         return self.benchmark.name, self.split, self.files[0].sha256, json.dumps(reading)
 
     def has_claims_of(self, other: "Evaluation") -> bool:
@@ -161,14 +173,13 @@ class Evaluation:
     @property
     def evidence_source(self) -> tuple[object, ...]:
         """The corpus, and how given evidence was chosen: what makes a setting harder or easier for every system."""
-        provenance = self.task.provenance
-        among = provenance["sentences"] if provenance.get("distractors") else None
-        return self.files[-1].sha256, among, provenance.get("columns", {}).get("evidence")
+        among = self.provenance.sentences if self.provenance.distractors else None
+        return self.files[-1].sha256, among, json.dumps(self.provenance.columns.get("evidence"))
 
     @property
     def probe(self) -> str | None:
         """How the evidence was tampered with, if it was."""
-        return self.task.provenance.get("probe")
+        return self.provenance.probe
 
     @property
     def generates(self) -> bool:
@@ -185,10 +196,10 @@ class Evaluation:
         """The tasks' metrics; none without gold labels, and none for a probe, whose figures are no scores."""
         if self.probe or not all(case.claim.label for case in self.cases):
             return {}
-        cites = self.task.provenance.get("cites")
+        cites = self.provenance.cites
         if cites is None:
-            cites = Setting(self.setting).scores_evidence(generates=self.generates)
-        return self.benchmark.metrics(evidence=cites)
+            cites = self.setting.scores_evidence(generates=self.generates)
+        return self.benchmark.metrics(evidence=bool(cites))
 
     def scores(self, cases: Sequence[Case]) -> dict[str, float]:
         """Every metric, on some of the cases."""
@@ -202,45 +213,61 @@ class Evaluation:
     @property
     def options(self) -> list[str]:
         """The task options that the answers depend on, as they are typed."""
-        provenance, options = self.task.provenance, []
-        if self.task.imported:
-            options.append(_with_hash(provenance, "predictions", provenance["predictions"]))
+        used, options = self.provenance, []
+        if used.predictions:
+            options.append(_with_hash(used.predictions, used.predictions_sha256))
         elif self.searched_itself:
             options.append("the model's own retrieval")
         else:
-            keys = [key for key in ("retriever", "sentences", "distractors", "budget", "prompt") if key in provenance]
-            options += [_with_hash(provenance, key, f"fv_{key}={_public_option(provenance[key])}") for key in keys]
+            typed = [
+                ("fv_retriever", used.retriever, used.retriever_sha256),
+                ("fv_sentences", used.sentences, None),
+                ("fv_distractors", used.distractors, None),
+                ("fv_budget", used.budget, None),
+                ("fv_prompt", used.prompt, used.prompt_sha256),
+            ]
+            options += [
+                _with_hash(f"{key}={_public_option(value)}", digest)
+                for key, value, digest in typed
+                if value is not None
+            ]
+            options += [f"{role} weights {digest[:8]}" for role, digest in used.retriever_weights.items()]
+            options += [f"retrieved in {used.retriever_precision}"] if used.retriever_precision else []
             decoding = (self.task.decoding or {}).items()
             options += [
                 f"{key}={value}" for key, value in decoding if value not in ([], [NO_STOP]) and not is_secret(key)
             ]
-        maps = {"fv_columns": provenance.get("columns"), "fv_labels": provenance.get("label_map")}
+        maps = {"fv_columns": used.columns, "fv_labels": used.label_map}
         return options + [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in maps.items() if value]
 
     def caveats(self, parts: Sequence[Part] | None = None, *, size: bool = True) -> list[str]:
         """What must stand beside the figures on `parts`, by default all; without `size`, less that they are partial."""
-        chosen, provenance = parts or self.parts, self.task.provenance
+        chosen, provenance = parts or self.parts, self.provenance
         done, whole = sum(len(part.cases) for part in chosen), sum(part.task.size for part in chosen)
-        notes = [self.benchmark.caveat * (self.setting == "given"), *origin_notes({file.origin for file in self.files})]
-        if not parts and whole < provenance["split_claims"]:
-            notes.append(f"only {' and '.join(part.task.provenance['subset'] for part in chosen)}")
+        notes = [
+            self.benchmark.caveat * (self.setting == Setting.GIVEN),
+            *origin_notes({file.origin for file in self.files}),
+        ]
+        if not parts and whole < provenance.split_claims:
+            notes.append(f"only {' and '.join(str(part.task.provenance.subset) for part in chosen)}")
         if size and done < whole:
             notes.append(f"partial: {done:,} of {whole:,} claims")
-        if left_out := provenance.get("left_out"):
+        if left_out := provenance.left_out:
             notes.append(f"{left_out:,} claims left out by the label map")
         notes += dict.fromkeys(note for part in chosen for note in training_notes(part.task.provenance))
-        if MARK in provenance:
-            notes.append(f"not for a leaderboard: {provenance[MARK]}")
-        if provenance.get("setting_assumed") and self.setting != "unstated":
+        if provenance.not_for_leaderboard:
+            notes.append(f"not for a leaderboard: {provenance.not_for_leaderboard}")
+        if provenance.setting_assumed and self.setting != Setting.UNSTATED:
             notes.append("scored from a file, with the setting assumed")
         return list(filter(None, notes))
 
     @property
     def published(self) -> list[Published]:
         """The figures that were measured as this was: in its setting, on all of a task's official files."""
-        if MARK in self.task.provenance or any(file.origin != "official" for file in self.files):
+        in_doubt = self.provenance.not_for_leaderboard or self.provenance.setting_assumed
+        if in_doubt or any(file.origin != "official" for file in self.files):
             return []
-        whole = [part.task.provenance["subset"] for part in self.parts if len(part.cases) == part.task.size]
+        whole = [part.task.provenance.subset for part in self.parts if len(part.cases) == part.task.size]
         return [
             each
             for subset in whole
@@ -249,8 +276,7 @@ class Evaluation:
         ]
 
 
-def _with_hash(provenance: Mapping[str, Any], key: str, text: str) -> str:
-    digest = provenance.get(f"{key}_sha256")
+def _with_hash(text: str, digest: str | None) -> str:
     return f"{text} (SHA-256 {digest[:12]})" if digest else text
 
 
@@ -272,3 +298,42 @@ class Run:
     label: str
     model: Model
     evaluations: Sequence[Evaluation]
+
+    @property
+    def scores(self) -> dict[str, dict[str, float]]:
+        """What lm-eval printed, by task or group and then by metric."""
+        tasks = {part.task.name: part.task for each in self.evaluations for part in each.parts}
+        scores = {name: dict(task.printed) for name, task in tasks.items()}
+        for results in {task.results_file: task.results for task in tasks.values()}.values():
+            # A group's figure no longer holds once one of its tasks has run again.
+            kept = {name for name, task in tasks.items() if task.results is results}
+            groups = [group for group, members in results.group_subtasks.items() if members]
+            scores |= {group: results.scores(group) for group in groups if results.tasks_of(group) <= kept}
+        return scores
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """A row for each claim of each task. `label` and `verdict` are in the benchmark's own labels."""
+        import pandas
+
+        parts = [(each, part) for each in self.evaluations for part in each.parts]
+        in_order = [(each, part, sorted(part.cases, key=lambda case: case.position)) for each, part in parts]
+        return pandas.DataFrame([_row(each, part.task, case) for each, part, cases in in_order for case in cases])
+
+
+def _row(evaluation: Evaluation, task: TaskLog, case: Case) -> dict[str, Any]:
+    claim, prediction, labels = case.claim, case.prediction, evaluation.benchmark.labels
+    accuracy = evaluation.metrics.get("acc")
+    texts = {sentence.ref: sentence_fields(sentence) for sentence in case.sentences}
+    return {
+        "task": task.name,
+        "id": claim.id,
+        "claim": claim.text,
+        "label": labels[claim.label] if claim.label else None,
+        "verdict": labels[prediction.verdict] if prediction.verdict else None,
+        "correct": bool(accuracy.tally(claim, prediction)[0]) if accuracy else None,
+        "evidence": [texts.get(ref) or ref._asdict() for ref in prediction.evidence],
+        "probabilities": {verdict.value: share for verdict, share in prediction.probabilities} or None,
+        "reasoning": prediction.reasoning,
+        "group": claim.group,
+        "hops": claim.hops,
+    }

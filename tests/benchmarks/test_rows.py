@@ -13,7 +13,8 @@ from fv_harness.benchmarks.evidence import documents
 from fv_harness.claims import THREE_VERDICTS, Prediction, Verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
-from fv_harness.harness.task_data import Setting, TaskData
+from fv_harness.harness.task_data import TaskData
+from fv_harness.runs.schema import Setting
 from fv_harness.scoring.metrics import score
 from tests.support.files import fv, write_jsonl
 
@@ -112,7 +113,7 @@ def test_a_shortcut_scores_its_known_figure(name, key, figure):
 
 
 def test_the_split_that_a_shortcut_is_learnt_from_has_none():
-    assert "shortcut" not in TaskData(BENCHMARKS["healthver"], None, Setting.CLOSED, Options(split="dev")).provenance
+    assert not TaskData(BENCHMARKS["healthver"], None, Setting.CLOSED, Options(split="dev")).provenance.shortcut
 
 
 def test_a_sample_takes_contrast_sets_whole_and_other_clusters_by_the_row():

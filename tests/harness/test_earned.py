@@ -10,7 +10,8 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
-from fv_harness.harness.task_data import Setting, TaskData
+from fv_harness.harness.task_data import TaskData
+from fv_harness.runs.schema import Setting
 from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, answer, evaluate, load_task, scores, verifying
 
@@ -80,7 +81,9 @@ def test_a_probe_is_refused_where_it_would_swap_nothing(real_data, tmp_path, tas
 def trained_on(folder, name="fever", split="train", records=7144, standing="unofficial"):
     folder.mkdir(parents=True, exist_ok=True)
     data = [{"name": name, "split": split, "records": records, "standing": standing}]
-    (folder / "training.json").write_text(json.dumps({"format": 1, "method": "mrr_fv", "data": data}))
+    (folder / "training.json").write_text(
+        json.dumps({"format": 1, "method": "mrr_fv", "base_models": [], "data": data})
+    )
     return str(folder)
 
 

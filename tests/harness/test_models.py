@@ -9,7 +9,7 @@ from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompleti
 
 from fv_harness.claims import Verdict
 from fv_harness.runs.reading import read_runs
-from fv_harness.runs.samples import NO_STOP
+from fv_harness.runs.schema import NO_STOP
 from tests.support.openai_server import Reply, openai_server
 from tests.support.scripted import answer, evaluate, scores
 from tests.support.tiny_qwen import save_tiny_qwen

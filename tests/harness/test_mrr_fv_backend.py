@@ -4,7 +4,7 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
-from fv_harness.harness.backend import MrrFvBackend
+from fv_harness.harness.backend import VerifierBackend
 from fv_harness.methods.mrr_fv.assembly import load_model
 from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
 from tests.support.processes import run, two_processes
@@ -21,7 +21,7 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def backend(saved):
-    return MrrFvBackend(saved, device="cuda:0", batch_size="2")
+    return VerifierBackend(saved, device="cuda:0", batch_size="2")
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_closed_book_it_has_no_evidence(backend, fever):
 
 def test_in_one_run_only_the_two_way_benchmark_needs_half_for_support(saved, real_data, tmp_path):
     undecided(load_model(saved)).save_pretrained(tmp_path)
-    samples = evaluate("fever_fv_closed,hover_2hop_closed", MrrFvBackend(str(tmp_path)), limit=1)["samples"]
+    samples = evaluate("fever_fv_closed,hover_2hop_closed", VerifierBackend(str(tmp_path)), limit=1)["samples"]
     verdicts = {task: each["doc"]["prediction"]["verdict"] for task, [each] in samples.items()}
     assert verdicts == {"fever_fv_closed": "SUPPORTS", "hover_2hop_closed": "REFUTES"}
 
@@ -98,7 +98,7 @@ def test_two_processes_under_the_real_command_answer_as_one_does(saved, fever, t
     arguments = ["--model", "fv", "--model_args", f"pretrained={saved},beams=2", "--tasks", "fever_fv_open"]
     run(*two_processes(), "-m", "lm_eval", *arguments, "--log_samples", "--output_path", tmp_path / "run")
     [samples], [results] = (list((tmp_path / "run").rglob(f"{name}_*")) for name in ("samples", "results"))
-    alone = evaluate("fever_fv_open", MrrFvBackend(saved, beams=2))
+    alone = evaluate("fever_fv_open", VerifierBackend(saved, beams=2))
     assert len(read_jsonl(samples)) == len(CLAIMS)
     assert predictions(read_jsonl(samples)) == predictions(alone["samples"]["fever_fv_open"])
     together = scores(json.loads(results.read_text()), "fever_fv_open")
@@ -117,7 +117,6 @@ def test_what_only_a_language_model_can_do_is_refused(backend, fever, task, argu
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"pretrained": None}, "needs a model"),
         ({"pretrained": "./no/such/folder"}, "Cannot load the model"),
         ({"beam": 3}, "no setting beam"),
         ({"batch_size": 0}, "--batch_size is 0"),
@@ -128,4 +127,4 @@ def test_what_only_a_language_model_can_do_is_refused(backend, fever, task, argu
 )
 def test_a_bad_model_argument_is_named(saved, arguments, message):
     with pytest.raises(FvError, match=message):
-        MrrFvBackend(**{"pretrained": saved} | arguments)
+        VerifierBackend(**{"pretrained": saved} | arguments)

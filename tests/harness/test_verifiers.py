@@ -85,7 +85,7 @@ def test_one_that_takes_the_corpus_searches_for_itself_and_the_run_says_so(tmp_p
 
     fv.evaluate(Searcher(), "fv_sample_open", limit=3, output_path=tmp_path, fv_retriever="bm25")
     (evaluation,) = read_runs([tmp_path])[0].evaluations
-    assert evaluation.task.provenance["retriever"] == "own"
+    assert evaluation.provenance.retriever == "own"
     assert [(case.shown, case.prediction.evidence) for case in evaluation.cases] == [(None, (("Mars", 0),))] * 3
     assert "fv_retriever has no effect" in caplog.text
 

@@ -52,7 +52,11 @@ def test_scikgat_is_compared_with_a_run_of_ours(real_data, tmp_path, capsys, sco
     about = " ".join(table(text, "What was run")[1].values())
     assert "Hardware: not recorded" in about and "scikgat_dev_predictions.jsonl" in about
     assert "retriev" not in about and "version" not in about and str(folder) not in text
-    fv(capsys, "submit", tmp_path / "theirs", "--out", tmp_path / "again.jsonl")
+    assert "again with --setting" in fv_error(capsys, "submit", tmp_path / "theirs", "--out", tmp_path / "again.jsonl")
+    assert not read_runs([tmp_path / "theirs"])[0].evaluations[0].published
+    score("scifact", folder / "scikgat_dev_predictions.jsonl", "--out", tmp_path / "open", "--setting", "open")
+    assert read_runs([tmp_path / "open"])[0].evaluations[0].published
+    fv(capsys, "submit", tmp_path / "open", "--out", tmp_path / "again.jsonl")
     assert score("scifact", tmp_path / "again.jsonl") == score("scifact", folder / "scikgat_dev_predictions.jsonl")
 
 
@@ -148,11 +152,12 @@ def test_flags_that_would_do_nothing_are_refused(tmp_path, capsys):
     assert "Add --out" in fv_error(capsys, "score", "sample", file, "--name", "mine")
 
 
-def test_probabilities_are_pooled_as_a_verifiers_are(tmp_path, score, caplog):
+def test_the_written_label_stands_whatever_its_probabilities(tmp_path, score):
     gold = write_jsonl(tmp_path / "gold.jsonl", [{"claim": "One.", "label": 0}, {"claim": "Two.", "label": 1}])
     rows = [{"id": n, "label": S, "probabilities": {S: p, R: 0.3, N: 0.7 - p}} for n, p in ((1, 0.4), (2, 0.6))]
-    assert score("custom", write_jsonl(tmp_path / "p.jsonl", rows), "--gold", gold, "--out", tmp_path / "r")["acc"] == 1
-    assert "for 1 claims the probabilities" in caplog.text
+    assert (
+        score("custom", write_jsonl(tmp_path / "p.jsonl", rows), "--gold", gold, "--out", tmp_path / "r")["acc"] == 0.5
+    )
     (evaluation,) = read_runs([tmp_path / "r"])[0].evaluations
     assert (evaluation.setting, dict(evaluation.cases[0].prediction.probabilities)[S]) == ("unstated", 0.4)
 

@@ -180,7 +180,7 @@ def test_a_credential_among_the_decoding_settings_is_not_shown(tmp_path):
 
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
     runs = read_runs([copy("bm25", api_key="12345", base_url="http://u:hunter2@host"), copy("multihop")])
-    assert [run.label for run in runs] == ["b (bm25)", "b (multihop)"]
+    assert [run.label for run in runs] == ["b (base_url=#11972b)", "b"]
     assert runs[0].model.settings == ()
     assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (x/out)", "b (y/out)"]
     assert [run.label for run in read_runs([copy("1/z/out"), copy("2/z/out")])] == ["b (1)", "b (2)"]
@@ -218,7 +218,7 @@ def _later_format(results):
         (lambda run: edit_samples(run, lambda samples: []), "is empty"),
         (lambda run: edit_samples(run, lambda samples: samples[1:]), "5 of the 6 claims"),
         (lambda run: edit_samples(run, lambda samples: samples + samples[:1]), "2 times"),
-        (lambda run: edit_samples(run, lambda samples: [{"doc": {}}]), "field 'gold' is missing"),
+        (lambda run: edit_samples(run, lambda samples: [{"doc": {}}]), "doc.id is not as a run holds it"),
         (lambda run: edit_samples(run, _change_verdicts), "does not give the acc"),
     ],
 )

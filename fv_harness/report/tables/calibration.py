@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from fv_harness.claims import label_probabilities
 from fv_harness.report.entries import Entry
@@ -50,15 +50,9 @@ def calibrate(shares: Array, gold: NDArray[np.int_], *, binary: bool) -> Calibra
     members = [place == number for number in np.unique(place)]
     bins = [(float(confidence[each].mean()), float(right[each].mean()), int(each.sum())) for each in members]
     error = sum(abs(sure - accuracy) * count for sure, accuracy, count in bins) / len(gold)
-    brier = float(((shares - truth) ** 2).sum(axis=1).mean()) / (2 if binary else 1)
-    areas = [_area(shares[:, label], truth[:, label]) for label in np.unique(gold) if not truth[:, label].all()]
+    brier = float(brier_score_loss(gold, shares, labels=range(shares.shape[1]), scale_by_half=binary))
+    areas = [roc_auc_score(truth[:, each], shares[:, each]) for each in np.unique(gold) if not truth[:, each].all()]
     return Calibration(error, brier, fmean(areas) if areas else None, bins)
-
-
-def _area(shares: Array, positive: NDArray[np.bool_]) -> float:
-    """Under the ROC curve: Mann and Whitney's U, as a share of all pairs."""
-    count = positive.sum()
-    return float((rankdata(shares)[positive].mean() - (count + 1) / 2) / (len(shares) - count))
 
 
 def calibration(entries: Sequence[Entry]) -> list[Table]:
@@ -71,7 +65,7 @@ def calibration(entries: Sequence[Entry]) -> list[Table]:
         shares = [label_probabilities(dict(case.prediction.probabilities), labels) for case in cases]
         gold = [list(shares[0]).index(spell(each, case.claim.label)) for case in cases]
         # A user's file of true and false claims has two labels, though a model is offered three.
-        binary = len(each.task.provenance.get("labels") or shares[0]) <= 2
+        binary = len(each.provenance.labels or shares[0]) <= 2
         found = calibrate(np.array([list(row.values()) for row in shares]), np.array(gold), binary=binary)
         error, brier, auroc, bins = found
         figures = [Cell(points(error)), Cell(f"{brier:.3f}"), ABSENT if auroc is None else Cell(points(auroc))]

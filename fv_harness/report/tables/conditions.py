@@ -7,16 +7,6 @@ from fv_harness.report.entries import Entry
 from fv_harness.report.tables.table import Cell, Table
 from fv_harness.runs.run import Evaluation, TaskLog
 
-# What a task counts in its provenance, in words.
-_FAULTS = {
-    "unresolved_claims": "of the task's claims have no whole gold set in the text",
-    "retriever_missing_claims": "claims have no ranking in the run file",
-    "retriever_unknown_pages": "ranked pages are not in the corpus",
-    "retriever_rising_scores": "rankings have scores at odds with their ranks",
-    "retriever_unknown_sentences": "retrieved sentences are not in the corpus",
-    "retriever_altered_sentences": "retrieved sentences differ from the corpus's text",
-}
-
 
 def conditions(entries: Sequence[Entry]) -> Table:
     """Each entry's model, task and data."""
@@ -24,7 +14,8 @@ def conditions(entries: Sequence[Entry]) -> Table:
     for entry in entries:
         each, model, tasks = entry.evaluation, entry.run.model, [part.task for part in entry.evaluation.parts]
         hardware = dict.fromkeys(f"Hardware: {task.hardware}" for task in tasks)
-        about = [model.public_name * (model.public_name != entry.label), model.description, *model.settings, *hardware]
+        about = [model.public_name * (model.public_name != entry.label), model.description, *model.settings]
+        about += [*model.weights, *hardware]
         task = "a file of predictions" if each.task.imported else f"{each.name}, version {each.task.version}"
         files = [f"{file.name}: {file.origin}, SHA-256 {file.sha256[:12]}" for file in each.files]
         cells = {
@@ -38,16 +29,23 @@ def conditions(entries: Sequence[Entry]) -> Table:
 
 
 def _remarks(evaluation: Evaluation) -> list[str]:
-    counts = {"prompts had their evidence shortened": sum(case.shortened for case in evaluation.cases if case.shown)}
-    for key, words in _FAULTS.items():
-        counts[words] = sum(part.task.provenance.get(key, 0) for part in evaluation.parts)
-    remarks = [f"{count:,} {words}" for words, count in counts.items() if count]
-    seen = evaluation.task.provenance.get("seen_in_training")
-    return remarks + ([f"Shares claims with the model's training data: {seen['source']}"] if seen else [])
+    used = [part.task.provenance for part in evaluation.parts]
+    counts = {
+        "prompts had their evidence shortened": [case.shortened for case in evaluation.cases if case.shown],
+        "of the task's claims have no whole gold set in the text": [each.unresolved_claims or 0 for each in used],
+        "claims have no ranking in the run file": [each.retriever_missing_claims for each in used],
+        "ranked pages are not in the corpus": [each.retriever_unknown_pages for each in used],
+        "rankings have scores at odds with their ranks": [each.retriever_rising_scores for each in used],
+        "retrieved sentences are not in the corpus": [each.retriever_unknown_sentences for each in used],
+        "retrieved sentences differ from the corpus's text": [each.retriever_altered_sentences for each in used],
+    }
+    remarks = [f"{sum(each):,} {words}" for words, each in counts.items() if any(each)]
+    seen = evaluation.provenance.seen_in_training
+    return remarks + ([f"Shares claims with the model's training data: {seen.source}"] if seen else [])
 
 
 def _dates(tasks: Sequence[TaskLog]) -> list[str]:
-    """When each task ran: the only sign that the weights at one path were trained again in between."""
+    """When each task ran."""
     dates = {task.name: f"{datetime.fromtimestamp(task.date, UTC):%Y-%m-%d %H:%M} UTC" for task in tasks}
     if len(set(dates.values())) == 1:
         return [f"{'Scored' if tasks[0].imported else 'Ran'} {dates[tasks[0].name]}"]

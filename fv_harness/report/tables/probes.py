@@ -26,8 +26,8 @@ def _probes(runs: Sequence[Run]) -> list[tuple[Run, Evaluation]]:
 
 def _is_plain_run(entry: Entry, run: Run, probe: Evaluation) -> bool:
     """Whether the two differ in nothing but the probe, and share claims."""
-    ours, theirs = (each.task.conditions | {"probe": None, "cites": None} for each in (entry.evaluation, probe))
-    return entry.run.model == run.model and ours == theirs and any(case.claim.id in entry.by_id for case in probe.cases)
+    alike = entry.run.model == run.model and entry.evaluation.task.differs_only_in_probe(probe.task)
+    return alike and any(case.claim.id in entry.by_id for case in probe.cases)
 
 
 def warn_of_lone_probes(runs: Sequence[Run], entries: Sequence[Entry]) -> None:

@@ -35,9 +35,7 @@ def _table(title: str, entries: Sequence[Entry], keys: Iterable[str], rows: list
         note += " Claims that are not independent are resampled together."
     if not any(row[1].text for row in rows):
         return Table(title, ["Run", "Claims", *titles], [[run, *rest] for run, _, *rest in rows], note)
-    return Table(
-        title, ["Run", "Hops" if first.task.provenance["subset"] else "Group", "Claims", *titles], rows, note, 2
-    )
+    return Table(title, ["Run", "Hops" if first.provenance.subset else "Group", "Claims", *titles], rows, note, 2)
 
 
 def scores(entries: Sequence[Entry]) -> list[Table]:

@@ -162,7 +162,7 @@ class _Column:
 
 
 def _claims(entry: Entry) -> str:
-    return f"{count_text(len(entry.by_id), entry.evaluation.task.provenance['split_claims'])} claims"
+    return f"{count_text(len(entry.by_id), entry.evaluation.provenance.split_claims)} claims"
 
 
 def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
@@ -186,7 +186,7 @@ def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
         footer.append([Cell("Best beats second"), *(column.lead() for column in columns)])
     footer.append([Cell("Best beats guessing" if rivals else "Beats guessing"), *(each.guessing for each in columns)])
     pooled = dict.fromkeys(
-        f" {column.head.text} is pooled over its {'hops' if entry.evaluation.task.provenance['subset'] else 'groups'}."
+        f" {column.head.text} is pooled over its {'hops' if entry.evaluation.provenance.subset else 'groups'}."
         for column in columns
         for entry in column.entries
         if len(entry.slices()) > 1
