@@ -23,3 +23,16 @@ def has_bfloat16(device: str | torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return kind == "cpu" and any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def choose_dtype(dtype: str | torch.dtype, device: str | torch.device) -> torch.dtype:
+    """The named precision; for `auto`, the one in which the device is fastest."""
+    if dtype == "auto":
+        return torch.bfloat16 if has_bfloat16(device) else torch.float32
+    chosen: torch.dtype = getattr(torch, precision_name(dtype))
+    return chosen
+
+
+def precision_name(dtype: str | torch.dtype) -> str:
+    """As runs record it: `bfloat16`."""
+    return str(dtype).removeprefix("torch.")

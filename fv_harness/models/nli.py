@@ -1,64 +1,56 @@
 """NLI and grounding classifiers, in the vocabulary of verdicts."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
-from fv_harness.models.cross_encoder import CrossEncoder
+from fv_harness.models.cross_encoder import CrossEncoder, Pair
+from fv_harness.models.nli_labels import label_verdicts, verdict_columns  # noqa: F401
 
-_SUPPORTED = r"entail|support|consistent|grounded|faithful"
-# How a label begins. "Not supported" does not say that the claim is false.
-_LABELS = {
-    Verdict.SUPPORTS: _SUPPORTED,
-    Verdict.REFUTES: r"contradict|refute",
-    Verdict.NOT_ENOUGH_INFO: rf"neutral|nei$|not?.?(?:enough|info)|hallucinat|(?:not|non|un|in).?(?:{_SUPPORTED})",
-}
-
-
-def label_verdicts(labels: Sequence[str]) -> list[Verdict] | None:
-    """The verdict that each label means; `None` unless they are SUPPORTS and one or both of the others."""
-    verdicts = [
-        verdict for label in labels for verdict, start in _LABELS.items() if re.match(start, label.strip().lower())
-    ]
-    told = len(set(verdicts)) == len(verdicts) == len(labels) > 1 and Verdict.SUPPORTS in verdicts
-    return verdicts if told else None
-
-
-def verdict_columns(config: Any) -> list[int] | None:
-    """Which of a classifier's outputs stands for each verdict; `None` if it is no three-way NLI classifier."""
-    verdicts = label_verdicts(_labels_of(config)) or []
-    return [verdicts.index(verdict) for verdict in THREE_VERDICTS] if len(verdicts) == len(THREE_VERDICTS) else None
-
-
-def _labels_of(config: Any) -> list[str]:
-    return [str(label) for _, label in sorted(config.id2label.items())]
+Probabilities = dict[Verdict, float]
 
 
 class NliClassifier(CrossEncoder):
-    """A classifier of (evidence, claim) pairs, with two labels or three.
+    """A classifier of (evidence, claim) pairs, with three labels, two, or one output that is the chance of support.
 
     Args:
         labels: What its outputs mean, in order, where its config does not say.
+
+    Attributes:
+        verdicts: What each output means. A lone one comes second, after what it stands against.
     """
 
     def __init__(self, name: str, labels: Sequence[str] | None = None, **options: Any) -> None:
         super().__init__(name, **options)
-        labels = labels or _labels_of(self.config)
-        verdicts = label_verdicts(labels)
-        if not verdicts or len(verdicts) != self.config.num_labels:
+        names = labels or self.labels
+        if len(self.labels) == len(names) == 1:
+            # Its name may say that it is the chance of the opposite, as `hallucinated` does.
+            named = label_verdicts(["supported", *names]) or label_verdicts(["unsupported", *names])
+            verdicts = named or (None if labels else [Verdict.NOT_ENOUGH_INFO, Verdict.SUPPORTS])
+        else:
+            verdicts = label_verdicts(names) if len(names) == len(self.labels) else None
+        if not verdicts:
+            example = ("supported", "unsupported/supported", "entailment/neutral/contradiction")[: len(self.labels)][-1]
             raise FvError(
-                f"{name} is not an NLI model whose labels can be told: its {self.config.num_labels} outputs are "
-                f"called {', '.join(labels[:5])}. If it is one, name them in order to load_verifier or in "
-                "--model_args, as in labels=unsupported/supported or labels=entailment/neutral/contradiction."
+                f"{name} is not an NLI model whose labels can be told: its {len(self.labels)} outputs are called "
+                f"{', '.join(names[:5])}. If it is one, name them in its own order, as in labels={example}, "
+                "after --model-args (under lm_eval, --model_args) or to load_verifier."
             )
         self.verdicts = verdicts
 
-    def read(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], dict[Verdict, float]]:
+    def read(self, pairs: Sequence[Pair]) -> dict[Pair, Probabilities]:
         """The probability of each verdict for each (evidence, claim)."""
-        unique = list(dict.fromkeys(pairs))
+        logits = self.logits(pairs)
+        if len(self.labels) == 1:
+            # A regression was trained to give the chance itself, which a sigmoid would always put above a half.
+            chances = logits.clamp(0, 1) if self.config.get("problem_type") == "regression" else logits.sigmoid()
+            shares = torch.cat([1 - chances, chances], 1)
+        else:
+            shares = logits.softmax(1)
         return {
             pair: dict.fromkeys(THREE_VERDICTS, 0.0) | dict(zip(self.verdicts, row, strict=True))
-            for pair, row in zip(unique, self.logits(unique).softmax(1).tolist(), strict=True)
+            for pair, row in zip(pairs, shares.tolist(), strict=True)
         }

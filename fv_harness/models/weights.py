@@ -36,6 +36,11 @@ def pinned(name: str, revision: str | None = None) -> str | None:
     return revision or _PINNED.get(name)
 
 
+def is_pinned(name: str, revision: str | None = None) -> bool:
+    """Whether this is a default model at its own commit, whose files are known."""
+    return name in _PINNED and pinned(name, revision) == _PINNED[name] and not Path(name).exists()
+
+
 def weights_id(name: str | Path, revision: str | None = None) -> str:
     """The Hub commit, or a hash of a folder's weights, configs and tokenizer, wherever that folder lies.
 

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
-from fv_harness._util.files import cache_dir, sha256
+from fv_harness._util.files import cache_dir
 from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, writing
@@ -20,13 +20,11 @@ class RetrievalCache:
     """One SQLite file for a corpus and a retriever's name.
 
     Args:
-        model: The model that the name holds, if any. One in a folder can be trained again under the
-            same name, so its weights are part of the key.
+        models: All else that decides the results: the weights of the models that it runs, and their precision.
     """
 
-    def __init__(self, corpus: Corpus, name: str, model: str) -> None:
-        weights = [sha256(file) for file in sorted(Path(model).glob("*.safetensors"))] if model else []
-        identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, name, weights])
+    def __init__(self, corpus: Corpus, name: str, models: Sequence[str]) -> None:
+        identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, name, models])
         digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
         self._path = cache_dir() / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"
         self._path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,9 +7,11 @@ import numpy as np
 from fv_harness.claims import PageSentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
+from fv_harness.models.embedder import Embedder
+from fv_harness.models.weights import EMBEDDER
+from fv_harness.retrieval.embeddings import PageVectors
 from fv_harness.retrieval.trec import interleave
 
-DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 # Each claim is compared with every vector, in memory.
 MOST_SENTENCES = 500_000
 _DEPTH = 100
@@ -18,20 +20,18 @@ _DEPTH = 100
 class Hybrid:
     """Each method scores its best pages from 1 down to 0, and pages are ranked by the sum."""
 
-    def __init__(self, corpus: Corpus, model: str) -> None:
+    def __init__(self, corpus: Corpus, model: str, dtype: str = "auto") -> None:
         if corpus.num_sentences > MOST_SENTENCES:
             raise FvError(
                 f"hybrid serves up to {MOST_SENTENCES:,} sentences, and the corpus has {corpus.num_sentences:,}. "
                 "Rank its pages with a tool such as Pyserini, and name the run file as trec:FILE."
             )
-        # Imported here, as the other retrievers need no torch.
-        from fv_harness.retrieval.embeddings import Embedder, PageVectors
-
-        self._corpus, self._vectors = corpus, PageVectors(corpus, Embedder(model or DEFAULT_EMBEDDER))
+        self._corpus, self.embedder = corpus, Embedder(model or EMBEDDER, dtype=dtype)
+        self.vectors = PageVectors(corpus, self.embedder, any_precision=dtype == "auto")
 
     def __call__(self, claim: str, limit: int) -> list[PageSentence]:
         """The best pages' sentences, best first."""
-        cosines = self._vectors.similarities(claim)
+        cosines = self.vectors.similarities(claim)
         nearest = [(int(page), float(cosines[page])) for page in np.argsort(-cosines, kind="stable")[:_DEPTH]]
         scores: dict[int, float] = defaultdict(float)
         for ranking in (self._corpus.search(self._corpus.terms(claim), _DEPTH), nearest):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -19,18 +19,23 @@ from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.models.pretrained import public_name
+from fv_harness.models.weights import RERANKER, is_pinned
 from fv_harness.retrieval.cache import RetrievalCache
 from fv_harness.retrieval.hybrid import Hybrid
 from fv_harness.retrieval.parallel import search_on_all_cores
-from fv_harness.retrieval.rerank import DEFAULT_RERANKER, RERANKED, Reranker
 from fv_harness.retrieval.search import retrieve
+from fv_harness.retrieval.selection import by_score, score_candidates
 from fv_harness.retrieval.spelling import find_page
 from fv_harness.retrieval.trec import RunFile
+
+if TYPE_CHECKING:
+    from fv_harness.models.cross_encoder import Reranker
 
 logger = logging.getLogger(__name__)
 
 Search = Callable[[str, int], Iterable[Mapping[str, Any]]]
 
+RERANKED = 50
 _NAME = re.compile(r"(?P<kind>\w+)(?::(?P<argument>.+?))?(?P<rerank>\+rerank(?::(?P<model>.+))?)?", re.IGNORECASE)
 _FIELDS: dict[str, type | tuple[type, ...]] = {"page": (str, Integral), "line": Integral, "title": str, "text": str}
 
@@ -63,23 +68,26 @@ class CorpusView:
         return lambda claim, limit: [sentence_fields(sentence) for sentence in retriever(claim, limit)]
 
 
-def _lexical(corpus: Corpus, _argument: str, *, multi_hop: bool) -> Search:
+def _lexical(corpus: Corpus, _argument: str, _dtype: str, *, multi_hop: bool) -> Search:
     return lambda claim, limit: map(sentence_fields, retrieve(corpus, claim, limit, multi_hop=multi_hop).sentences)
 
 
-def _hybrid(corpus: Corpus, model: str) -> Search:
-    search = Hybrid(corpus, model)
-    return lambda claim, limit: map(sentence_fields, search(claim, limit))
+class _Hybrid:
+    def __init__(self, corpus: Corpus, model: str, dtype: str) -> None:
+        self.search = Hybrid(corpus, model, dtype)
+
+    def __call__(self, claim: str, limit: int) -> Iterable[Mapping[str, Any]]:
+        return map(sentence_fields, self.search(claim, limit))
 
 
 class _Chain:
     """`multihop`, whose searches are cached and shared among the cores, and then a trained ranker."""
 
-    def __init__(self, corpus: Corpus, name: str) -> None:
+    def __init__(self, corpus: Corpus, name: str, dtype: str) -> None:
         from fv_harness.retrieval.chain.model import find_folder, load_chain_ranker
 
         self.folder = find_folder(name)
-        self.ranker, self.sha256 = load_chain_ranker(self.folder, name)
+        self.ranker, self.sha256 = load_chain_ranker(self.folder, name, dtype)
         self._first, self._count = open_retriever("multihop", corpus), self.ranker.settings.candidates
 
     def __call__(self, claim: str, limit: int) -> Iterable[Mapping[str, Any]]:
@@ -93,7 +101,7 @@ class _Chain:
         )
 
 
-def _users_own(corpus: Corpus, name: str) -> Search:
+def _users_own(corpus: Corpus, name: str, _dtype: str) -> Search:
     make = import_object(name)
     try:
         search: Search = make(CorpusView(corpus))
@@ -109,13 +117,13 @@ class _Kind(NamedTuple):
 
     Attributes:
         argument: What follows the colon, as messages show it; empty if nothing does, and in brackets if optional.
-        make: Takes the corpus and the argument. `None` for run files, which go by a claim's id and not its text.
+        make: Takes the corpus, the argument and the dtype. `None` for run files, which go by a claim's id.
         cached: Whether the results are kept on disk, which is safe only for code under `RETRIEVAL_VERSION`.
         parallel: Whether worker processes may each make one. It must be cached, quick to make, and take no argument.
     """
 
     argument: str
-    make: Callable[[Corpus, str], Search] | None
+    make: Callable[[Corpus, str, str], Search] | None
     cached: bool
     parallel: bool = False
 
@@ -123,7 +131,7 @@ class _Kind(NamedTuple):
 _KINDS = {
     "bm25": _Kind("", partial(_lexical, multi_hop=False), cached=True, parallel=True),
     "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True, parallel=True),
-    "hybrid": _Kind("[MODEL]", _hybrid, cached=False),
+    "hybrid": _Kind("[MODEL]", _Hybrid, cached=False),
     "chain": _Kind("FOLDER", _Chain, cached=False),
     "python": _Kind("MODULE:NAME", _users_own, cached=False),
     "trec": _Kind("FILE", None, cached=False),
@@ -138,7 +146,7 @@ def _parse(name: str) -> tuple[str, str, str]:
     if not match or wanted is None or not (wanted.startswith("[") or bool(match["argument"]) == bool(wanted)):
         forms = ", ".join(f"{key}:{each.argument}".rstrip(":").replace(":[", "[:") for key, each in _KINDS.items())
         raise FvError(f"Unknown retriever {name!r}. Use one of {forms}, optionally with +rerank or +rerank:MODEL.")
-    return kind, match["argument"] or "", (match["model"] or DEFAULT_RERANKER) if match["rerank"] else ""
+    return kind, match["argument"] or "", (match["model"] or RERANKER) if match["rerank"] else ""
 
 
 def check_retriever_name(name: str) -> None:
@@ -152,9 +160,13 @@ def named_paths(name: str) -> list[Path]:
     return [path for path in paths if path.exists()]
 
 
-def open_retriever(name: str, corpus: Corpus, claims: Sequence[Claim] = ()) -> "Retriever":
-    """The retriever of this name. A run file is read for `claims`, and checked against them."""
-    return Retriever(corpus, name, claims)
+def open_retriever(name: str, corpus: Corpus, claims: Sequence[Claim] = (), *, dtype: str = "auto") -> "Retriever":
+    """The retriever of this name. A run file is read for `claims`, and checked against them.
+
+    Args:
+        dtype: The precision of its models, if it has any. `auto` is the fastest, and `float32` the same everywhere.
+    """
+    return Retriever(corpus, name, claims, dtype)
 
 
 class Retriever:
@@ -165,23 +177,27 @@ class Retriever:
         provenance: What a run records. Its counts of faults grow as claims are searched for.
     """
 
-    def __init__(self, corpus: Corpus, name: str, claims: Sequence[Claim] = ()) -> None:
+    def __init__(self, corpus: Corpus, name: str, claims: Sequence[Claim] = (), dtype: str = "auto") -> None:
         key, argument, model = _parse(name)
         kind = _KINDS[key]
         self.corpus = corpus
         names_a_model = argument and key in ("hybrid", "chain")
         shown = public_name(str(Path(argument).expanduser())) if names_a_model else Path(argument).name
-        self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{model}" if model else "")
+        self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{public_name(model)}" if model else "")
         self.provenance: dict[str, Any] = {"retriever": self.name}
-        self._reranker = Reranker(model) if model else None
-        self._cache = RetrievalCache(corpus, self.name, model) if kind.cached else None
+        self._reranker = self._load_reranker(model, dtype) if model else None
+        self._cache = RetrievalCache(corpus, self.name, self._cached_models()) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[PageSentence]]
         self._chain: _Chain | None = None
         if kind.make:
-            self._first = partial(self._checked, search := kind.make(corpus, argument))
+            self._first = partial(self._checked, search := kind.make(corpus, argument, dtype))
             if isinstance(search, _Chain):
                 self._chain, self.provenance["retriever_sha256"] = search, search.sha256
+                if reader := search.ranker.reader:
+                    self._record("cross_encoder", reader.weights, reader.precision)
+            elif isinstance(search, _Hybrid):
+                self._record("embedder", search.search.embedder.weights, search.search.embedder.precision)
         else:
             run = RunFile(Path(argument).expanduser(), corpus, claims)
             self._first = run.find
@@ -217,12 +233,31 @@ class Retriever:
         ):
             self._finish(claim, limit, self._checked(lambda *_, found=found: found, claim, self._depth(limit)))
 
+    def _load_reranker(self, name: str, dtype: str) -> "Reranker":
+        # Imported here, as the lexical retrievers need no torch.
+        from fv_harness.models.cross_encoder import Reranker
+
+        reranker = Reranker(name, dtype=dtype)
+        self._record("reranker", reranker.weights, reranker.precision)
+        return reranker
+
+    def _record(self, role: str, weights: str, precision: str) -> None:
+        self.provenance.setdefault("retriever_weights", {})[role] = weights
+        self.provenance["retriever_precision"] = precision
+
+    def _cached_models(self) -> list[str]:
+        """The default reranker in float32 goes without saying, so that the caches which hold its results serve."""
+        if not self._reranker or (is_pinned(self._reranker.name) and self._reranker.precision == "float32"):
+            return []
+        return [self._reranker.weights, self._reranker.precision]
+
     def _depth(self, limit: int) -> int:
         return max(limit, RERANKED) if self._reranker else limit
 
     def _finish(self, claim: Claim, limit: int, sentences: list[PageSentence]) -> list[PageSentence]:
         if self._reranker:
-            sentences = self._reranker(claim.text, sentences)[:limit]
+            [scores] = score_candidates(self._reranker, [claim.text], [sentences])
+            sentences = by_score(claim.text, scores)[:limit]
         if self._cache:
             self._cache.put(claim.text, limit, sentences)
         return sentences

@@ -13,8 +13,7 @@ from tqdm import tqdm
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Claim, PageSentence
 from fv_harness.errors import exit_status
-from fv_harness.retrieval.rerank import RERANKED
-from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.retrieval.retriever import RERANKED, open_retriever
 from fv_harness.retrieval.search import retrieve
 from fv_harness.scoring import fever, hover
 from fv_harness.scoring.overlap import f1

@@ -50,7 +50,7 @@ def test_all_of_a_long_page_is_embedded_and_an_interrupted_build_goes_on(corpus,
     ledger = [text.removeprefix("Ledger. ") for text in encoded if text.startswith("Ledger. ")]
     assert len(ledger) > 1
     assert " ".join(ledger) == " ".join(text for _, text in LONG.lines)
-    (shard,) = corpus.path.glob("embeddings/*-v1/2.npz")
+    (shard,) = corpus.path.glob("embeddings/*-v2/2.npz")
     shard.write_bytes(shard.read_bytes()[:99])
     with pytest.raises(FvError, match=r"2\.npz. Delete that file"):
         hybrid.Hybrid(corpus, model)

@@ -19,15 +19,14 @@ from fv_harness._util.files import read_text, write_text
 from fv_harness.claims import PageSentence
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, first_line
-from fv_harness.models.cross_encoder import CrossEncoder, load_reranker
-from fv_harness.models.devices import best_device, has_bfloat16
+from fv_harness.models.cross_encoder import Reranker
 from fv_harness.models.pretrained import loading
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
+from fv_harness.models.weights import RERANKER
 from fv_harness.retrieval.chain.beam import Chain, Choices, best_by_f1, search_chains, shares
 from fv_harness.retrieval.chain.page_features import PagePool
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.chain.ranker import Ranker, pad
-from fv_harness.retrieval.rerank import DEFAULT_RERANKER
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 
 logger = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class ChainSettings:
     max_hops: Annotated[int, Field(ge=1, le=20)] = 7
     chains: Annotated[int, Field(ge=1, le=100)] = 8
     networks: Annotated[int, Field(ge=1, le=100)] = 4
-    cross_encoder: str | None = DEFAULT_RERANKER
+    cross_encoder: str | None = RERANKER
     cross_encoder_weight: Annotated[float, Field(ge=0, le=10)] = 0.12
 
 
@@ -73,12 +72,10 @@ class _Config(_Format):
 class ChainRanker:
     """Networks that choose a claim's evidence among a search's sentences."""
 
-    def __init__(self, settings: ChainSettings) -> None:
+    def __init__(self, settings: ChainSettings, dtype: str = "auto") -> None:
         self.settings = settings
         self.networks = [Ranker(len(PagePool.feature_names)) for _ in range(settings.networks)]
-        self.reader: CrossEncoder | None = None
-        if name := settings.cross_encoder:
-            self.reader = load_reranker(name, dtype="bfloat16" if has_bfloat16(best_device()) else "float32")
+        self.reader = Reranker(settings.cross_encoder, dtype=dtype) if settings.cross_encoder else None
 
     def __call__(self, claim: str, corpus: Corpus, found: list[PageSentence]) -> list[PageSentence]:
         """`found` in a new order: the chosen sentences, those of the other likely chains, and the rest."""
@@ -139,7 +136,7 @@ def find_folder(name: str) -> Path:
         return Path(snapshot_download(name, allow_patterns=[_CONFIG, _WEIGHTS, TRAINING_FILE]))
 
 
-def load_chain_ranker(folder: Path, name: str) -> tuple[ChainRanker, str]:
+def load_chain_ranker(folder: Path, name: str, dtype: str = "auto") -> tuple[ChainRanker, str]:
     """What `save` wrote, and a hash of it. Messages call it `name`."""
     text = read_text(folder / _CONFIG) if (folder / _CONFIG).is_file() else ""
     if '"fv_chain"' not in text:
@@ -150,7 +147,7 @@ def load_chain_ranker(folder: Path, name: str) -> tuple[ChainRanker, str]:
         config = _Config.model_validate_json(text)
         if config.features != list(PagePool.feature_names):
             raise FvError(f"The chain ranker {name} reads other features than this release's. Train it again.")
-        ranker = ChainRanker(config.settings)
+        ranker = ChainRanker(config.settings, dtype)
         networks = ModuleList(ranker.networks)
         networks.load_state_dict(load_file(folder / _WEIGHTS))
         if not all(weights.isfinite().all() for weights in networks.parameters()):

@@ -5,21 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from scipy.special import expit
-
 from fv_harness.claims import THREE_VERDICTS, Verdict, sentence_fields
 from fv_harness.verifiers.nli.passages import Passage
+from fv_harness.verifiers.nli.selection import choose_singly
 
-# Beside the best passage, the classifier reads those with this logit from the selector, up to so many in all.
-_FLOOR = -2.0
-_MOST_READ = 5
 _LEAST_SHARE = 1e-6
 
 
 def candidates(scores: Mapping[Passage, float]) -> list[Passage]:
     """The passages that the classifier reads, each alone."""
-    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    return ranked[:1] + [passage for passage in ranked[1:_MOST_READ] if scores[passage] >= _FLOOR]
+    return choose_singly("", scores)
 
 
 class Judged(NamedTuple):
@@ -71,7 +66,8 @@ class PageRule:
         }
 
     def _chance(self, reading: Judged) -> float:
-        return float(expit(sum(weight * value for weight, value in zip(self.weights, reading.features, strict=True))))
+        logit = sum(weight * value for weight, value in zip(self.weights, reading.features, strict=True))
+        return math.exp(min(logit, 0)) / (1 + math.exp(-abs(logit)))
 
     def _support(self, cited: Sequence[Judged]) -> float:
         """How likely these passages are to support the claim, if they settle it."""

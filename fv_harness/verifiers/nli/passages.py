@@ -40,6 +40,14 @@ def make_passages(sentences: Sequence[PageSentence], room: int, count_tokens: Ca
     return passages
 
 
+def per_page(passages: Sequence[Passage]) -> list[list[Passage]]:
+    """Each page's passages, with pages in order of first appearance."""
+    pages: dict[str, list[Passage]] = {}
+    for passage in passages:
+        pages.setdefault(passage.sentence.ref.page, []).append(passage)
+    return list(pages.values())
+
+
 def join(passages: Sequence[Passage]) -> str:
     """Pages in order of first appearance, each with its title once and its passages in their own order."""
     pages: dict[tuple[str, str], list[Passage]] = {}

@@ -1,10 +1,11 @@
-"""Which passages the classifier reads. The constants were chosen on training splits; see docs/verify.md."""
+"""The default verifier's selectors: which passages the classifier reads. Their constants come from training splits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from fv_harness._util.relevance import idf
 from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
-from fv_harness.verifiers.nli.passages import Passage
+from fv_harness.retrieval.selection import by_score
+from fv_harness.verifiers.nli.passages import Passage, per_page
 
 # On the scale of the selector's logits: what a passage gains for each unit of IDF that it adds of the claim, what it
 # gains by a page's name that links it to those chosen, and how far behind the best passage it may then be.
@@ -18,6 +19,10 @@ _FEWEST, _MOST = 2, 6
 _PAGES = 3
 _PAGE_MARGIN = 2.0
 _PASSAGES_A_PAGE = 3
+
+# Beside the best passage, those with this logit are read singly, up to so many in all.
+_FLOOR = -2.0
+_MOST_SINGLY = 5
 
 
 def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
@@ -43,13 +48,17 @@ def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
     return chosen
 
 
-def choose_by_page(scores: Mapping[Passage, float]) -> list[list[Passage]]:
+def choose_by_page(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
     """The best passages of each of the best pages."""
-    pages: dict[str, list[Passage]] = {}
-    for passage in sorted(scores, key=scores.__getitem__, reverse=True):
-        pages.setdefault(passage.sentence.ref.page, []).append(passage)
-    best: Sequence[list[Passage]] = list(pages.values())[:_PAGES]
-    return [own[:_PASSAGES_A_PAGE] for own in best if scores[own[0]] >= scores[best[0][0]] - _PAGE_MARGIN]
+    best = per_page(by_score(claim, scores))[:_PAGES]
+    near = [own for own in best if scores[own[0]] >= scores[best[0][0]] - _PAGE_MARGIN]
+    return [passage for own in near for passage in own[:_PASSAGES_A_PAGE]]
+
+
+def choose_singly(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
+    """For a `PageRule`, which has each passage read alone: the best, and others that may be evidence."""
+    ranked = by_score(claim, scores)
+    return ranked[:1] + [passage for passage in ranked[1:_MOST_SINGLY] if scores[passage] >= _FLOOR]
 
 
 def _names(passage: Passage, other: Passage) -> bool:

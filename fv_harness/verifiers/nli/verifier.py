@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import torch
@@ -17,19 +18,22 @@ from fv_harness.claims import (
     likeliest_verdict,
     sentence_fields,
 )
-from fv_harness.errors import FvError
-from fv_harness.models.cross_encoder import load_reranker
+from fv_harness.errors import RefusedClaimError
+from fv_harness.models.cross_encoder import Reranker
+from fv_harness.models.identity import Identity
 from fv_harness.models.nli import NliClassifier
+from fv_harness.models.pretrained import public_name
+from fv_harness.models.weights import LARGE_NLI, RERANKER
 from fv_harness.retrieval.search import rank_sentences
+from fv_harness.retrieval.selection import Selector, score_candidates
 from fv_harness.verifiers.corpus_evidence import with_evidence
-from fv_harness.verifiers.nli.page_rule import Judged, PageRule, candidates
-from fv_harness.verifiers.nli.passages import Passage, join, make_passages
-from fv_harness.verifiers.nli.selection import choose, choose_by_page
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule
+from fv_harness.verifiers.nli.passages import Passage, join, make_passages, per_page
+from fv_harness.verifiers.nli.selection import choose, choose_by_page, choose_singly
 
-CLASSIFIER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-SELECTOR = "cross-encoder/ms-marco-MiniLM-L6-v2"
+CLASSIFIER = LARGE_NLI
 # Raised by any change to the method that can change a result.
-VERSION = 1
+VERSION = 2
 
 # Of longer evidence, the selector reads those passages that BM25 ranks highest.
 _MOST_SCORED = 64
@@ -58,10 +62,11 @@ class NliVerifier:
         selector: A cross-encoder that gives a (claim, sentence) pair one score.
         labels: What the classifier's outputs mean, as in `unsupported/supported`, where its config does not say.
         revision: Of the classifier.
-        dtype: `auto` is float32, in which a result does not depend on the device or the batch beyond rounding.
+        dtype: `auto` is the fastest on this device. In `float32`, every machine gives the same results.
 
     Attributes:
         page_rule: How a fine-tuned verifier judges pages apart.
+        tuned: The folder or Hub id of a fine-tuned verifier.
     """
 
     searches_corpus = False
@@ -70,24 +75,43 @@ class NliVerifier:
 
     def __init__(
         self,
-        classifier: str = CLASSIFIER,
+        classifier: str | None = None,
         *,
-        selector: str = SELECTOR,
+        selector: str = RERANKER,
         labels: str | Sequence[str] | None = None,
         revision: str | None = None,
         dtype: str = "auto",
         device: str | torch.device | None = None,
     ) -> None:
-        options: dict[str, Any] = {"dtype": "float32" if dtype == "auto" else dtype, "device": device}
+        options: dict[str, Any] = {"dtype": dtype, "device": device}
         names = labels.split("/") if isinstance(labels, str) else labels
-        self._classifier = NliClassifier(classifier, names, revision=revision, **options)
-        self._selector = load_reranker(selector, **options)
+        self._classifier = NliClassifier(classifier or LARGE_NLI, names, revision=revision, **options)
+        self._selector = Reranker(selector, **options)
         self.page_rule: PageRule | None = None
+        self.tuned: str | None = None
 
     @property
     def description(self) -> str:
-        """The method's version, and both models."""
+        """The method's version, and its models."""
+        if self.tuned:
+            return f"NLI verifier {VERSION}, fine-tuned ({public_name(self.tuned)})"
         return f"NLI verifier {VERSION} ({self._selector.description} picks, {self._classifier.description} judges)"
+
+    @property
+    def identity(self) -> Identity:
+        """What decides its answers."""
+        models = {"selector": self._selector, "classifier": self._classifier}
+        settings: dict[str, Any] = {"labels": [verdict.value for verdict in self._classifier.verdicts]}
+        if self.page_rule:
+            settings["page_rule"] = asdict(self.page_rule) | {"weights": list(self.page_rule.weights)}
+        return Identity(
+            kind=f"NLI verifier {VERSION}",
+            weights={role: model.weights for role, model in models.items()},
+            settings=settings,
+            precision=self._classifier.precision,
+            label=self.description,
+            sources={"model": self.tuned} if self.tuned else {role: model.name for role, model in models.items()},
+        )
 
     def verify(
         self,
@@ -123,9 +147,7 @@ class NliVerifier:
     def score(self, claims: Sequence[str], evidence: Sequence[Sequence[PageSentence]]) -> list[Scores]:
         """The selector's logit for each passage of each claim."""
         pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
-        pairs = [(claim, passage.with_title) for claim, pool in zip(claims, pools, strict=True) for passage in pool]
-        logits = iter(self._selector.logits(pairs)[:, 0].tolist())
-        return [{passage: next(logits) for passage in pool} for pool in pools]
+        return list(score_candidates(self._selector, claims, pools))
 
     def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Any]:
         """Each claim's result, from its best passages read together."""
@@ -138,31 +160,28 @@ class NliVerifier:
     ) -> list[list[Judged]]:
         """Each claim's best passages, read one by one for a `PageRule`."""
         pages = [list(dict.fromkeys(sentence.ref.page for sentence in shown)) for shown in evidence]
-        asked = list(zip(claims, scores, pages, strict=True))
-        read = self._classifier.read([(each.with_title, claim) for claim, own, _ in asked for each in candidates(own)])
+        asked = [(claim, choose_singly(claim, own)) for claim, own in zip(claims, scores, strict=True)]
+        read = self._classifier.read([(each.with_title, claim) for claim, chosen in asked for each in chosen])
         return [
             [
                 Judged(each, read[each.with_title, claim], own[each], order.index(each.sentence.ref.page))
-                for each in candidates(own)
+                for each in chosen
             ]
-            for claim, own, order in asked
+            for (claim, chosen), own, order in zip(asked, scores, pages, strict=True)
         ]
-
-    def _count(self, text: str) -> int:
-        return len(self._classifier.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
 
     def room(self, claim: str) -> int:
         """The tokens that the claim leaves for evidence."""
-        window, length = self._classifier.window, self._count(claim)
+        window, length = self._classifier.window, self._classifier.count(claim)
         if length > window // 2:
-            raise FvError(
+            raise RefusedClaimError(
                 f"The claim {claim[:40]!r} has {length:,} tokens, and the classifier takes at most {window // 2}. "
                 "Split it into shorter claims."
             )
         return window - length - _SPECIAL_TOKENS
 
     def _pool(self, claim: str, sentences: Sequence[PageSentence]) -> list[Passage]:
-        passages = make_passages(sentences, self.room(claim), self._count)
+        passages = make_passages(sentences, self.room(claim), self._classifier.count)
         if len(passages) <= _MOST_SCORED:
             return passages
         numbered = [PageSentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
@@ -172,9 +191,11 @@ class NliVerifier:
         """What is read together. A group that would not fit loses its last passages, so that none is cut."""
         if not scores:
             return []
-        groups, room = choose_by_page(scores) if by_page else [choose(claim, scores)], self.room(claim)
+        select: Selector[Passage] = choose_by_page if by_page else choose
+        chosen, room = select(claim, scores), self.room(claim)
+        groups = per_page(chosen) if by_page else [chosen]
         for group in groups:
-            while len(group) > 1 and self._count(join(group)) > room:
+            while len(group) > 1 and self._classifier.count(join(group)) > room:
                 group.pop()
         return groups
 
