@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 Config = Mapping[str, Any]
+Rows = Sequence[Sequence[int]]
 # A tensor of the stock classifier, by its name in the state dict.
 Weights = Callable[[str], Tensor]
 
@@ -218,9 +219,9 @@ class LeanEncoder:
             self._layers = [_DisentangledLayer(layer, positions, buckets) for layer in layers]
 
     @torch.inference_mode()
-    def embed(self, ids: Sequence[Sequence[int]], types: Sequence[Sequence[int]] | None = None) -> Tensor:
-        """[tokens, width]: the rows, end to end, as the first layer gets them."""
-        states = self._words[_joined(ids)].float()
+    def embed(self, ids: Rows, types: Rows | None = None, words: Tensor | None = None) -> Tensor:
+        """[tokens, width]: the rows, end to end, as the first layer gets them. `words` stand for the ids' vectors."""
+        states = (self._words[_joined(ids)] if words is None else words).to(torch.float32, copy=True)
         if self._absolute:
             positions, kinds = self._absolute
             states += kinds[_joined(types)] if types else kinds[0]
@@ -241,7 +242,7 @@ class LeanEncoder:
         return self._layers[-1](states, runs, torch.tensor(starts) if first_only else None)[:tokens]
 
 
-def _joined(rows: Sequence[Sequence[int]]) -> Tensor:
+def _joined(rows: Rows) -> Tensor:
     return torch.tensor(list(itertools.chain.from_iterable(rows)))
 
 
@@ -250,13 +251,17 @@ class LeanClassifier:
 
     def __init__(self, config: Config, weights: Weights, dtype: torch.dtype, longest: int = 512) -> None:
         bert, head = config["model_type"] == "bert", _Parts(config, weights, torch.float32)
-        self._encoder = LeanEncoder(config, weights, dtype, "bert." if bert else "deberta.", longest)
+        self.encoder = LeanEncoder(config, weights, dtype, "bert." if bert else "deberta.", longest)
         self._pool = head.linear("bert.pooler.dense" if bert else "pooler.dense")
         self._activation: Callable[[Tensor], Tensor] = torch.tanh if bert else functional.gelu
         self._classify = head.linear("classifier")
 
     @torch.inference_mode()
-    def __call__(self, ids: Sequence[Sequence[int]], types: Sequence[Sequence[int]] | None = None) -> Tensor:
+    def __call__(self, ids: Rows, types: Rows | None = None) -> Tensor:
         """[rows, labels], for one batch of rows of any lengths. About `BATCH_TOKENS` in all are the fastest."""
-        firsts = self._encoder(self._encoder.embed(ids, types), list(map(len, ids)), first_only=True)
+        return self.head(self.encoder(self.encoder.embed(ids, types), list(map(len, ids)), first_only=True))
+
+    @torch.inference_mode()
+    def head(self, firsts: Tensor) -> Tensor:
+        """From each row's first state to [rows, labels]."""
         return self._classify(self._activation(self._pool(firsts.float())))

@@ -39,9 +39,9 @@ def save_tiny_embedder(folder):
 
 
 @torch.no_grad()
-def save_tiny_nli(folder, probabilities=(0.02, 0.9, 0.08), labels=NLI_LABELS):
+def save_tiny_nli(folder, probabilities=(0.02, 0.9, 0.08), labels=NLI_LABELS, **settings):
     """Gives every pair the same probabilities."""
-    model = _bert(BertForSequenceClassification, folder, id2label=dict(enumerate(labels)))
+    model = _bert(BertForSequenceClassification, folder, id2label=dict(enumerate(labels)), **settings)
     model.classifier.weight.zero_()
     model.classifier.bias.copy_(torch.tensor(probabilities).log())
     model.save_pretrained(folder)
