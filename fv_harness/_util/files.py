@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import gzip
 import hashlib
 import io
 import json
@@ -9,6 +10,7 @@ import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -106,10 +108,17 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
+def _open(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def read_text(path: Path) -> str:
-    """Reads UTF-8, with or without a byte order mark."""
+    """Reads UTF-8, with or without a byte order mark. A .gz file is unpacked."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with io.TextIOWrapper(_open(path), "utf-8-sig") as file:
+            text = file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise FvError(f"{path} is cut off or is no gzip file ({error}). Get the file again.") from None
     except OSError as error:
         raise FvError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
@@ -129,10 +138,10 @@ def _refuse_utf16(path: Path, start: bytes) -> None:
 def text_lines(path: Path, longest: int = -1) -> Iterator[str]:
     """Streams the lines of `read_text`; one of over `longest` characters comes in pieces."""
     try:
-        with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
+        with _open(path) as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
             _refuse_utf16(path, raw.peek(2))
             yield from iter(lambda: file.readline(longest), "")
-    except (OSError, UnicodeDecodeError):
+    except (OSError, UnicodeDecodeError, EOFError, zlib.error):
         read_text(path)  # Raises the error that names the cause.
         raise
 

@@ -2,20 +2,18 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.custom import Custom, SupportedOrNot
 from fv_harness.claims import Verdict
 
 
-def benchmark_of(provenance: Mapping[str, Any]) -> Benchmark:
+def benchmark_of(name: str, labels: Sequence[Verdict] | None = None, *, supported_or_not: bool = False) -> Benchmark:
     """The benchmark that scores a stored run, from what `Benchmark.describe` put in its provenance."""
-    if provenance["benchmark"] != Custom.name:
-        return BENCHMARKS[provenance["benchmark"]]
-    kind = SupportedOrNot if provenance.get("supported_or_not") else Custom
-    return kind([Verdict(label) for label in provenance["labels"]])
+    if name != Custom.name:
+        return BENCHMARKS[name]
+    return (SupportedOrNot if supported_or_not else Custom)(map(Verdict, labels or ()))
 
 
 def _find_benchmarks() -> Iterator[Benchmark]:

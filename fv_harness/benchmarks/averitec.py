@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record, json_records
+from fv_harness._util.files import Record
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
 from fv_harness.claims import Claim, Verdict
@@ -40,7 +40,10 @@ class Averitec(RowBenchmark):
 
     def claim_records(self, path: Path, split: str) -> list[Record]:
         """A row has no id but its position, from 0."""
-        return [Record(place, {"id": number} | fields) for number, (place, fields) in enumerate(json_records(path))]
+        return [
+            Record(place, {"id": number} | fields)
+            for number, (place, fields) in enumerate(super().claim_records(path, split))
+        ]
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         article, speaker = fields.get("fact_checking_article"), (fields.get("speaker") or "").strip()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from fv_harness._util.files import Record, cache_dir, json_records, with_location
+from fv_harness._util.files import Record, cache_dir, with_location
+from fv_harness._util.tables import table_records
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.fields import fold_label, read_label
 from fv_harness.claims import HALF_TRUE, Claim, PageSentence, Prediction, SentenceRef, Verdict, is_two_way
@@ -77,6 +78,7 @@ class Benchmark(ABC):
         has_documents: Whether given evidence is the claim's own documents, rather than a
             gold set among distractors.
         judges_pages: Whether each page's own verdict is scored.
+        prompt_budget: The default for `fv_budget`, where the usual one would cut much of the evidence.
     """
 
     name: ClassVar[str]
@@ -109,6 +111,7 @@ class Benchmark(ABC):
     retriever: ClassVar[str] = "bm25"
     has_documents: ClassVar[bool] = False
     judges_pages: ClassVar[bool] = False
+    prompt_budget: ClassVar[int | None] = None
 
     def __init__(self, corpus: Corpus | None = None) -> None:
         self._corpus = corpus
@@ -153,7 +156,7 @@ class Benchmark(ABC):
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         """The records of a claims file."""
-        return json_records(path)
+        return table_records(path, "claim")
 
     def read_pages(self, path: Path) -> Iterator[Page]:
         """Streams the pages of the corpus file."""
@@ -217,7 +220,7 @@ class Benchmark(ABC):
 
     def read_predictions(self, path: Path, claims: Sequence[Claim]) -> list[Prediction]:
         """A leaderboard file's predictions, paired by id and in the order of `claims`."""
-        return pair_predictions(path, json_records(path), self.parse_prediction, claims)
+        return pair_predictions(path, table_records(path, "id"), self.parse_prediction, claims)
 
     def corpus_source(self) -> Source:
         """The file behind `corpus`."""
@@ -257,7 +260,7 @@ def resolve(refs: Iterable[SentenceRef], read: Callable[[str], Page | None]) -> 
     """The sentences of `refs` that exist, each once."""
     pages = {ref: read(ref.page) for ref in refs}
     return [
-        PageSentence(ref, page.title, text)
+        PageSentence(ref, page.title_at(ref.line), text)
         for ref, page in pages.items()
         if page and (text := dict(page.lines).get(ref.line))
     ]

@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from fv_harness._util.files import Record, sha256, with_location
-from fv_harness._util.tables import ColumnMap, TableFile, fold_name, listed, option_advice
+from fv_harness._util.tables import ColumnMap, Several, joined_columns, listed, option_advice
 from fv_harness.benchmarks.base import Benchmark, Split
+from fv_harness.benchmarks.claims_table import read_claim_rows
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
+from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import THREE_LABELS, THREE_VERDICTS, TWO_LABELS, Claim, Verdict
-from fv_harness.corpus.documents import read_name, read_sentences
+from fv_harness.corpus.content import read_page
+from fv_harness.corpus.documents import read_name
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -22,25 +25,8 @@ from fv_harness.scoring.metrics import Metric, label_metrics
 
 logger = logging.getLogger(__name__)
 
-LARGEST_FILE = 500_000_000
 _MOST_UNCLEAR = 12
 
-_COLUMNS = {
-    "claim": ("claim", "claims", "claim_text", "statement"),
-    "id": ("id", "uid", "claim_id"),
-    "label": ("label", "labels", "gold_label", "verdict", "claim_label"),
-    "evidence": ("evidence", "evidences", "evidence_sentence", "evidence_sentences", "evidence_text", "gold_evidence"),
-    "group": ("group",),
-}
-# Names that are only pointed out: a column called context may be the evidence, or where the claim was made.
-_LOOKS_LIKE = {
-    "evidence": re.compile(
-        r"(?!.*(^|_)(id|label|url|title|type)s?$)(.*_)?"
-        r"(evid|evidence|doc|document|context|passage|premise|article|abstract|paragraph|sentence|snippet|reference"
-        r"|question|text|source|knowledge|content|chunk|background|proof|search_result|supporting_fact)s?\d*(_.*)?"
-    ),
-    "label": re.compile(r"(.*_)?(label|verdict|rating|ruling|veracity|class|entailment|gold|truth|target)s?(_.*)?"),
-}
 # These say only that the claim is not supported: it may be false, or unproven.
 _NOT_SUPPORTED = ("NOT SUPPORTED", "UNSUPPORTED", "NOT ENTAILMENT", "NON ENTAILMENT", "NO", "N", "0")
 _SPELLINGS = {
@@ -63,6 +49,12 @@ def _spelling(label: object) -> str:
     # Folding drops a minus sign, and -1 is not 1.
     text = re.sub(r"^(-?\d+)\.0$", r"\1", str(label).strip())
     return text if text.startswith("-") else fold_label(text) or text
+
+
+def _evidence(fields: Mapping[str, Any]) -> dict[str, object]:
+    """A page for each column of evidence, known by its hash: the claim's id may give the label away."""
+    value = fields.get("evidence", Several())
+    return {digest(str(each)): each for each in (value if isinstance(value, Several) else [value])}
 
 
 class _ClaimsFile(NamedTuple):
@@ -101,7 +93,7 @@ class Custom(Benchmark):
         return super().describe() | {"labels": [verdict.value for verdict in self._verdicts]} | reading
 
     def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
-        return label_metrics(self.labels, [self.labels[verdict] for verdict in self._verdicts or Verdict])
+        return label_metrics(self.labels, [self.labels[verdict] for verdict in self._verdicts or THREE_VERDICTS])
 
     def load_split(self, name: str | None = None) -> Split:
         assert self._file
@@ -115,9 +107,8 @@ class Custom(Benchmark):
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         claim_id, text = read_id(fields["id"]), read_claim_text(fields["claim"])
         label = _VERDICTS[fields["label"]] if "label" in fields else None
-        pages = (str(claim_id),) if "evidence" in fields else ()
         group = read_name(fields["group"]) if "group" in fields else None
-        return Claim(claim_id, text, label, pages=pages, group=group)
+        return Claim(claim_id, text, label, pages=tuple(_evidence(fields)), group=group, cluster=fields.get("cluster"))
 
     def read_verdict(self, label: object) -> Verdict | None:
         """Takes what the claims file could hold. A label that is mapped to nothing is no answer."""
@@ -141,13 +132,18 @@ class Custom(Benchmark):
         return {str(read_id(fields["id"])) for _, fields in self._file.left_out} - kept
 
     def document_reader(self, split: Split) -> Callable[[str], Page | None]:
-        records = {str(read_id(record.fields["id"])): record for record in self.claim_records(split.path, split.name)}
+        records = {
+            page_id: (record, value)
+            for record in self.claim_records(split.path, split.name)
+            for page_id, value in _evidence(record.fields).items()
+        }
 
-        def read(claim_id: str) -> Page | None:
-            if claim_id not in records:
+        def read(page_id: str) -> Page | None:
+            if page_id not in records:
                 return None
-            with with_location(records[claim_id]) as fields:
-                return Page(claim_id, "", read_sentences(fields.get("evidence", "")))
+            record, value = records[page_id]
+            with with_location(record):
+                return read_page(page_id, "", value)
 
         return read
 
@@ -177,6 +173,7 @@ def open_claims(
     columns: ColumnMap | None = None,
     labels: Mapping[str, str | None] | None = None,
     labelled: bool = True,
+    needs_evidence: bool = False,
 ) -> Custom:
     """The benchmark that a claims file makes, scored as its labels call for.
 
@@ -184,12 +181,10 @@ def open_claims(
         columns: The column that holds each field, where its name does not say.
         labels: What the file's own labels mean; `None` leaves those claims out.
         labelled: If false, the file's labels are ignored, unless `labels` is given.
+        needs_evidence: Whether to refuse a file whose evidence seems to be in a column that was not named.
     """
-    if path.is_file() and path.stat().st_size > LARGEST_FILE:
-        raise FvError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it into several files.")
-    labelled = labelled or bool(labels)
-    table = TableFile(path, _COLUMNS, {**(columns or {}), **({} if labelled else {"label": None})})
-    rows = [Record(place, {"id": number} | fields) for number, (place, fields) in enumerate(table, 1)]
+    ignored = {} if labelled or labels else {"label": None}
+    rows = read_claim_rows(path, {**(columns or {}), **ignored}, needs_evidence=needs_evidence)
     records, meanings = _apply_labels(rows, labels or {}), _meanings(labels or {})
     if empty := next((place for place, fields in records if "claim" not in fields), None):
         raise FvError(f"{empty}: the claim is empty. Fill it in, or remove the row.")
@@ -197,14 +192,7 @@ def open_claims(
         if not records:
             raise FvError(f"--labels (fv_labels) leaves out every claim of {path}. Give some label a verdict.")
         logger.warning("%s: left out %d of %d claims, whose labels are mapped to null.", path.name, left_out, len(rows))
-    for field, pattern in _LOOKS_LIKE.items():
-        alike = [name for name in table.unread if pattern.fullmatch(fold_name(name))]
-        if alike and field not in table.chosen and not any(field in row.fields for row in rows):
-            logger.warning(
-                "%s has no %s column (found: %s). If '%s' holds the %s, pass %s.",
-                *(path.name, field, listed(table.filled), alike[0], field, table.advice(field, alike[0])),
-            )
-    reading = {"columns": dict(columns or {}), "label_map": dict(labels or {}), "left_out": left_out}
+    reading = {"columns": joined_columns(columns or {}), "label_map": dict(labels or {}), "left_out": left_out}
     dropped = [row for row in rows if meanings[_spelling(row.fields.get("label", ""))] is None]
     file = _ClaimsFile(path, records, {key: value for key, value in reading.items() if value}, dropped, meanings)
     kind, verdicts = _scoring(records, labels or {})

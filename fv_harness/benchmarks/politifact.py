@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from fv_harness._util.files import Record, read_text, with_location
+from fv_harness._util.tables import WORKBOOKS, TableFile, table_kind
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import (
@@ -54,6 +55,9 @@ class PolitiFact(Benchmark):
         return "test"
 
     def claim_records(self, path: Path, split: str) -> Iterator[Record]:
+        if table_kind(path) in (*WORKBOOKS, ".parquet", ".csv"):
+            yield from TableFile(path, {"statement": ["statement"]}).rows()
+            return
         reader = csv.DictReader(io.StringIO(read_text(path)), delimiter="\t", strict=True)
         try:
             for row in reader:

@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record, json_lines, json_records, with_location
+from fv_harness._util.files import Record, json_lines, with_location
+from fv_harness._util.tables import TABLES, table_kind
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label, read_line, read_list, reading_archive
@@ -22,6 +23,10 @@ _ARCHIVE = OfficialFile(
     "11c621288d41ac144d29b13b0f8503b3820b7d6e8b1f6ff24dff335c196d76be",
 )
 _ABSTRACT_LABELS = {Verdict.SUPPORTS: "SUPPORT", Verdict.REFUTES: "CONTRADICT"}
+
+
+def _is_archive(path: Path) -> bool:
+    return path.suffix == ".gz" and table_kind(path) not in TABLES
 
 
 def _member_records(path: Path, name: str) -> list[Record]:
@@ -77,10 +82,12 @@ class SciFact(Benchmark):
     judges_pages = True
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
-        return _member_records(path, f"claims_{split}.jsonl") if path.suffix == ".gz" else json_records(path)
+        return (
+            _member_records(path, f"claims_{split}.jsonl") if _is_archive(path) else super().claim_records(path, split)
+        )
 
     def gold_from(self, path: Path, ids: Container[str]) -> tuple[str, list[Claim]]:
-        if path.suffix != ".gz":
+        if not _is_archive(path):
             return super().gold_from(path, ids)
         split = "dev" if any(str(claim.id) in ids for claim in self.read_claims(path, "dev")) else "train"
         return f"claims_{split}.jsonl in {path.name}", self.read_claims(path, split)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record, json_lines, json_records
+from fv_harness._util.files import Record, json_lines
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fever import unescape
 from fv_harness.benchmarks.fields import reading_archive
@@ -48,7 +48,7 @@ class VitaminC(RowBenchmark):
 
     def claim_records(self, path: Path, split: str) -> Iterable[Record]:
         if path.suffix != ".zip":
-            return json_records(path)
+            return super().claim_records(path, split)
         with reading_archive(path), zipfile.ZipFile(path) as archive:
             if not (member := next((name for name in archive.namelist() if name.endswith("/test.jsonl")), None)):
                 raise FvError(f"{path} holds no test.jsonl in a folder. Use the official archive's layout.")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import numpy as np
 import tantivy
@@ -23,6 +24,7 @@ from fv_harness.corpus.layout import (
     POSTING_ENDS,
     POSTINGS,
     ROW,
+    VERSION_WITH_SECTIONS,
     Page,
     english_analyzer,
     key,
@@ -78,7 +80,8 @@ def _build(pages: Pages, folder: Path, source: str, benchmark: str) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FvError(f"{folder} exists and is not a corpus. Choose a new or empty folder.")
     work = folder.with_name(f".{folder.name}.partial")
-    marker, identity = work / "source", f"{FORMAT_VERSION} {source}"
+    version = FORMAT_VERSION if benchmark else VERSION_WITH_SECTIONS
+    marker, identity = work / "source", f"{version} {source}"
     if work.exists() and not (marker.exists() and marker.read_text() == identity):
         shutil.rmtree(work)
     (work / "bm25").mkdir(parents=True, exist_ok=True)
@@ -92,7 +95,7 @@ def _build(pages: Pages, folder: Path, source: str, benchmark: str) -> None:
         order = np.argsort(rows[column], kind="stable")
         np.save(work / f"{column}s.npy", np.stack([rows[column][order], order.astype("<u8")]))
     manifest = {
-        "format": FORMAT_VERSION,
+        "format": version,
         "source": source,
         "benchmark": benchmark,
         "fingerprint": sha256(work / "pages.jsonl"),
@@ -120,7 +123,7 @@ def _write_pages(pages: Pages, work: Path) -> None:
     """A checkpoint counts the pages that are safely stored. On resuming, the index catches up from the store."""
     index, analyzer, record = _open_index(work / "bm25"), english_analyzer(), work / _CHECKPOINT
     indexed = index.searcher().num_docs
-    # The first release kept no record, and committed the index at each checkpoint.
+    # A build that has no record committed the index at each checkpoint.
     stored = done = max(indexed, int(record.read_text()) if record.exists() else 0)
     end = sentences = 0
     if done:
@@ -154,13 +157,16 @@ def _write_pages(pages: Pages, work: Path) -> None:
             for entry in itertools.islice(progress, done, None):
                 page = entry() if callable(entry) else entry
                 title, lines = nfc(page.title), [(line, nfc(text)) for line, text in page.lines]
-                end += store.write(f"{json.dumps([page.id, title, lines], ensure_ascii=False)}\n".encode())
+                body: list[Any] = [title, lines]
+                if page.sections:
+                    body.append({line: nfc(heading) for line, heading in page.sections})
+                end += store.write(f"{json.dumps([page.id, *body], ensure_ascii=False)}\n".encode())
                 sentences += len(lines)
                 rows.write(struct.pack("<2Q", end, sentences) + key(page.id) + key(page_name(title)))
                 if len(lines) > LONG_PAGE:
-                    posted += postings.write(make_postings(analyzer, (text for _, text in lines)).tobytes()) // 8
+                    posted += postings.write(make_postings(analyzer, page.searched_texts).tobytes()) // 8
                 posting_ends.write(struct.pack("<Q", posted))
-                _index_page(writer, stored, title, lines)
+                _index_page(writer, stored, *body)
                 stored += 1
                 if stored % _PAGES_A_COMMIT == 0:
                     checkpoint()
@@ -175,10 +181,18 @@ def _write_pages(pages: Pages, work: Path) -> None:
         writer.commit()
 
 
-def _index_page(writer: tantivy.IndexWriter, number: int, title: str, lines: Iterable[tuple[int, str]]) -> None:
+def _index_page(
+    writer: tantivy.IndexWriter,
+    number: int,
+    title: str,
+    lines: Iterable[tuple[int, str]],
+    sections: dict[Any, str] | None = None,
+) -> None:
     document = tantivy.Document()
     # The title stands twice, to weigh more than the text at no cost to a search.
-    document.add_text("text", " ".join([title, title, *(text for _, text in lines)]))
+    document.add_text(
+        "text", " ".join([title, title, *(text for _, text in lines), *(sections.values() if sections else ())])
+    )
     document.add_integer("page", number)
     writer.add_document(document)
 

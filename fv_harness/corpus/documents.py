@@ -1,193 +1,194 @@
-"""The user's own documents as pages: a table, a text file, or a folder of text files."""
+"""The user's own documents as a corpus: a table of them, one file, or a folder of files."""
 
-import ast
 import functools
 import hashlib
+import itertools
 import json
 import logging
-import os
-import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from fv_harness._util.files import Record, read_text, sha256, with_location
-from fv_harness._util.tables import ColumnMap, TableFile, fold_name, listed
-from fv_harness.claims import encodable, one_line
+from fv_harness._util.binary_tables import parquet_records, workbook_sheets
+from fv_harness._util.delimited import delimited_rows, delimiter_of
+from fv_harness._util.files import Record, json_records, printable, read_text, sha256, text_lines, with_location
+from fv_harness._util.tables import (
+    JSON,
+    TABLES,
+    WORKBOOKS,
+    ColumnMap,
+    MissingColumnError,
+    TableFile,
+    listed,
+    table_kind,
+)
+from fv_harness.claims import one_line
 from fv_harness.corpus.build import build_corpus
+from fv_harness.corpus.content import LONGEST_DOCUMENT, checked_content, make_page, read_page
+from fv_harness.corpus.converted import CONVERTED, markdown_pages, require_converter
+from fv_harness.corpus.folders import TEXTS, folder_files
 from fv_harness.corpus.layout import Page, nfc
-from fv_harness.corpus.sentences import split_sentences
+from fv_harness.corpus.markdown import MarkdownReader
+from fv_harness.corpus.records import Line, record_lines, table_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 
 logger = logging.getLogger(__name__)
-
-LONGEST_DOCUMENT = 1_000_000
 
 _COLUMNS = {
     "text": ("text", "sentences", "content", "contents", "body", "abstract"),
     "title": ("title",),
     "id": ("id", "doc_id", "docid"),
 }
-# An object's other keys are never read: they often hold its label, or the reason for it.
-_TEXT_KEYS = ("text", "evidence", "evidence_text", "sentence", "content", "contents", "passage", "snippet")
-_TITLE_KEYS = ("title", "article")
-_EVIDENCE_KEY = re.compile("|".join([*_TEXT_KEYS, "question", "(.*_)?(label|verdict|stance)s?"]))
-_TEXT_FILES = (".txt", ".md")
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_WITHOUT_COMMAS = re.compile(rf"\[(?:(?:{_QUOTED})\s*)+\]")
-_OBJECTS = re.compile(rf"\[\s*\{{\s*(?:{_QUOTED})\s*:")
+_MOST_WORDS_IN_A_VALUE = 8
+
+Pages = Iterator[Page | Callable[[], Page]]
 
 
-def read_sentences(value: object) -> tuple[tuple[int, str], ...]:
-    """The numbered sentences of a field: text, a list of sentences or objects, or such a list written in a cell."""
-    return _numbered(_content(value))
+class Documents:
+    """The files at a path. Finding them names whatever is left out.
 
+    Args:
+        without: Files of a folder that are no documents, such as the text that is being checked.
 
-def _content(value: object) -> str | list[str]:
-    """A field's text, still to be split, or its own sentences."""
-    if len(str(value)) > LONGEST_DOCUMENT:
-        raise FvError(f"the text has over {LONGEST_DOCUMENT:,} characters. Split it into several documents.")
-    if isinstance(value, str) and (written := _written_value(value)) is not None:
-        value = written
-    if isinstance(value, str):
-        return encodable(value.strip())
-    return [_sentence(item) for item in (value if isinstance(value, list) else [value])]
+    Attributes:
+        source: Their identity, which a corpus stores.
+    """
 
+    def __init__(self, path: Path, columns: ColumnMap | None = None, without: Collection[Path] = ()) -> None:
+        if not path.exists():
+            raise FvError(f"There is no file or folder {path}. Check the path.")
+        self._path, self._columns, self._files = path, columns, {nfc(path.name): path}
+        self._is_table = _is_table(path, columns)
+        if columns and not self._is_table:
+            raise FvError(f"{path} is not a table, so it has no columns. Leave --columns out.")
+        if path.is_dir():
+            self._files, others = folder_files(path, without)
+            named = listed(f"{file.relative_to(path)} ({reason})" for file, reason in others.items())
+            if not self._files:
+                raise FvError(f"{path} holds no documents (left out: {named}). Check that this is the right folder.")
+            if others:
+                logger.warning("Left out %d files or folders of %s: %s.", len(others), path, named)
+        if self._is_table:
+            self.source = _hash([sha256(path), sorted(columns.items())]) if columns else sha256(path)
+        else:
+            self.source = _hash([(name, sha256(file)) for name, file in self._files.items()])
 
-def _numbered(content: str | list[str]) -> tuple[tuple[int, str], ...]:
-    texts = split_sentences(content) if isinstance(content, str) else content
-    return tuple((line, text) for line, text in enumerate(texts) if text)
+    def index(self, folder: Path) -> Corpus:
+        """Builds the corpus in `folder`, unless it is there already."""
+        return build_corpus(self._pages(), folder, source=self.source)
 
+    def _pages(self) -> Pages:
+        """Every file that cannot be read is named at the end, so that one pass finds them all."""
+        if converted := [file for file in self._files.values() if file.suffix.lower() in CONVERTED]:
+            require_converter(converted[0])
+        failures: dict[str, FvError] = {}
+        for name, file in self._files.items():
+            try:
+                for page in self._file_pages(name, file):
+                    if not failures:
+                        yield page
+            except FvError as error:
+                failures[name] = error
+        if failures:
+            (_, first), *more = failures.items()
+            raise FvError(f"{first} Nor can these be read: {listed(name for name, _ in more)}." if more else str(first))
 
-def _written_value(text: str) -> object:
-    """A list or an object as JSON, pandas or NumPy writes it."""
-    if _WITHOUT_COMMAS.fullmatch(text):
-        text = f"[{', '.join(re.findall(_QUOTED, text))}]"
-    if text.startswith("[{"):
-        text = text.replace("}\n {", "}, {")
-    for parse in (json.loads, ast.literal_eval) if text[:1] + text[-1:] in ("[]", "{}") else ():
+    def _file_pages(self, name: str, file: Path) -> Pages:
+        title = one_line(Path(file.name.removesuffix(".gz")).stem.replace("_", " "))
+        if file.suffix.lower() in CONVERTED:
+            return _converted_pages(name, title, file)
+        if self._is_table or table_kind(file) in TABLES:
+            return self._table_pages(name, title, file)
+        if file.stat().st_size > 4 * LONGEST_DOCUMENT:  # UTF-8 takes at most four bytes a character.
+            raise FvError(f"{file}: the text has over {LONGEST_DOCUMENT:,} characters. Split it into several files.")
+        return _record_pages([Record(str(file), {"id": name, "title": title, "text": read_text(file)})])
+
+    def _table_pages(self, name: str, title: str, file: Path) -> Pages:
+        """A table with a column of texts has a document in each row. Any other is itself one, of its values."""
+        records = iter(TableFile(file, _COLUMNS, self._columns, several=["text"]))
         try:
-            with warnings.catch_warnings(action="ignore"):  # Python warns of escapes that it does not know.
-                value = parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        # An object with neither text nor a label to hide, such as a record of a business, is itself the text.
-        if isinstance(value, list) or (
-            isinstance(value, dict) and any(_EVIDENCE_KEY.fullmatch(fold_name(str(key))) for key in value)
-        ):
-            return value
-    if _OBJECTS.match(text):
-        raise FvError("the cell holds objects that cannot be read. Save the file as JSON Lines.")
-    return None
+            first = [] if _is_one_object(file) and not self._columns else list(itertools.islice(records, 1))
+        except MissingColumnError:
+            # Sentences in a table that was named alone are likelier documents, whose column has another name.
+            if self._columns or (self._is_table and any(map(_holds_prose, _data_lines(file)))):
+                raise
+            first = []
+        if first:
+            yield from _record_pages(itertools.chain(first, records), "" if self._is_table else f"{name}#")
+        else:
+            yield make_page(name, title, _data_lines(file))
 
 
-def _sentence(item: object) -> str:
-    if isinstance(item, Mapping):
-        item = _object_text({fold_name(str(key)): value for key, value in item.items()})
-    if item is not None and not isinstance(item, str):
-        raise FvError(f"{str(item)[:40]!r} is not a sentence. Give text, or a list of sentences.")
-    return one_line(item or "")
+def index_documents(path: Path, folder: Path, columns: ColumnMap | None = None) -> Corpus:
+    """Builds a corpus in `folder` from a table, a file, or a folder of files."""
+    return Documents(path, columns).index(folder)
 
 
-def _object_text(item: dict[str, object]) -> str:
-    """An object's text after its title, or its question and then the answers."""
-    if keys := [key for key in _TEXT_KEYS if key in item]:
-        text = next(filter(None, (_sentence(item[key]) for key in keys)), "")
-        title = next((item[key] for key in _TITLE_KEYS if item.get(key)), None)
-        return f"{title}: {text}" if text and isinstance(title, str | int) else text
-    if "question" in item and (answers := item.get("answers", item.get("answer"))) is not None:
-        parts = [item["question"], *(answers if isinstance(answers, list) else [answers])]
-        return " ".join(_sentence(part.get("answer") if isinstance(part, Mapping) else part) for part in parts)
-    raise FvError(
-        f"an object has no key called text (found: {listed(item)}). "
-        "Name its column and key, as COLUMN.KEY, in --columns (for lm_eval, fv_columns)."
-    )
+def documents_hash(path: Path) -> str:
+    """The identity of the documents."""
+    return Documents(path).source
 
 
-def documents_hash(path: Path, columns: ColumnMap | None = None) -> str:
-    """The identity of the documents, which a corpus stores as its source."""
-    if _table(path, columns):
-        return _hash([sha256(path), sorted(columns.items())]) if columns else sha256(path)
-    return _hash([(name, sha256(file)) for name, file in _text_files(path)[0].items()])
+def read_name(value: object) -> str:
+    """An id, a title or a group as text, also where a tool saved 3 as 3.0."""
+    return one_line(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
 def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def index_documents(path: Path, folder: Path, columns: ColumnMap | None = None) -> Corpus:
-    """Builds a corpus in `folder` from a table, a text file, or a folder of text files."""
-    source = documents_hash(path, columns)
-    if table := _table(path, columns):
-        return build_corpus(_pages(table), folder, source=source)
-    files, others = _text_files(path)
-    if others := [other for other in others if not other.absolute().is_relative_to(folder.absolute())]:
-        logger.warning(
-            "Left out %d files or folders that are not .txt or .md, cannot be opened, or link back, such as %s.",
-            len(others),
-            others[0],
-        )
-    records = (
-        Record(str(file), {"id": name, "title": file.stem.replace("_", " "), "text": _read_file(file)})
-        for name, file in files.items()
-    )
-    return build_corpus(_pages(records), folder, source=source)
+def _is_table(path: Path, columns: ColumnMap | None) -> bool:
+    kind = table_kind(path)
+    if path.is_dir() or kind in CONVERTED:
+        return False
+    if kind == ".txt":
+        return bool(columns) or TableFile(path, _COLUMNS).has_header()
+    if kind not in (*TABLES, *TEXTS):
+        kinds = ", ".join((*TEXTS, *CONVERTED, *TABLES))
+        raise FvError(f"{path} is of an unknown kind. Save it as one of these: {kinds}.")
+    return kind in TABLES
 
 
-def _table(path: Path, columns: ColumnMap | None) -> TableFile | None:
-    """`None` for a text file or a folder."""
-    if not path.exists():
-        raise FvError(f"There is no file or folder {path}. Check the path.")
-    if path.is_dir() or path.suffix.lower() == ".md":
-        if columns:
-            raise FvError(f"{path} is not a table, so it has no columns. Leave --columns out.")
-        return None
-    table = TableFile(path, _COLUMNS, columns)
-    return table if columns or path.suffix.lower() != ".txt" or table.has_header() else None
+def _converted_pages(name: str, title: str, file: Path) -> Pages:
+    texts, reader = markdown_pages(file), MarkdownReader()
+    if blank := [str(number) for number, text in enumerate(texts, 1) if not text.strip()]:
+        logger.warning("%s: these pages have no text, and may be scanned: %s.", printable(str(file)), listed(blank))
+    for number, text in enumerate(texts, 1):
+        yield make_page(f"{name}#page={number}" if table_kind(file) == ".pdf" else name, title, reader.lines(text))
 
 
-def _text_files(path: Path) -> tuple[dict[str, Path], list[Path]]:
-    """The text files by name, and what is left out. A folder is read once, under its own name before a link's."""
-    if not path.is_dir():
-        return {nfc(path.name): path}, []
-    files, others, starts, seen = {}, [], [path], set()
-    for start in starts:
-        for parent, folders, names in os.walk(start, onerror=lambda error: others.append(Path(error.filename))):
-            real = Path(parent).resolve()
-            if real in seen or real in path.resolve().parents:
-                others.append(Path(parent))
-                folders.clear()
-                continue
-            seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
-            starts += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
-            for file in (Path(parent, name) for name in names if not name.startswith(".")):
-                if file.suffix.lower() in _TEXT_FILES and file.is_file():
-                    files[nfc(file.relative_to(path).as_posix())] = file
-                else:
-                    others.append(file)
-    if not files:
-        raise FvError(f"{path} holds no .txt or .md files. For a table of documents, name the file itself.")
-    return dict(sorted(files.items())), sorted(others)
+def _is_one_object(file: Path) -> bool:
+    """Whether a JSON file spreads one object over its lines, which JSON Lines does not."""
+    first = next((line.strip() for line in text_lines(file) if line.strip()), "") if table_kind(file) == ".json" else ""
+    return first.startswith("{") and not first.endswith("}")
 
 
-def _read_file(file: Path) -> str:
-    if file.stat().st_size > 4 * LONGEST_DOCUMENT:  # UTF-8 takes at most four bytes a character.
-        raise FvError(f"{file}: the text has over {LONGEST_DOCUMENT:,} characters. Split it into several documents.")
-    return read_text(file)
+def _data_lines(file: Path) -> Iterator[Line]:
+    kind = table_kind(file)
+    if kind in WORKBOOKS:
+        for sheet, rows in workbook_sheets(file).items():
+            headings = () if sheet.rstrip("0123456789 ") == "Sheet" else (sheet,)
+            yield from (Line(headings, one_line(text)) for text in table_sentences(rows))
+    elif kind == ".parquet":
+        yield from record_lines([fields for _, fields in parquet_records(file)])
+    elif _is_one_object(file):
+        try:
+            yield from record_lines(json.loads(read_text(file)))
+        except json.JSONDecodeError as error:
+            raise FvError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}). Mend that line.") from None
+    elif kind in JSON:
+        yield from record_lines([fields for _, fields in json_records(file)])
+    elif lines := list(itertools.islice(text_lines(file), 5)):
+        rows = [cells for _, cells in delimited_rows(file, 0, delimiter_of("".join(lines)))]
+        yield from (Line((), one_line(text)) for text in table_sentences(rows))
 
 
-def read_name(value: object) -> str:
-    """An id, a title or a group as text, also where a tool saved 3 as 3.0."""
-    return _sentence(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+def _holds_prose(line: Line) -> bool:
+    return len(line.text.rpartition(": ")[2].split()) > _MOST_WORDS_IN_A_VALUE
 
 
-def _page(page_id: str, title: str, content: str | list[str]) -> Page:
-    return Page(page_id, title, _numbered(content))
-
-
-def _pages(records: Iterable[Record]) -> Iterator[Callable[[], Page]]:
+def _record_pages(records: Iterable[Record], prefix: str = "") -> Pages:
     """A document without an id is known by its title, or by its number where that is missing or taken."""
     taken: set[str] = set()
     empty = []
@@ -195,13 +196,17 @@ def _pages(records: Iterable[Record]) -> Iterator[Callable[[], Page]]:
         with with_location(record) as fields:
             title = read_name(fields.get("title", ""))
             unnamed = title if title and nfc(title) not in taken else f"{title}#{number}"
-            page_id, content = read_name(fields.get("id", unnamed)), _content(fields.get("text", ""))
+            page_id, content = read_name(fields.get("id", unnamed)), checked_content(fields.get("text", ""))
             if nfc(page_id) in taken:
                 raise FvError(f"the id {page_id} is repeated. Give each document once.")
-        taken.add(nfc(page_id))
-        if any(content):
-            yield functools.partial(_page, page_id, title, content)
+            taken.add(nfc(page_id))
+            page_id = prefix + page_id.removeprefix("#") if prefix else page_id
+            # Splitting is slow, so a resumed build leaves it out. A list is read now, while its faults have a place.
+            page = functools.partial(read_page, page_id, title, content)
+            whole = None if isinstance(content, str) else page()
+        if whole.lines if whole else content:
+            yield whole or page
         else:
             empty.append(record.place)
     if empty:
-        logger.warning("Left out %d documents without text, such as %s.", len(empty), empty[0])
+        logger.warning("Left out %d documents without text: %s.", len(empty), listed(empty))

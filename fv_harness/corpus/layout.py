@@ -1,19 +1,21 @@
 """What a corpus folder holds, as its writer and its reader both need to know it.
 
     corpus.json   format version, counts and the hash of the content; written last
-    pages.jsonl   a line a page: [id, title, [[line, text], ...]]
+    pages.jsonl   a line a page: [id, title, [[line, text], ...]], and if it has sections, {line: title} after those
     rows.bin      a `ROW` a page
     ids.npy       two rows: the sorted keys of the page ids, and their page numbers
     names.npy     the same for the pages' names
     bm25/         the tantivy index
 
-A change to any of these, to the keys or to the analyzer raises `FORMAT_VERSION`. Two more files only save time. The
-first release wrote neither, and they have a version of their own in their names:
+A change to any of these, to the keys or to the analyzer needs a new version. Only the user's own documents have
+sections, so benchmarks keep the first. Two more files only save time. They may be missing, and have a version of
+their own in their names:
 
     postings-v1.bin       the long pages' postings, one page after another
     posting-ends-v1.bin   for each page, how many postings there are up to its end
 """
 
+import bisect
 import hashlib
 import re
 import unicodedata
@@ -24,7 +26,7 @@ import tantivy
 
 from fv_harness.claims import PageSentence, SentenceRef, encodable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, VERSION_WITH_SECTIONS = 1, 2
 ROW = np.dtype([("end", "<u8"), ("sentences_end", "<u8"), ("id", "<u8"), ("name", "<u8")])
 POSTINGS, POSTING_ENDS = "postings-v1.bin", "posting-ends-v1.bin"
 WORD = re.compile(r"\w+")
@@ -35,11 +37,16 @@ _QUALIFIER = re.compile(r" \([^()]*\)$")
 
 @dataclass(frozen=True)
 class Page:
-    """A document: its id as the benchmark spells it, a readable title, and (line, text) pairs."""
+    """A document: its id as the benchmark spells it, a readable title, and (line, text) pairs.
+
+    Attributes:
+        sections: (line, title) pairs, in order: from that line on, sentences bear that title in place of the page's.
+    """
 
     id: str
     title: str
     lines: tuple[tuple[int, str], ...]
+    sections: tuple[tuple[int, str], ...] = ()
 
     @property
     def sentences(self) -> list[PageSentence]:
@@ -49,7 +56,17 @@ class Page:
     def sentence(self, position: int) -> PageSentence:
         """The sentence at this index of `lines`."""
         line, text = self.lines[position]
-        return PageSentence(SentenceRef(self.id, line), self.title, text)
+        return PageSentence(SentenceRef(self.id, line), self.title_at(line), text)
+
+    def title_at(self, line: int) -> str:
+        """The title of the sentence with this number."""
+        section = self.sections and bisect.bisect_right(self.sections, line, key=lambda each: each[0])
+        return self.sections[section - 1][1] if section else self.title
+
+    @property
+    def searched_texts(self) -> list[str]:
+        """For each sentence, the words that tell it from the page's others: its own, and its section's title."""
+        return [f"{self.title_at(line)} {text}" if self.sections else text for line, text in self.lines]
 
 
 def nfc(text: str) -> str:

@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 import tantivy
 from numpy.typing import NDArray
 
+from fv_harness._util.files import cache_dir
 from fv_harness._util.relevance import idf
 from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.corpus.layout import (
@@ -21,6 +23,7 @@ from fv_harness.corpus.layout import (
     POSTING_ENDS,
     POSTINGS,
     ROW,
+    VERSION_WITH_SECTIONS,
     Page,
     english_analyzer,
     key,
@@ -40,6 +43,11 @@ class Hit(NamedTuple):
 
     number: int
     score: float
+
+
+def disposable_corpora() -> Path:
+    """Where the indexes are that `fv verify --documents` keeps."""
+    return cache_dir() / "documents"
 
 
 class Corpus:
@@ -70,7 +78,7 @@ class Corpus:
         if not (self.path / "corpus.json").is_file():
             raise FvError(f"There is no corpus in {self.path}. Make one with `fv index` or `fv prepare`.")
         manifest = json.loads((self.path / "corpus.json").read_text(encoding="utf-8"))
-        if manifest["format"] != FORMAT_VERSION:
+        if manifest["format"] not in (FORMAT_VERSION, VERSION_WITH_SECTIONS):
             raise FvError(f"{self.path} has corpus format {manifest['format']}. Upgrade fv_harness to read it.")
         self.source: str = manifest["source"]
         self.benchmark: str = manifest.get("benchmark", "")
@@ -90,6 +98,11 @@ class Corpus:
         cut = len(self._postings) and self._posting_ends[self.num_pages - 1] != len(self._postings)
         if len(counts) > 1 or self._ends[-1] != len(self._store) or cut:
             raise self._damaged("its files differ in length")
+
+    @property
+    def disposable(self) -> bool:
+        """Whether it is deleted when its documents change. Whatever holds its text then belongs in its folder."""
+        return self.path.resolve().is_relative_to(disposable_corpora().resolve())
 
     def _damaged(self, reason: object) -> FvError:
         cause = first_line(reason)
@@ -114,17 +127,18 @@ class Corpus:
             parts[1:start] = []
             start, stop = min(start, 1), min(start, 1) + stop - start
         page = self._parse(number, _BETWEEN_LINES.join(parts))
-        return Page(page.id, page.title, page.lines[start:stop])
+        return replace(page, lines=page.lines[start:stop])
 
     def _stored(self, number: int) -> bytes:
         return self._store[self._ends.item(number - 1) if number else 0 : self._ends.item(number)].tobytes()
 
     def _parse(self, number: int, stored: bytes) -> Page:
         try:
-            page_id, title, lines = json.loads(stored.decode())
+            page_id, title, lines, *more = json.loads(stored.decode())
         except ValueError:
             raise self._damaged(f"page {number} is unreadable") from None
-        return Page(page_id, title, tuple(map(tuple, lines)))
+        sections = tuple((int(line), heading) for line, heading in more[0].items()) if more else ()
+        return Page(page_id, title, tuple(map(tuple, lines)), sections)
 
     def pages(self) -> Iterator[Page]:
         """Every page, in order."""
@@ -140,7 +154,7 @@ class Corpus:
         """The sentence at `ref`; `None` for an unknown page or a blank or missing line."""
         page = self.page(ref.page)
         text = dict(page.lines).get(ref.line) if page else None
-        return PageSentence(ref, page.title, text) if page and text else None
+        return PageSentence(ref, page.title_at(ref.line), text) if page and text else None
 
     def sentence_at(self, number: int) -> PageSentence:
         """The sentence with this number."""
@@ -153,7 +167,7 @@ class Corpus:
             start, end = self._posting_ends[number - 1] if number else 0, self._posting_ends[number]
             if end > start:
                 return self._postings[start:end]
-        return make_postings(self._analyzer, (text for _, text in self.page_at(number).lines))
+        return make_postings(self._analyzer, self.page_at(number).searched_texts)
 
     def named(self, names: Sequence[str]) -> list[list[int]]:
         """For each name, as `page_name` writes it, the numbers of the pages that bear it."""

@@ -134,7 +134,8 @@ class Evaluation:
     @cached_property
     def benchmark(self) -> Benchmark:
         """The benchmark whose labels and metrics apply."""
-        return benchmark_of(self.provenance.model_dump())
+        rests_on = self.provenance
+        return benchmark_of(rests_on.benchmark, rests_on.labels, supported_or_not=bool(rests_on.supported_or_not))
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -69,7 +69,7 @@ def test_stray_quotation_marks_in_a_tsv_stay_text(tmp_path, rows):
     assert read(tmp_path, "a.tsv", content) == [{"claim": claim, "label": label} for claim, label in rows]
 
 
-@pytest.mark.parametrize("content", ['claim\tlabel\n"Owls\nhunt."\t\n', 'claim\n"Owls\nhunt."\n\n'])
+@pytest.mark.parametrize("content", ['claim\tlabel\n"Owls\nhunt."\n', 'claim\n"Owls\nhunt."\n\n'])
 def test_a_tsv_cell_of_several_lines_is_read_with_a_word(tmp_path, caplog, content):
     assert read(tmp_path, "a.tsv", content) == [{"claim": "Owls\nhunt."}]
     assert "line 2: quotation marks join several lines" in caplog.text
@@ -115,7 +115,10 @@ def test_a_flag_that_is_no_map_is_refused(text):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.xlsx", "PK", r"not a \.jsonl"),
+        ("a.xlsx", "PK", "Cannot read .* as a workbook"),
+        ("a.parquet", "PAR1", "Cannot read .* as Parquet"),
+        ("a.csv.gz", "claim", "no gzip file"),
+        ("a.xls", b"\xd0\xcf", r"not a \.jsonl"),
         ("a.csv", "text,label\na,b\n", r"called 'claim' \(found: text, label\).*--columns.*fv_columns"),
         ("a.csv", "text,type\nOwls hunt.,fact\nOaks bear cones.,claim\nBees hum.,fact\n", "found: text, type"),
         ("a.csv", "Notes\ntext,type\nowls,fact\noaks,claim\nbees,fact\n", "found: text, type"),

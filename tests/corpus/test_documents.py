@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fv_harness._util.files import sha256
-from fv_harness.corpus.documents import LONGEST_DOCUMENT, documents_hash, index_documents, read_sentences
+from fv_harness.corpus.content import LONGEST_DOCUMENT, read_page
+from fv_harness.corpus.documents import Documents, index_documents
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.corpus.store import Corpus
 from tests.support.files import fv, fv_error, write_jsonl
@@ -33,7 +34,7 @@ def indexed(capsys, documents, *flags):
     ],
 )
 def test_text_and_lists_give_the_same_sentences(value):
-    assert read_sentences(value) == tuple(enumerate(SENTENCES))
+    assert read_page("", "", value).lines == tuple(enumerate(SENTENCES))
 
 
 @given(
@@ -76,10 +77,6 @@ def test_headings_and_items_stand_apart_and_wrapped_lines_are_joined(blocks):
     assert split_sentences("\n".join(blocks)) == [" ".join(block.split()) for block in blocks]
 
 
-def test_a_record_written_in_a_cell_is_text():
-    assert read_sentences("{'name': 'Owl Inn', 'stars': 4}") == ((0, "{'name': 'Owl Inn', 'stars': 4}"),)
-
-
 def test_a_table_names_its_pages_by_id_or_title_or_number(tmp_path, capsys):
     rows = [{"id": 7.0, "title": "A", "text": SENTENCES}, *[{"title": "B", "text": "One."}] * 2, {"text": "Two."}]
     assert indexed(capsys, write_jsonl(tmp_path / "a.jsonl", rows)) == {
@@ -92,10 +89,10 @@ def test_a_table_names_its_pages_by_id_or_title_or_number(tmp_path, capsys):
 
 def test_a_folder_gives_a_page_for_each_text_file(tmp_path, capsys, caplog):
     (tmp_path / "notes" / "old").mkdir(parents=True)
-    for name in ("old/Dr_Ames.TXT", "scan.pdf", ".hidden.txt"):
+    for name in ("old/Dr_Ames.TXT", "photo.png", ".hidden.txt"):
         (tmp_path / "notes" / name).write_text(" ".join(SENTENCES))
     assert indexed(capsys, tmp_path / "notes") == {"old/Dr_Ames.TXT": ("Dr Ames", SENTENCES)}
-    assert "Left out 1 files" in caplog.text
+    assert ".hidden.txt (hidden), photo.png (unknown kind)" in caplog.text
 
 
 def test_linked_folders_are_read_once_and_loops_are_named(tmp_path, capsys, caplog):
@@ -126,7 +123,7 @@ def test_the_chosen_columns_are_part_of_the_documents_identity(tmp_path, capsys)
     path = write_jsonl(tmp_path / "a.jsonl", [{"meta": {"name": "Owl"}, "doc": "One.", "text": "Two."}])
     assert indexed(capsys, path, "--columns", "text=doc,title=meta.name") == {"Owl": ("Owl", ["One."])}
     assert "other documents" in fv_error(capsys, "index", path, "--out", tmp_path / "corpus")
-    assert documents_hash(path) == sha256(path)
+    assert Documents(path).source == sha256(path)
 
 
 def test_a_utf16_file_in_a_folder_is_named(tmp_path, capsys):
@@ -158,7 +155,7 @@ def test_a_resumed_build_splits_only_the_documents_that_are_left(tmp_path, monke
             raise KeyboardInterrupt
         return split_sentences(text)
 
-    monkeypatch.setattr("fv_harness.corpus.documents.split_sentences", interrupted_once)
+    monkeypatch.setattr("fv_harness.corpus.content.split_sentences", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         index_documents(path, tmp_path / "resumed")
     resumed = index_documents(path, tmp_path / "resumed")

@@ -1,0 +1,42 @@
+"""The one index that is kept for each path of documents, and is replaced when they change."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from filelock import FileLock
+
+from fv_harness._util.files import atomic_path
+from fv_harness.corpus.documents import Documents
+from fv_harness.corpus.store import Corpus, disposable_corpora
+
+# Raised when documents are read differently, so that they are indexed again.
+_READING = 1
+
+
+def cached_corpus(path: Path, without: Collection[Path] = ()) -> Corpus:
+    """The corpus of the documents as they are now. Nothing stays of their earlier versions, or of paths that are gone.
+
+    Args:
+        without: Files of a folder that are no documents, such as the text that is being checked.
+    """
+    for note in disposable_corpora().glob("*/path"):
+        if not Path(os.fsdecode(note.read_bytes())).exists():
+            shutil.rmtree(note.parent, ignore_errors=True)
+    name = os.fsencode(path.absolute() if path.is_symlink() else path.resolve())
+    home, current = disposable_corpora() / hashlib.sha256(name).hexdigest()[:16], ""
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / "lock"):
+        with atomic_path(home / "path") as note:
+            note.write_bytes(name)
+        try:
+            documents = Documents(path, without=without)
+            current = f"{documents.source[:16]}-v{_READING}"
+        finally:
+            for folder in home.iterdir():
+                if folder.is_dir() and folder.name not in (current, f".{current}.partial"):
+                    (folder / "corpus.json").unlink(missing_ok=True)  # So that a half-deleted one is never opened.
+                    shutil.rmtree(folder)
+        return documents.index(home / current)
