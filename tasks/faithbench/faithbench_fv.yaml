@@ -1,0 +1,3 @@
+include: _faithbench_yaml
+task: faithbench_fv
+dataset_kwargs: {setting: given}

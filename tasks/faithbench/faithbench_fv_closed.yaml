@@ -1,0 +1,3 @@
+include: _faithbench_yaml
+task: faithbench_fv_closed
+dataset_kwargs: {setting: closed}

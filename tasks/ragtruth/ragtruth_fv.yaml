@@ -1,0 +1,3 @@
+include: _ragtruth_yaml
+task: ragtruth_fv
+dataset_kwargs: {setting: given}

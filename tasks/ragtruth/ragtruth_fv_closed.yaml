@@ -1,0 +1,3 @@
+include: _ragtruth_yaml
+task: ragtruth_fv_closed
+dataset_kwargs: {setting: closed}

@@ -1,0 +1,4 @@
+include: _ragtruth_yaml
+task: ragtruth_fv_mc
+dataset_kwargs: {setting: given}
+output_type: multiple_choice
