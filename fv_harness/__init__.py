@@ -5,6 +5,8 @@ if TYPE_CHECKING:
     from fv_harness.claims import Sentence
     from fv_harness.errors import FvError, RefusedClaimError
     from fv_harness.harness.evaluate import evaluate
+    from fv_harness.runs.reading import load_run
+    from fv_harness.runs.run import Run
     from fv_harness.verifiers.inputs import Result
     from fv_harness.verifiers.loading import load_verifier
     from fv_harness.verifiers.protocol import LoadedVerifier, Verifier
@@ -14,9 +16,11 @@ __all__ = [
     "LoadedVerifier",
     "RefusedClaimError",
     "Result",
+    "Run",
     "Sentence",
     "Verifier",
     "evaluate",
+    "load_run",
     "load_verifier",
 ]
 
@@ -25,9 +29,11 @@ _MODULES = {
     "LoadedVerifier": "verifiers.protocol",
     "RefusedClaimError": "errors",
     "Result": "verifiers.inputs",
+    "Run": "runs.run",
     "Sentence": "claims",
     "Verifier": "verifiers.protocol",
     "evaluate": "harness.evaluate",
+    "load_run": "runs.reading",
     "load_verifier": "verifiers.loading",
 }
 
