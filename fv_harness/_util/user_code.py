@@ -58,6 +58,11 @@ def _import_file(file: Path) -> ModuleType:
     return module
 
 
+def is_users(file: str) -> bool:
+    """Whether this source file is neither Python's, an installed library's nor ours."""
+    return not file.startswith("<frozen") and set(Path(file).parents).isdisjoint(_LIBRARIES)
+
+
 def describe_error(error: BaseException) -> str:
     """Such as "KeyError: 'text' (mine.py, line 7)": the innermost line that is the user's own, if any is."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -66,6 +71,6 @@ def describe_error(error: BaseException) -> str:
         places.append((error.filename, error.lineno))
         message = error.msg
     places = [(file, line) for file, line in places if not file.startswith("<frozen")]
-    own = [(file, line) for file, line in places if set(Path(file).parents).isdisjoint(_LIBRARIES)]
+    own = [(file, line) for file, line in places if is_users(file)]
     where = [f" ({Path(file).name}, line {line})" for file, line in (own or places)[-1:]]
     return "".join([type(error).__name__, f": {message}" if message else "", *where])

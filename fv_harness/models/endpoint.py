@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import openai
 import tenacity
@@ -16,6 +17,8 @@ from fv_harness.training.teachers.config import EndpointConfig
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+OPENAI_KEY = "OPENAI_API_KEY"
 
 _LONGEST_WAIT = 120.0
 _TRANSIENT_STATUSES = (408, 409, 429)
@@ -39,6 +42,12 @@ class Usage:
     completion_tokens: int = 0
 
 
+def is_openai(base_url: str) -> bool:
+    """Whether this is OpenAI's own server, in any region: the only one that may get its credentials unasked."""
+    address = urlsplit(base_url)
+    return address.scheme == "https" and f".{address.hostname}".endswith(".api.openai.com")
+
+
 class Endpoint:
     """A client that keeps its budget, and keeps its key out of every message."""
 
@@ -48,11 +57,24 @@ class Endpoint:
         self._lock = threading.Lock()
         self._key = os.environ.get(config.api_key_env, "").strip() if config.api_key_env else ""
         if config.api_key_env and not (self._key and self._key.isascii() and self._key.isprintable()):
-            raise FvError(f"The variable {config.api_key_env} holds no key. Set it, or remove api_key_env.")
+            raise FvError(f"The variable {config.api_key_env} holds no key. Set it, or change api_key_env.")
         # The client's own retries are off, as they would pass the budget by.
         self.client = openai.OpenAI(
-            base_url=config.base_url, api_key=self._key or "none", timeout=config.timeout, max_retries=0
+            base_url=config.base_url,
+            api_key=self._key or "none",
+            timeout=config.timeout,
+            max_retries=0,
+            default_headers=self._headers(),
         )
+
+    def _headers(self) -> dict[str, Any]:
+        """Withholds from other servers what the client reads from OpenAI's variables, unless they get its key too."""
+        if is_openai(self.config.base_url) or self.config.api_key_env == OPENAI_KEY:
+            return {}
+        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+        names = {"OpenAI-Organization", "OpenAI-Project", *custom}
+        withheld = {name: openai.Omit() for name in names if name.lower() != "authorization"}
+        return withheld | {"Authorization": f"Bearer {self._key or 'none'}"}
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Runs `work` on `concurrency` items at a time. An error stops those that have not begun."""

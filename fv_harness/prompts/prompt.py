@@ -1,4 +1,4 @@
-"""The prompt that evaluation and training share. A change here raises the tasks' versions.
+"""The prompt that evaluation and training share. A change here raises `PROMPT_VERSION` and the tasks' versions.
 
 The evidence comes first: lm-eval cuts an over-long prompt from the left, so a model with
 too small a window loses evidence before it loses the instructions. The worked examples,
@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from fv_harness._util.relevance import Relevance
 from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict, one_line
 from fv_harness.errors import FvError, RefusedClaimError
+
+PROMPT_VERSION = 1
 
 # With a chat template around them, these two fit a window of 2,048 tokens.
 PROMPT_BUDGET = 1600

@@ -1,19 +1,20 @@
 """Asks a causal language model with our prompt, and reads its answers. This is exported with TFV-RL."""
 
-import math
-import warnings
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
 from torch.nn.attention import sdpa_kernel
 
-from fv_harness.claims import HALF_TRUE, Verdict, is_two_way, sentence_fields
+from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.models.devices import ANY_SHAPE_ATTENTION
-from fv_harness.prompts.answer import parse_answer
-from fv_harness.prompts.prompt import Prompt, build_prompt
-from fv_harness.verifiers.inputs import VerifyInput
+from fv_harness.prompts.prompt import SMALLEST_BUDGET, Prompt, count_tokens
+from fv_harness.verifiers.inputs import Result, VerifyInput
+from fv_harness.verifiers.prompting import check_counts, prompt_writers, read_reply, warn_of_cuts
+
+_WINDOW_NAMES = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
 
 def verify_by_prompt(
@@ -25,48 +26,41 @@ def verify_by_prompt(
     budget: int,
     labels: Mapping[Verdict, str],
     speakers: Sequence[str | None] | None,
-) -> dict[str, Any] | list[dict[str, Any]]:
-    """A result for each claim, from the model's greedy answer."""
-    if min(batch_size, max_new_tokens) < 1:
-        raise FvError("batch_size and max_new_tokens must be at least 1.")
-    half_true, count = labels.get(Verdict.NOT_ENOUGH_INFO) == HALF_TRUE, len(given.claims)
-    lists: Sequence[Any] = given.evidence or [None] * count
-    parts = zip(given.claims, lists, speakers or [None] * count, strict=True)
-    prompts = [
-        build_prompt(claim, evidence, speaker=speaker, verdicts=labels, half_true=half_true, budget=budget)
-        for claim, evidence, speaker in parts
-    ]
-    if cut := sum(prompt.shortened + prompt.left_out for prompt in prompts):
-        warnings.warn(f"{cut} sentences were cut or left out to fit budget={budget}.", stacklevel=3)
-    results: list[dict[str, Any]] = []
+    whole_answers: bool = False,
+    questions: Sequence[str | None] | None = None,
+) -> Result | list[Result]:
+    """A result for each claim, from the model's greedy answer. The budget is lowered to fit the model's window."""
+    check_counts(batch_size=batch_size, max_new_tokens=max_new_tokens, budget=budget)
+    config = model.config.get_text_config()
+    # Not every architecture has a window.
+    window = next(filter(None, (getattr(config, name, None) for name in _WINDOW_NAMES)), sys.maxsize)
+    if (room := window - max_new_tokens) < SMALLEST_BUDGET:
+        raise FvError(
+            f"The model's window of {window} tokens leaves {max(room, 0)} for a prompt beside an answer of "
+            f"{max_new_tokens}, and a prompt needs {SMALLEST_BUDGET}. Lower max_new_tokens, or use another model."
+        )
+    writers, budget = prompt_writers(given, labels, speakers, whole_answers, questions), min(budget, room)
+    prompts = [_fitting(write, budget, room, tokenizer) for write in writers]
+    warn_of_cuts(prompts, budget)
+    results: list[Result] = []
     for start in range(0, len(prompts), batch_size):
         batch = prompts[start : start + batch_size]
         answers = _answer(model, tokenizer, [prompt.text for prompt in batch], max_new_tokens)
-        results += map(_result, given.claims[start : start + batch_size], batch, answers, repeat(labels))
+        results += map(read_reply, given.claims[start : start + batch_size], batch, answers, repeat(labels))
     return results[0] if given.single else results
+
+
+def _fitting(write: Callable[..., Prompt], budget: int, room: int, tokenizer: Any) -> Prompt:
+    """A budget is an estimate, which some tokenizers exceed. A claim that fits in none is refused by `write`."""
+    while (length := len(tokenizer((prompt := write(budget=budget)).text, verbose=False).input_ids)) > room:
+        budget = count_tokens(prompt.text) * room // length
+    return prompt
 
 
 @sdpa_kernel(ANY_SHAPE_ATTENTION)
 def _answer(model: Any, tokenizer: Any, prompts: list[str], max_new_tokens: int) -> list[str]:
     inputs = tokenizer(prompts, return_tensors="pt", padding=True, padding_side="left").to(model.device)
-    # Not every architecture has a window.
-    width, window = inputs.input_ids.shape[1], getattr(model.config, "max_position_embeddings", math.inf)
-    if width + max_new_tokens > window:
-        raise FvError(
-            f"A prompt of {width} tokens and its answer exceed the model's window of {window}. "
-            "Lower budget or max_new_tokens."
-        )
     output = model.generate(
         inputs.input_ids, attention_mask=inputs.attention_mask, max_new_tokens=max_new_tokens, do_sample=False
     )
-    return list(tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
-
-
-def _result(claim: str, prompt: Prompt, text: str, labels: Mapping[Verdict, str]) -> dict[str, Any]:
-    answer = parse_answer(text, claim, two_way=is_two_way(labels), conflicting=Verdict.CONFLICTING in labels)
-    cited = [prompt.evidence[number - 1] for number in answer.cited if 1 <= number <= len(prompt.evidence)]
-    return {
-        "verdict": answer.verdict.value if answer.verdict else None,
-        "evidence": [sentence_fields(sentence) for sentence in cited],
-        "reasoning": text.strip(),
-    }
+    return list(tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True))

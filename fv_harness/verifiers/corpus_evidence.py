@@ -1,45 +1,71 @@
-"""Verifying claims against a corpus outside a task, where no option names a retriever."""
+"""Searching a corpus outside a task, in the way that a task on that corpus does by default."""
 
 import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from fv_harness.claims import Claim, PageSentence
+from fv_harness.corpus.content import expand
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.retrieval.retriever import open_retriever
-from fv_harness.verifiers.inputs import VerifyInput, read_verify_input
+from fv_harness.retrieval.retriever import Retriever, open_retriever
+from fv_harness.verifiers.inputs import GIVEN_PAGE, VerifyInput, read_verify_input
+
+if TYPE_CHECKING:
+    from fv_harness.benchmarks.base import Benchmark
 
 logger = logging.getLogger(__name__)
 
-_RETRIEVER = "multihop"
-_SENTENCES = 10
+# How many sentences a verifier gets from a search, unless a task's fv_sentences says otherwise.
+SENTENCES = 10
 
 
-def search_evidence(corpus: Corpus, claims: Sequence[str]) -> list[list[PageSentence]]:
-    """The sentences to show for each claim."""
-    retriever = open_retriever(_RETRIEVER, corpus)
-    retriever.search_ahead((Claim("", claim), _SENTENCES) for claim in claims)
-    found = [retriever(claim, _SENTENCES) for claim in tqdm(claims, "Searching", unit=" claims", delay=2)]
-    warn_of_empty_searches(found.count([]), len(found))
-    return found
+def benchmark_for(corpus: Corpus) -> "Benchmark":
+    """The one whose tasks evaluate on this corpus: its retriever, labels and `judges_pages` hold here too."""
+    from fv_harness.benchmarks import BENCHMARKS
+    from fv_harness.benchmarks.custom import Custom
+
+    return BENCHMARKS.get(corpus.benchmark) or Custom()
+
+
+def retriever_for(corpus: Corpus, name: str | None, claims: Sequence[Claim], dtype: object = "auto") -> Retriever:
+    """The named retriever, or the corpus's default. Its models run in float32 if the verifier was asked to."""
+    precision = "float32" if str(dtype).removeprefix("torch.") == "float32" else "auto"
+    return open_retriever(name or benchmark_for(corpus).retriever, corpus, claims, dtype=precision)
+
+
+def expanded(sentences: Sequence[PageSentence]) -> list[PageSentence]:
+    """With a text that holds Markdown or JSON in its parts. A sentence that names its page stays as it is."""
+    return [part for each in sentences for part in (expand(each) if each.ref.page == GIVEN_PAGE else [each])]
 
 
 def with_evidence(
-    claims: str | Sequence[str], evidence: Sequence[Any] | None, corpus: str | os.PathLike[str] | None
+    claims: str | Sequence[str],
+    evidence: Sequence[Any] | None,
+    corpus: str | os.PathLike[str] | None,
+    retriever: str | None = None,
+    dtype: object = "auto",
 ) -> VerifyInput:
     """The arguments of `verify`, checked: each claim with its given sentences, or with those found in `corpus`."""
     given = read_verify_input(claims, evidence)
     if corpus is None:
-        return given
+        if retriever:
+            raise FvError("There is a retriever but no corpus. Give corpus= as well.")
+        return replace(given, evidence=given.evidence and [expanded(own) for own in given.evidence])
     if evidence is not None:
         raise FvError("There is both evidence and a corpus. Give one of the two.")
-    return replace(given, evidence=search_evidence(open_corpus(os.fspath(corpus)), given.claims))
+    opened = open_corpus(os.fspath(corpus))
+    numbered = [Claim(number, text) for number, text in enumerate(given.claims, 1)]
+    search, benchmark = retriever_for(opened, retriever, numbered, dtype), benchmark_for(opened)
+    search.search_ahead((claim, SENTENCES) for claim in numbered)
+    found = [search.find(claim, SENTENCES) for claim in tqdm(numbered, "Searching", unit=" claims", delay=2)]
+    warn_of_empty_searches(found.count([]), len(found))
+    return replace(given, evidence=found, by_page=benchmark.judges_pages, labels=benchmark.labels)
 
 
 def warn_of_empty_searches(empty: int, claims: int) -> None:

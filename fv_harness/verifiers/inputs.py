@@ -1,10 +1,10 @@
 """What `verify` takes and returns, the same for all our verifiers. This is exported with saved models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
-from fv_harness.claims import PageSentence, Sentence, SentenceRef
+from fv_harness.claims import THREE_LABELS, PageSentence, Sentence, SentenceRef, Verdict
 from fv_harness.errors import FvError
 
 GIVEN_PAGE = "evidence"
@@ -34,11 +34,17 @@ class Result(TypedDict):
 
 @dataclass(frozen=True)
 class VerifyInput:
-    """Checked claims, each with its sentences, and whether the caller passed one bare claim."""
+    """Checked claims, each with its sentences, and whether the caller passed one bare claim.
+
+    Attributes:
+        by_page, labels: As a task would offer them, on the corpus that the sentences were found in.
+    """
 
     claims: list[str]
     evidence: list[list[PageSentence]] | None
     single: bool
+    by_page: bool = False
+    labels: Mapping[Verdict, str] = field(default_factory=THREE_LABELS.copy)
 
 
 def read_verify_input(claims: str | Sequence[str], evidence: Sequence[Any] | None) -> VerifyInput:

@@ -6,11 +6,14 @@ from typing import Any
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from fv_harness.claims import THREE_LABELS, Verdict
+from fv_harness.claims import Verdict
+from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import loading
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.identify import language_model_identity
+from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.loading import choose_device
 
 
@@ -40,7 +43,12 @@ class LanguageModelVerifier:
             self.tokenizer = AutoTokenizer.from_pretrained(name, **source)
             self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **source).to(choose_device(device))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self._limits = {"max_new_tokens": max_new_tokens, "budget": budget}
+        self.max_new_tokens, self.budget, self._dtype = max_new_tokens, budget, dtype
+
+    @property
+    def identity(self) -> Identity:
+        """The same as that of a TFV-RL model which `AutoModel` loaded."""
+        return language_model_identity(self.model, self.max_new_tokens, self.budget)
 
     def verify(
         self,
@@ -48,14 +56,26 @@ class LanguageModelVerifier:
         evidence: Sequence[Any] | None = None,
         *,
         corpus: str | os.PathLike[str] | None = None,
+        retriever: str | None = None,
         batch_size: int = 8,
-        labels: Mapping[Verdict, str] = THREE_LABELS,
+        max_new_tokens: int | None = None,
+        budget: int | None = None,
+        labels: Mapping[Verdict, str] | None = None,
         speakers: Sequence[str | None] | None = None,
-        **limits: int,
-    ) -> Any:
-        """As TFV-RL's `verify`. With `corpus`, the evidence is what search finds there."""
-        given = with_evidence(claims, evidence, corpus)
-        limits = self._limits | limits
+        whole_answers: bool = False,
+        questions: Sequence[str | None] | None = None,
+    ) -> Result | list[Result]:
+        """As TFV-RL's `verify`. With `corpus`, the evidence is what `retriever` finds there."""
+        given = with_evidence(claims, evidence, corpus, retriever, self._dtype)
         return verify_by_prompt(
-            self.model, self.tokenizer, given, batch_size, labels=labels, speakers=speakers, **limits
+            self.model,
+            self.tokenizer,
+            given,
+            batch_size,
+            self.max_new_tokens if max_new_tokens is None else max_new_tokens,
+            self.budget if budget is None else budget,
+            labels or given.labels,
+            speakers,
+            whole_answers,
+            questions,
         )

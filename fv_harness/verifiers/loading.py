@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fv_harness._util.files import read_text
 from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
-from fv_harness.models.pretrained import loading, public_name
-from fv_harness.models.training_file import TRAINING_FILE
+from fv_harness.models.pretrained import loading
 from fv_harness.models.weights import ADAPTER_CONFIG, pinned
+from fv_harness.verifiers.identify import identify, loaded_with, origin
 from fv_harness.verifiers.protocol import LoadedVerifier, Verifier, accepted, check_verifier
 
 if TYPE_CHECKING:
@@ -33,63 +33,45 @@ class _Loader(NamedTuple):
 
 _CLASSIFIER = _Loader("fv_harness.verifiers.nli.verifier:NliVerifier")
 _LANGUAGE_MODEL = _Loader("fv_harness.verifiers.language_model:LanguageModelVerifier")
+_HOSTED = _Loader("fv_harness.verifiers.hosted:HostedVerifier")
 _BY_MODEL_TYPE = {
     "fv_verifier": _Loader("fv_harness.verifiers.nli.tuned_folder:load_tuned"),
     "mrr_fv": _Loader("fv_harness.methods.mrr_fv.assembly:load_model", "mrr-fv"),
 }
 
 
-class Identity(NamedTuple):
-    """What a verifier is, in words, and the `--model_args` that make it."""
-
+class _Named(NamedTuple):
     description: str
     arguments: dict[str, Any]
 
 
-def identity(verifier: Verifier) -> Identity:
-    """As `load_verifier` noted it. Any other is known by its class, and by where `from_pretrained` found it."""
-    kind = f"{type(verifier).__module__}:{type(verifier).__qualname__}"
-    if source := getattr(verifier, "name_or_path", None):
-        plain = Identity(f"{type(verifier).__name__} ({public_name(str(source))})", {"pretrained": str(source)})
-    else:
-        plain = Identity(f"the verifier {kind}", {"verifier": kind})
-    return getattr(verifier, "_fv_identity", plain)
+def identity(verifier: Verifier) -> _Named:
+    """What the verifier is, in words, and the `--model_args` that make it."""
+    return _Named(identify(verifier).label, loaded_with(verifier))
 
 
 def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: Any) -> LoadedVerifier:
     """The default verifier, or the one that a Hub id or folder holds: an NLI classifier, MRR-FV, TFV-RL or a causal LM.
 
     Args:
+        pretrained: With `base_url`, a model's name on that OpenAI-compatible server.
         options: `revision`, `dtype` and `device`, and the settings of that kind of verifier.
     """
+    device = options.pop("device", None)
     arguments = ({"pretrained": str(pretrained)} if pretrained else {}) | options
-    check_dtype(options.get("dtype", "auto"))
-    if revision := options.get("revision"):
-        options["revision"] = revision = str(revision)  # lm-eval reads a name such as 1234 as a number.
-    if options.get("device") is not None:
-        options["device"] = choose_device(options["device"])
-    if pretrained:
-        name = os.path.expanduser(pretrained)  # noqa: PTH111 (a Hub id must keep its slash)
-        loader = _loader(name, revision)
+    if "base_url" in options:
+        if not pretrained:
+            raise FvError("A server needs the name of its model. Give it with --model, or as pretrained=NAME.")
+        verifier = _build(_HOSTED, str(pretrained), options)
     else:
-        name, loader = pkgutil.resolve_name("fv_harness.verifiers.nli.verifier:CLASSIFIER"), _CLASSIFIER
-    verifier = _build(loader, name, options)
-    arguments.pop("device", None)
-    verifier._fv_identity = Identity(_description(verifier, loader, name, revision), arguments)
-    loaded: LoadedVerifier = verifier
-    return loaded
-
-
-def _description(verifier: Any, loader: _Loader, name: str, revision: str | None) -> str:
-    shown = public_name(name)
-    if loader is _CLASSIFIER:
-        return str(verifier.description)
-    if loader is _LANGUAGE_MODEL:
-        ours = (model_file(name, TRAINING_FILE, revision) or {}).get("method") == "tfv_rl"
-        return f"TFV-RL ({shown})" if ours else f"{shown}, a causal language model not trained by fv_harness"
-    if loader.extra:
-        return f"MRR-FV ({shown})"
-    return f"NLI verifier {pkgutil.resolve_name('fv_harness.verifiers.nli.verifier:VERSION')}, fine-tuned ({shown})"
+        check_dtype(options.get("dtype", "auto"))
+        if revision := options.get("revision"):
+            options["revision"] = revision = str(revision)  # lm-eval reads a name such as 1234 as a number.
+        name = os.path.expanduser(pretrained) if pretrained else None  # noqa: PTH111 (a Hub id must keep its slash)
+        loader = _loader(name, revision) if name else _CLASSIFIER
+        verifier = _build(loader, name, options | {"device": None if device is None else choose_device(device)})
+    origin(verifier).arguments = arguments
+    return verifier
 
 
 def check_dtype(dtype: object) -> None:
@@ -112,7 +94,7 @@ def choose_device(device: "str | torch.device | None") -> "torch.device":
         raise FvError(f"--device is {device}, which this machine lacks. Name one such as cpu or cuda:0.") from None
 
 
-def model_file(name: str, file: str, revision: str | None = None) -> dict[str, Any] | None:
+def _model_file(name: str, file: str, revision: str | None = None) -> dict[str, Any] | None:
     """A JSON file of a model's folder or Hub repository, if it has that file."""
     with loading(name):
         path = Path(name, file)
@@ -128,8 +110,8 @@ def model_file(name: str, file: str, revision: str | None = None) -> dict[str, A
 
 
 def _loader(name: str, revision: str | None) -> _Loader:
-    if (config := model_file(name, "config.json", revision)) is None:
-        if model_file(name, ADAPTER_CONFIG, revision):
+    if (config := _model_file(name, "config.json", revision)) is None:
+        if _model_file(name, ADAPTER_CONFIG, revision):
             raise FvError(
                 f"{name} is an adapter, which is not a whole model. Merge it with peft's merge_and_unload(), "
                 "save that model and its tokenizer in a folder, and give the folder."
@@ -148,7 +130,7 @@ def _loader(name: str, revision: str | None) -> _Loader:
     raise FvError(f"{name} is no NLI classifier, MRR-FV model or causal language model. Give the name of one.")
 
 
-def _build(loader: _Loader, name: str, options: dict[str, Any]) -> Any:
+def _build(loader: _Loader, name: str | None, options: dict[str, Any]) -> LoadedVerifier:
     try:
         load = pkgutil.resolve_name(loader.target)
     except ModuleNotFoundError as error:
@@ -158,11 +140,15 @@ def _build(loader: _Loader, name: str, options: dict[str, Any]) -> Any:
     _, *parameters = inspect.signature(load).parameters.values()
     known = [each.name for each in parameters]
     if parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD and (unknown := options.keys() - known):
-        raise FvError(f"{name} has no setting {min(unknown)}. Its settings are: {', '.join(known)}.")
-    if "device" in known:
-        return load(name, **options)
-    device = choose_device(options.pop("device", None))
-    return load(name, **{"dtype": "auto"} | options).to(device)
+        shown = name or "The default verifier"
+        raise FvError(f"{shown} has no setting {min(unknown)}. Its settings are: {', '.join(known)}.")
+    verifier: LoadedVerifier
+    if "device" in options and "device" not in known:  # As with transformers, the model is moved once it is loaded.
+        device = choose_device(options.pop("device"))
+        verifier = load(name, **{"dtype": "auto"} | options).to(device)
+    else:
+        verifier = load(name, **options)
+    return verifier
 
 
 def make_users_verifier(target: str, arguments: dict[str, Any], **offers: Any) -> Verifier:
@@ -176,4 +162,6 @@ def make_users_verifier(target: str, arguments: dict[str, Any], **offers: Any) -
         verifier = found(**accepted(found, **offers) | arguments)
     except Exception as error:
         raise FvError(f"{target} could not make a verifier: {describe_error(error)}") from error
+    made = origin(check_verifier(verifier))
+    made.maker, made.maker_arguments = found, arguments
     return check_verifier(verifier)

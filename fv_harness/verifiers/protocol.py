@@ -55,12 +55,14 @@ class Declarations(NamedTuple):
         needs_evidence: Whether `fv verify` refuses to ask it closed book.
         least_batch_size: It gets at least so many claims at a time.
         identity: An `Identity`, or any plain data that changes when the parts of it that cannot be read do.
+        usage: Counts of what it has spent so far, such as `prompt_tokens`, which a run records.
     """
 
     searches_corpus: bool
     needs_evidence: bool = True
     least_batch_size: int = 1
     identity: object = None
+    usage: Mapping[str, int] = {}
 
 
 class LoadedVerifier(Protocol):
@@ -100,20 +102,26 @@ def accepted(function: Callable[..., Any], **offers: Any) -> dict[str, Any]:
     return {name: value for name, value in offers.items() if name in names}
 
 
-def declarations(verifier: Verifier) -> Declarations:
-    """What the verifier declares, with the defaults for the rest."""
+def declared(verifier: Verifier, name: str) -> Any:
+    """One of its `Declarations`, or the default. Only that one is read, since `identity` takes time."""
     defaults = Declarations(searches_corpus=bool(accepted(verifier.verify, corpus=None)))
-    return Declarations(**{name: getattr(verifier, name, value) for name, value in defaults._asdict().items()})
+    return getattr(verifier, name, getattr(defaults, name))
 
 
 def searches_corpus(verifier: Verifier) -> bool:
     """Whether it wants the corpus in place of a retriever's sentences."""
-    return bool(declarations(verifier).searches_corpus)
+    return bool(declared(verifier, "searches_corpus"))
 
 
 def batch_size_for(verifier: Verifier, asked: int | None = None) -> int:
     """How many claims it gets at a time."""
-    return max(asked or _BATCH, declarations(verifier).least_batch_size)
+    return max(asked or _BATCH, int(declared(verifier, "least_batch_size")))
+
+
+def usage_of(verifier: Verifier) -> dict[str, int]:
+    """Its declared counts. An attribute of that name which holds anything else is the verifier's own business."""
+    usage = declared(verifier, "usage")
+    return {name: count for name, count in usage.items() if type(count) is int} if isinstance(usage, Mapping) else {}
 
 
 def check_verifier(verifier: Any) -> Verifier:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from fv_harness.cli import main
 from tests.support.files import fv, fv_error, write_jsonl
 from tests.support.tiny_encoders import save_tiny_nli
 
@@ -12,7 +13,7 @@ DOCUMENTS = [{"title": "Owl", "text": "Owls hunt mice. They nest in barns."}, {"
 def default_classifier(tmp_path_factory):
     """A tiny one that always supports."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fv_harness.verifiers.nli.verifier.CLASSIFIER", save_tiny_nli(tmp_path_factory.mktemp("nli")))
+        patch.setattr("fv_harness.verifiers.nli.verifier.LARGE_NLI", save_tiny_nli(tmp_path_factory.mktemp("nli")))
         yield
 
 
@@ -57,7 +58,8 @@ def test_a_table_is_checked_against_its_own_evidence(tmp_path, capsys):
 
 def test_a_sentence_that_is_too_long_is_unanswered_and_the_rest_are_checked(tmp_path, capsys, caplog):
     (tmp_path / "answer.txt").write_text(f"Owls hunt.\n\n{'Owls ' * 70}\n\nOwls eat.")
-    lines = fv(capsys, "verify", "--text", tmp_path / "answer.txt", "--evidence", "Owls hunt.", "--json").splitlines()
+    assert main(["verify", "--text", str(tmp_path / "answer.txt"), "--evidence", "Owls hunt.", "--json"]) == 1
+    lines = capsys.readouterr().out.splitlines()
     assert [json.loads(line)["verdict"] for line in lines] == ["SUPPORTS", None, "SUPPORTS"]
     assert "claim 2" in caplog.text
 
