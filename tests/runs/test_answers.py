@@ -61,7 +61,8 @@ def test_a_file_that_is_cut_at_any_byte_gives_whole_answers_only(data_dir):
     whole, counts = path.read_bytes(), []
     for length in range(len(whole) + 1):
         path.write_bytes(whole[:length])
-        assert (left := found()).items() <= answers.items()
+        left = found()
+        assert left.items() <= answers.items()
         counts.append(len(left))
     assert counts == sorted(counts)
     assert set(counts) == {0, 1, 2}
