@@ -1,6 +1,8 @@
 """The `fv` command: one module a subcommand. Only the one that is named is imported, so that `fv` starts at once."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -21,6 +23,9 @@ class _Printable(logging.Formatter):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
+    # Importing torch makes a million objects that are never garbage. Scanning them takes a quarter of a cold start.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="fv", description="Evaluate fact verifiers. Tasks run with lm_eval.")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     argv = sys.argv[1:] if argv is None else argv

@@ -19,6 +19,8 @@ PROMPT_VERSION = 1
 # With a chat template around them, these two fit a window of 2,048 tokens.
 PROMPT_BUDGET = 1600
 ANSWER_TOKENS = 384
+# For a claim that is a whole answer, with the documents that it was written from.
+WHOLE_ANSWER_BUDGET = 4500
 # The instructions, a claim and a few lines of evidence.
 SMALLEST_BUDGET = 400
 

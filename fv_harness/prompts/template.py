@@ -13,8 +13,8 @@ from fv_harness.claims import PageSentence, one_line
 from fv_harness.errors import FvError, first_line
 from fv_harness.prompts.prompt import NO_EVIDENCE, PROMPT_BUDGET, Prompt, fit_prompt, numbered_lines
 
-_VARIABLES = {"claim", "evidence", "speaker"}
-_OFFERED = "A template has claim, evidence and speaker; a sentence has number, title, text, page and line."
+_VARIABLES = {"claim", "evidence", "speaker", "question"}
+_OFFERED = "A template has claim, evidence, speaker and question; a sentence has number, title, text, page and line."
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class PromptTemplate:
         evidence: Sequence[PageSentence] | None,
         *,
         speaker: str | None = None,
+        question: str | None = None,
         budget: int = PROMPT_BUDGET,
     ) -> Prompt:
         """The prompt for one claim, fitted to `budget` as ours is. `None` for `evidence` asks closed book."""
@@ -75,10 +76,12 @@ class PromptTemplate:
                 f"{self._path} never shows the evidence. Add {{{{ evidence }}}}, or run the task's _closed form."
             )
 
+        texts = {"claim": one_line(claim), "speaker": one_line(speaker or ""), "question": one_line(question or "")}
+
         def write(shown: Sequence[PageSentence]) -> str:
             numbered = "" if evidence is None else _numbered(shown)
             try:
-                return self._template.render(claim=one_line(claim), evidence=numbered, speaker=one_line(speaker or ""))
+                return self._template.render(evidence=numbered, **texts)
             except Exception as error:  # A template's expressions can raise anything.
                 raise FvError(
                     f"{self._path} fails on the claim {claim[:40]!r} ({first_line(error)}). {_OFFERED}"

@@ -36,7 +36,7 @@ _FORMAT = 2
 
 def question_key(question: Question, corpus: Corpus | None = None, **offers: Any) -> str:
     """A hash of all that a verifier gets with this claim."""
-    evidence = question.evidence and [sentence_fields(sentence) for sentence in question.evidence]
+    evidence = None if question.evidence is None else [sentence_fields(each) for each in question.evidence]
     asked = [vars(question) | {"id": None, "evidence": evidence}, corpus and corpus.fingerprint, offers]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 

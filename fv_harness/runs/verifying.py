@@ -13,6 +13,7 @@ from tqdm import tqdm
 from fv_harness.claims import THREE_LABELS, Claim, Verdict, as_labelled, sentence_fields
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, RefusedClaimError
+from fv_harness.retrieval.retriever import Retriever
 from fv_harness.runs.answers import Answers, question_key
 from fv_harness.verifiers.corpus_evidence import SENTENCES, benchmark_for, retriever_for, warn_of_empty_searches
 from fv_harness.verifiers.identify import answering, identify, origin
@@ -58,6 +59,7 @@ class Verifying:
         self._by_page = bool(benchmark and benchmark.judges_pages)
         self._progress, self._resume, self._stack = progress, resume, ExitStack()
         self._answers: Answers | None = None
+        self._search: Retriever | None = None
         self._identity, self._announced = "", False
 
     def __enter__(self) -> Self:
@@ -76,20 +78,23 @@ class Verifying:
         if self._answers and not error:
             self._answers.finish()
 
-    def results(self, questions: Sequence[Question]) -> Iterator[Result]:
+    def results(self, questions: Sequence[Question], *, quiet: bool = False) -> Iterator[Result]:
         """One for each question, in order, as they come. That of a refused claim has no verdict, and says why.
+
+        Args:
+            quiet: Shows no progress, and does not count the searches that found nothing.
 
         Raises:
             FvError: The verifier or the retriever is broken.
         """
-        hidden = not self._progress
+        hidden = quiet or not self._progress
         with tqdm(desc="Verifying", total=len(questions), unit=" claims", disable=hidden, delay=1) as progress:
-            for batch in self._batches(questions):
+            for batch in self._batches(questions, quiet):
                 for result in self._results(batch):
                     progress.update()
                     yield result
 
-    def _batches(self, questions: Sequence[Question]) -> Iterator[Sequence[Question]]:
+    def _batches(self, questions: Sequence[Question], quiet: bool) -> Iterator[Sequence[Question]]:
         """The questions with what search finds for them."""
         size = batch_size_for(self._verifier)
         starts = range(0, len(questions), size)
@@ -98,8 +103,8 @@ class Verifying:
             yield from (questions[start : start + size] for start in starts)
             return
         dtype = origin(self._verifier).arguments.get("dtype")
-        retriever = retriever_for(self._corpus, self._retriever, list(claims.values()), dtype)
-        empty, searched = 0, size
+        self._search = self._search or retriever_for(self._corpus, self._retriever, list(claims.values()), dtype)
+        retriever, empty, searched = self._search, 0, size
         for start in starts:
             if start >= searched:
                 searched = start + _SEARCHED_AHEAD
@@ -108,7 +113,8 @@ class Verifying:
             found = {n: retriever.find(claims[n], SENTENCES) for n in batch if n in claims}
             empty += list(found.values()).count([])
             yield [replace(each, evidence=found.get(n, each.evidence)) for n, each in batch.items()]
-        warn_of_empty_searches(empty, len(claims))
+        if not quiet:
+            warn_of_empty_searches(empty, len(claims))
 
     def _results(self, batch: Sequence[Question]) -> Iterator[Result]:
         offers = {"labels": self._labels, "by_page": self._by_page, "identity": self._identity}
@@ -150,17 +156,19 @@ class Verifying:
     def _plain(self, checked: CheckedResult, question: Question) -> Result:
         """As JSON holds it, with whole sentences, and with the verdict that a task with these labels would score."""
         prediction = as_labelled(checked.prediction, self._labels)
-        result: Result = to_jsonable_python({k: v for k, v in checked.fields.items() if v is not None}, fallback=str)
+        given = {name: value for name, value in checked.fields.items() if value is not None}
+        fields = to_jsonable_python(given, fallback=str)
         shown = {sentence.ref: sentence_fields(sentence) for sentence in question.evidence or ()}
-        result["evidence"] = [
-            {"title": "", "text": "", **shown.get(ref, {}), **cited, "page": ref.page, "line": ref.line}
-            for ref, cited in zip(prediction.evidence, result.get("evidence", ()), strict=True)
+        fields["evidence"] = [
+            {"page": "", "line": 0, "title": "", "text": "", **shown.get(ref, {}), **cited, **ref._asdict()}
+            for ref, cited in zip(prediction.evidence, fields.get("evidence", ()), strict=True)
         ]
-        result["verdict"] = prediction.verdict.value if prediction.verdict else None
         if prediction.probabilities:
-            result["probabilities"] = {verdict.value: share for verdict, share in prediction.probabilities}
+            fields["probabilities"] = {verdict.value: share for verdict, share in prediction.probabilities}
         if prediction.page_verdicts:
-            result["page_verdicts"] = {page: verdict.value for page, verdict in prediction.page_verdicts}
+            fields["page_verdicts"] = {page: verdict.value for page, verdict in prediction.page_verdicts}
+        result: Result = {"verdict": None} | fields
+        result["verdict"] = prediction.verdict.value if prediction.verdict else None
         return result
 
 

@@ -12,7 +12,7 @@ from fv_harness.errors import FvError
 from fv_harness.models.devices import ANY_SHAPE_ATTENTION
 from fv_harness.prompts.prompt import SMALLEST_BUDGET, Prompt, count_tokens
 from fv_harness.verifiers.inputs import Result, VerifyInput
-from fv_harness.verifiers.prompting import check_counts, prompt_writers, read_reply, warn_of_cuts
+from fv_harness.verifiers.prompting import check_counts, prompt_budget, prompt_writers, read_reply, warn_of_cuts
 
 _WINDOW_NAMES = ("max_position_embeddings", "max_seq_len", "n_ctx")
 
@@ -23,23 +23,24 @@ def verify_by_prompt(
     given: VerifyInput,
     batch_size: int,
     max_new_tokens: int,
-    budget: int,
+    budget: int | None,
     labels: Mapping[Verdict, str],
     speakers: Sequence[str | None] | None,
     whole_answers: bool = False,
     questions: Sequence[str | None] | None = None,
 ) -> Result | list[Result]:
     """A result for each claim, from the model's greedy answer. The budget is lowered to fit the model's window."""
-    check_counts(batch_size=batch_size, max_new_tokens=max_new_tokens, budget=budget)
+    check_counts(batch_size=batch_size, max_new_tokens=max_new_tokens)
     config = model.config.get_text_config()
     # Not every architecture has a window.
     window = next(filter(None, (getattr(config, name, None) for name in _WINDOW_NAMES)), sys.maxsize)
     if (room := window - max_new_tokens) < SMALLEST_BUDGET:
         raise FvError(
-            f"The model's window of {window} tokens leaves {max(room, 0)} for a prompt beside an answer of "
-            f"{max_new_tokens}, and a prompt needs {SMALLEST_BUDGET}. Lower max_new_tokens, or use another model."
+            f"The shortest prompt, of {SMALLEST_BUDGET} tokens, and an answer of {max_new_tokens} exceed the model's "
+            f"window of {window}. Lower max_new_tokens, or use another model."
         )
-    writers, budget = prompt_writers(given, labels, speakers, whole_answers, questions), min(budget, room)
+    budget = min(prompt_budget(budget, whole_answers), room)
+    writers = prompt_writers(given, labels, speakers, whole_answers, questions)
     prompts = [_fitting(write, budget, room, tokenizer) for write in writers]
     warn_of_cuts(prompts, budget)
     results: list[Result] = []

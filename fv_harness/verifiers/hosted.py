@@ -27,10 +27,10 @@ from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.weights import weights_id
-from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET, PROMPT_VERSION
+from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_VERSION
 from fv_harness.verifiers.corpus_evidence import with_evidence
 from fv_harness.verifiers.inputs import Result
-from fv_harness.verifiers.prompting import check_counts, prompt_writers, read_reply, warn_of_cuts
+from fv_harness.verifiers.prompting import check_counts, prompt_budget, prompt_writers, read_reply, warn_of_cuts
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class HostedVerifier:
         chat: Whether the prompt is a user's message. A base model or TFV-RL takes it bare, at `/completions`.
         temperature: `None` leaves it to the server, as reasoning models demand.
         max_new_tokens: The longest reply, thinking included.
-        budget: The prompt's size in tokens.
+        budget: The prompt's size in tokens. The default is that of the tasks.
         cache: Where replies are kept, in place of the cache's folder `replies`.
         concurrency, attempts, backoff, timeout, max_requests: As in `EndpointConfig`.
     """
@@ -78,7 +78,7 @@ class HostedVerifier:
         chat: bool = True,
         temperature: float | None = 0.0,
         max_new_tokens: int = ANSWER_TOKENS,
-        budget: int = PROMPT_BUDGET,
+        budget: int | None = None,
         cache: str | os.PathLike[str] | None = None,
         concurrency: int = EndpointConfig.concurrency,
         attempts: int = EndpointConfig.attempts,
@@ -86,7 +86,9 @@ class HostedVerifier:
         timeout: float = EndpointConfig.timeout,
         max_requests: int | None = None,
     ) -> None:
-        check_counts(max_new_tokens=max_new_tokens, budget=budget)
+        check_counts(max_new_tokens=max_new_tokens)
+        if not isinstance(temperature, int | float | None) or not isinstance(chat, bool):
+            raise FvError("temperature must be a number or None, and chat must be true or false.")
         # lm-eval's own backends take the whole address.
         address = str(base_url).strip().rstrip("/").removesuffix("/chat/completions")
         if address.endswith("/completions"):
@@ -168,8 +170,9 @@ class HostedVerifier:
         given = with_evidence(claims, evidence, corpus, retriever)
         labels, config = labels or given.labels, self._endpoint.config
         writers = prompt_writers(given, labels, speakers, whole_answers, questions)
-        prompts = [write(budget=self.budget) for write in writers]
-        warn_of_cuts(prompts, self.budget)
+        budget = prompt_budget(self.budget, whole_answers)
+        prompts = [write(budget=budget) for write in writers]
+        warn_of_cuts(prompts, budget)
         requests = [self._request(prompt.text) for prompt in prompts]
         keys = [_hash([config.base_url, self._served, request]) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))

@@ -5,15 +5,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
-
-from pydantic import JsonValue
 
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.training_file import TRAINING_FILE
-from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET, PROMPT_VERSION
+from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_VERSION
+from fv_harness.verifiers.model_files import model_json
 from fv_harness.verifiers.protocol import Verifier
 from fv_harness.verifiers.state import (
     Reading,
@@ -166,42 +164,31 @@ def _inherited(verifier: Any) -> Identity | None:
     """The models that are saved with their code declare nothing, since they load without this package."""
     if isinstance(declared := declared_identity(verifier), Identity):
         return declared
-    names = _our_bases(type(verifier))
+    names, revision = _our_bases(type(verifier)), origin(verifier).arguments.get("revision")
     if "MrrFvModel" in names:
-        return _in_memory(verifier, "MRR-FV", asdict(verifier.settings), "MRR-FV ({})")
+        source = pretrained_source(verifier, revision and str(revision))
+        return _in_memory(verifier, source, "MRR-FV", asdict(verifier.settings), "MRR-FV ({})")
     if "Verifies" in names:
-        return language_model_identity(verifier, ANSWER_TOKENS, PROMPT_BUDGET)
+        return language_model_identity(verifier, ANSWER_TOKENS, None)
     return None
 
 
-def language_model_identity(model: Any, max_new_tokens: int, budget: int) -> Identity:
+def language_model_identity(
+    model: Any, max_new_tokens: int, budget: int | None, revision: str | None = None
+) -> Identity:
     """That of a causal language model which gets our prompt."""
     decoding = model.generation_config.to_diff_dict()
     decoding = {name: value for name, value in decoding.items() if not name.startswith(("_", "transformers_"))}
-    settings: dict[str, JsonValue] = {
-        "max_new_tokens": max_new_tokens,
-        "budget": budget,
-        "decoding": short_hash(decoding),
-    }
-    label = "TFV-RL ({})" if _method(model) == "tfv_rl" else "{}, a causal language model not trained by fv_harness"
-    return _in_memory(model, f"language model, prompt {PROMPT_VERSION}", settings, label)
+    settings = {"max_new_tokens": max_new_tokens, "budget": budget, "decoding": short_hash(decoding)}
+    source = pretrained_source(model, revision)
+    ours = source and (model_json(source[0], TRAINING_FILE, source[1]) or {}).get("method") == "tfv_rl"
+    label = "TFV-RL ({})" if ours else "{}, a causal language model not trained by fv_harness"
+    return _in_memory(model, source, f"language model, prompt {PROMPT_VERSION}", settings, label)
 
 
-def _method(model: Any) -> object:
-    from transformers.utils import cached_file
-
-    if not pretrained_source(model):
-        return None
-    revision = getattr(model.config, "_commit_hash", None)
-    path = cached_file(
-        model.name_or_path, TRAINING_FILE, revision=revision, _raise_exceptions_for_missing_entries=False
-    )
-    return path and json.loads(Path(path).read_text(encoding="utf-8")).get("method")
-
-
-def _in_memory(model: Any, kind: str, settings: dict[str, JsonValue], label: str) -> Identity:
+def _in_memory(model: Any, source: tuple[str, str] | None, kind: str, settings: dict[str, Any], label: str) -> Identity:
     """The tensors count too, since the model may have been trained on, or its folder replaced, since it was loaded."""
-    tensors, source = tensors_hash(model.state_dict()), pretrained_source(model)
+    tensors = tensors_hash(model.state_dict())
     return Identity(
         kind=kind,
         weights={"model": source[1] if source else tensors},

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from fv_harness.claims import Verdict
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import loading
-from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
+from fv_harness.prompts.prompt import ANSWER_TOKENS
 from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.corpus_evidence import with_evidence
 from fv_harness.verifiers.identify import language_model_identity
@@ -22,7 +22,7 @@ class LanguageModelVerifier:
 
     Args:
         max_new_tokens: The answer's length, unless `verify` is given another.
-        budget: The same for the prompt.
+        budget: The same for the prompt. The default is that of the tasks.
     """
 
     searches_corpus = False
@@ -36,19 +36,20 @@ class LanguageModelVerifier:
         revision: str | None = None,
         dtype: str = "auto",
         max_new_tokens: int = ANSWER_TOKENS,
-        budget: int = PROMPT_BUDGET,
+        budget: int | None = None,
     ) -> None:
         source = {"revision": revision, "trust_remote_code": False}
         with loading(name):
             self.tokenizer = AutoTokenizer.from_pretrained(name, **source)
             self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **source).to(choose_device(device))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self.max_new_tokens, self.budget, self._dtype = max_new_tokens, budget, dtype
+        self.max_new_tokens, self.budget = max_new_tokens, budget
+        self._dtype, self._revision = dtype, revision
 
     @property
     def identity(self) -> Identity:
         """The same as that of a TFV-RL model which `AutoModel` loaded."""
-        return language_model_identity(self.model, self.max_new_tokens, self.budget)
+        return language_model_identity(self.model, self.max_new_tokens, self.budget, self._revision)
 
     def verify(
         self,

@@ -4,18 +4,15 @@ Only what the model at hand needs is imported, since importing takes longer than
 """
 
 import inspect
-import json
 import os
 import pkgutil
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fv_harness._util.files import read_text
 from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
-from fv_harness.models.pretrained import loading
-from fv_harness.models.weights import ADAPTER_CONFIG, pinned
+from fv_harness.models.weights import ADAPTER_CONFIG
 from fv_harness.verifiers.identify import identify, loaded_with, origin
+from fv_harness.verifiers.model_files import model_json
 from fv_harness.verifiers.protocol import LoadedVerifier, Verifier, accepted, check_verifier
 
 if TYPE_CHECKING:
@@ -59,6 +56,7 @@ def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: A
     """
     device = options.pop("device", None)
     arguments = ({"pretrained": str(pretrained)} if pretrained else {}) | options
+    verifier: LoadedVerifier
     if "base_url" in options:
         if not pretrained:
             raise FvError("A server needs the name of its model. Give it with --model, or as pretrained=NAME.")
@@ -94,24 +92,9 @@ def choose_device(device: "str | torch.device | None") -> "torch.device":
         raise FvError(f"--device is {device}, which this machine lacks. Name one such as cpu or cuda:0.") from None
 
 
-def _model_file(name: str, file: str, revision: str | None = None) -> dict[str, Any] | None:
-    """A JSON file of a model's folder or Hub repository, if it has that file."""
-    with loading(name):
-        path = Path(name, file)
-        if not Path(name).is_dir():
-            from huggingface_hub import hf_hub_download
-            from huggingface_hub.errors import EntryNotFoundError
-
-            try:
-                path = Path(hf_hub_download(name, file, revision=pinned(name, revision)))
-            except EntryNotFoundError:
-                return None
-        return dict(json.loads(read_text(path))) if path.is_file() else None
-
-
 def _loader(name: str, revision: str | None) -> _Loader:
-    if (config := _model_file(name, "config.json", revision)) is None:
-        if _model_file(name, ADAPTER_CONFIG, revision):
+    if (config := model_json(name, "config.json", revision)) is None:
+        if model_json(name, ADAPTER_CONFIG, revision):
             raise FvError(
                 f"{name} is an adapter, which is not a whole model. Merge it with peft's merge_and_unload(), "
                 "save that model and its tokenizer in a folder, and give the folder."
@@ -130,7 +113,7 @@ def _loader(name: str, revision: str | None) -> _Loader:
     raise FvError(f"{name} is no NLI classifier, MRR-FV model or causal language model. Give the name of one.")
 
 
-def _build(loader: _Loader, name: str | None, options: dict[str, Any]) -> LoadedVerifier:
+def _build(loader: _Loader, name: str | None, options: dict[str, Any]) -> Any:
     try:
         load = pkgutil.resolve_name(loader.target)
     except ModuleNotFoundError as error:
@@ -142,13 +125,10 @@ def _build(loader: _Loader, name: str | None, options: dict[str, Any]) -> Loaded
     if parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD and (unknown := options.keys() - known):
         shown = name or "The default verifier"
         raise FvError(f"{shown} has no setting {min(unknown)}. Its settings are: {', '.join(known)}.")
-    verifier: LoadedVerifier
     if "device" in options and "device" not in known:  # As with transformers, the model is moved once it is loaded.
         device = choose_device(options.pop("device"))
-        verifier = load(name, **{"dtype": "auto"} | options).to(device)
-    else:
-        verifier = load(name, **options)
-    return verifier
+        return load(name, **{"dtype": "auto"} | options).to(device)
+    return load(name, **options)
 
 
 def make_users_verifier(target: str, arguments: dict[str, Any], **offers: Any) -> Verifier:

@@ -8,7 +8,7 @@ from typing import Any
 from fv_harness.claims import HALF_TRUE, Verdict, is_two_way, sentence_fields
 from fv_harness.errors import FvError
 from fv_harness.prompts.answer import parse_answer
-from fv_harness.prompts.prompt import Prompt, build_prompt
+from fv_harness.prompts.prompt import PROMPT_BUDGET, WHOLE_ANSWER_BUDGET, Prompt, build_prompt
 from fv_harness.verifiers.inputs import Result, VerifyInput
 
 
@@ -29,6 +29,13 @@ def prompt_writers(
         is_answer=whole_answers,
     )
     return [partial(write, claim, shown, speaker=speaker, question=asked) for claim, shown, speaker, asked in parts]
+
+
+def prompt_budget(asked: int | None, whole_answers: bool) -> int:
+    """The one that was asked for, or else the one that a task would use."""
+    budget = asked if asked is not None else WHOLE_ANSWER_BUDGET if whole_answers else PROMPT_BUDGET
+    check_counts(budget=budget)
+    return budget
 
 
 def check_counts(**counts: object) -> None:

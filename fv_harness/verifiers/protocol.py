@@ -69,9 +69,7 @@ class LoadedVerifier(Protocol):
     """A verifier of ours, which also takes a single claim, and sentences as strings. Each kind takes some offers."""
 
     @overload
-    def verify(  # type: ignore[overload-overlap]
-        self, claims: str, evidence: str | Sequence[GivenSentence] | None = None, **offers: Any
-    ) -> Result: ...
+    def verify(self, claims: str, evidence: str | Sequence[GivenSentence] | None = None, **offers: Any) -> Result: ...
 
     @overload
     def verify(

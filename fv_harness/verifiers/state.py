@@ -109,12 +109,14 @@ def tensors_hash(tensors: Mapping[str, Any]) -> str:
     return digest.hexdigest()[:16]
 
 
-def pretrained_source(model: Any) -> tuple[str, str] | None:
+def pretrained_source(model: Any, revision: str | None = None) -> tuple[str, str] | None:
     """Where a transformers model was loaded from, and the `weights_id` of that, if it is still there."""
     name = str(model.name_or_path or "")
-    if name and (Path(name).is_dir() or getattr(model.config, "_commit_hash", None) or not Path(name).is_absolute()):
+    # A model does not remember its revision, but code from the Hub lies in a package that is named for the commit.
+    commit = re.search(r"[0-9a-f]{40}", type(model).__module__)
+    if name and (Path(name).is_dir() or not Path(name).is_absolute()):
         with suppress(FvError):
-            return name, weights_id(name, getattr(model.config, "_commit_hash", None))
+            return name, weights_id(name, revision or (commit[0] if commit else None))
     return None
 
 

@@ -38,11 +38,18 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": self.server.models}).encode())
+
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.requests.append(request | {"path": self.path, "authorization": self.headers["Authorization"]})
+            server.headers.append(str(self.headers))
             reply = server.script.pop(0) if server.script else server.answer(request)
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
@@ -81,6 +88,7 @@ def openai_server(*script, answer=obliging):
     """Gives the replies of `script` in order, and then those of `answer`."""
     with serving(Handler) as server:
         server.script, server.answer, server.requests = list(script), answer, []
+        server.models, server.headers = [], []
         server.lock, server.busy, server.busiest = threading.Lock(), 0, 0
         server.base_url = f"{server.url}/v1"
         yield server
