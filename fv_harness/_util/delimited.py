@@ -2,8 +2,8 @@
 
 import csv
 import itertools
-import logging
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,7 @@ from typing import Any
 from fv_harness._util.files import text_lines
 from fv_harness.errors import FvError
 
-logger = logging.getLogger(__name__)
-
 DELIMITERS = "\t,;|"
-
-
-class _QuotingError(FvError):
-    """The file is not quoted as CSV is."""
 
 
 def delimiter_of(line: str) -> str:
@@ -32,49 +26,30 @@ def line_cells(line: str, delimiter: str) -> list[str]:
 
 
 def delimited_rows(path: Path, lines_above: int, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    """The place and the cells of each row, from the header on.
-
-    Spreadsheets quote the cells of a TSV, and other programs leave quotation marks as text. They are text
-    if the file cannot be read otherwise.
-    """
-    quoting: Any = csv.QUOTE_MINIMAL
+    """The place and the cells of each row. In a TSV, quotation marks are text if it cannot be read otherwise."""
     try:
-        for _ in _rows(path, lines_above, delimiter, quoting) if delimiter == "\t" else ():
-            pass
-    except _QuotingError:
-        quoting = csv.QUOTE_NONE
-    warned = False
-    for place, cells, doubtful in _rows(path, lines_above, delimiter, quoting):
-        if doubtful and not warned:
-            warned = True
-            logger.warning("%s: quotation marks join several lines into one row. Remove them if each is a row.", place)
-        yield place, cells
+        deque(_rows(path, lines_above, delimiter, csv.QUOTE_MINIMAL) if delimiter == "\t" else (), maxlen=0)
+    except FvError:
+        return _rows(path, lines_above, delimiter, csv.QUOTE_NONE)
+    return _rows(path, lines_above, delimiter, csv.QUOTE_MINIMAL)
 
 
-def _rows(path: Path, lines_above: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str], bool]]:
-    """Quotation marks are stray if they join what are whole rows as they stand."""
+def _rows(path: Path, lines_above: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str]]]:
+    """Quotation marks are stray if a row that they join starts and ends with lines that are whole rows."""
     lines, copies = itertools.tee(itertools.islice(text_lines(path), lines_above, None))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    between, gaps, before = re.compile(re.escape(delimiter)), -1, 0
+    tight, width, done = re.compile(rf"[{delimiter}](?! |(?<=\d,)\d{{3}}\b)"), 0, 0  # Not "a, b" or "1,000".
     try:
         for cells in reader:
-            place, source = (
-                f"{path}, line {lines_above + before + 1}",
-                [*itertools.islice(copies, reader.line_num - before)],
-            )
-            if gaps < 0:
-                gaps = len(cells) - 1
-                if f"{delimiter} " not in source[0]:  # Then a comma before a space, or within 1,000, is prose.
-                    between = re.compile(rf"{between.pattern}(?! |(?<=\d,)\d{{3}}\b)")
-            ends, joins = (source[0], source[-1]), len(source) > 1
-            if gaps and (joins or len(cells) <= gaps) and all(len(between.findall(end)) >= gaps for end in ends):
-                raise csv.Error("it joins what look like whole rows or cells")
-            spaced_rows = joins and all(end.count(f"{delimiter} ") == end.count(delimiter) == gaps for end in ends)
-            doubtful = spaced_rows or (joins and len(cells) <= gaps)
-            yield place, [cell.strip() for cell in cells], doubtful
-            before = reader.line_num
+            source, width = list(itertools.islice(copies, reader.line_num - done)), width or len(cells)
+            if width > 1 and (len(source) > 1 or len(cells) < width):
+                gaps = [len(tight.findall(line)) for line in (source[0], source[-1])]
+                if min(gaps if any(gaps) else (source[n].count(delimiter) for n in (0, -1))) >= width - 1:
+                    raise csv.Error("it joins what look like whole rows or cells")
+            yield f"{path}, line {lines_above + done + 1}", [cell.strip() for cell in cells]
+            done = reader.line_num
     except csv.Error as error:
-        raise _QuotingError(
-            f"{path}, line {lines_above + before + 1}: a quotation mark is out of place ({error}). "
+        raise FvError(
+            f"{path}, line {lines_above + done + 1}: a quotation mark is out of place ({error}). "
             'Put a cell that holds one in quotation marks, with its own doubled (""), or save the file as .xlsx.'
         ) from None

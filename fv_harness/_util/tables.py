@@ -187,9 +187,7 @@ class TableFile:
             raise FvError(f"{self.path} is empty. Check that this is the right file.")
         lines = list(itertools.islice(text_lines(self.path), _HEADER_WITHIN_LINES))
         number = self._find_header([line_cells(line, delimiter_of(line)) for line in lines], str(self.path))
-        delimiter = delimiter_of(lines[number])
-        self._check_title([line_cells(line, delimiter) for line in lines], number, f"{self.path}: line")
-        return delimited_rows(self.path, number, delimiter)
+        return delimited_rows(self.path, number, delimiter_of(lines[number]))
 
     def _sheet(self) -> Rows:
         """The sheet that the user chose, or the only one that has the columns."""
@@ -210,7 +208,6 @@ class TableFile:
         (name,), rows = names, sheets[names[0]]
         where = f"{self.path}, sheet {name}"
         number = self._find_header(rows[:_HEADER_WITHIN_LINES], where)
-        self._check_title(rows[:_HEADER_WITHIN_LINES], number, f"{where}: row")
         if len(sheets) > 1 and not wanted:
             logger.warning(
                 "%s: only the sheet %s is read, and not %s.", self.path, name, listed(sheets.keys() - {name})
@@ -219,36 +216,27 @@ class TableFile:
 
     def _fields_named(self, cells: list[str]) -> int:
         """0 if the row cannot be the header. A row of data may hold the word "claim" too, but beside a sentence."""
-        folded = set(map(fold_name, cells))
-        named = [field for field, aliases in self._names.items() if not folded.isdisjoint(aliases)]
+        named = [field for field, aliases in self._names.items() if set(aliases) & set(map(fold_name, cells))]
         return len(named) if self._required in named and (len(named) > 1 or not any(map(is_prose, cells))) else 0
 
     def _find_header(self, rows: list[list[str]], where: str) -> int:
-        """The first row that names the most fields: a title such as "Claims" names fewer, or has fewer cells."""
-        ranks = [(named := self._fields_named(cells), named and _width(cells) > 1) for cells in rows]
-        if not max(ranks)[0]:
-            likeliest = max(rows, key=lambda cells: (not any(map(is_prose, cells)), _width(cells)))
-            name = self.chosen.get(self._required, self._required)
-            remedy = self._remedy(self._required, dict.fromkeys(likeliest))
-            raise MissingColumnError(f"{where} has no header row with a column called '{name}' {remedy}")
-        return ranks.index(max(ranks))
-
-    def _check_title(self, rows: list[list[str]], number: int, where: str) -> None:
-        """Lines as wide as the header may be the real header and its rows, of which ours is then one."""
-        header = rows[number]
-        wide = [cells for cells in rows[:number] if _width(cells) >= _width(header)]
-        column = next(n for n, cell in enumerate(header) if fold_name(cell) in self._names[self._required])
-        named, above_prose = (
-            self._fields_named(header),
-            any(is_prose("".join(row[column:][:1])) for row in rows[number:]),
-        )
-        if wide and not (named == _width(header) > 1 or (above_prose and (len(wide) == 1 or named > 1))):
-            raise MissingColumnError(
-                f"{where} {number + 1} could be the header or a row of data. If it is the header, remove the lines "
-                f"above it. If not, those hold the columns {self._remedy(self._required, dict.fromkeys(wide[0]))}"
-            )
-        if wide or any(is_prose(cell) for cells in rows[:number] for cell in cells):
-            logger.warning("%s %d is read as the header, and all above as a title.", where, number + 1)
+        """The first row that names the most fields. Rows above that are as wide may be the real header and its data."""
+        header = max(rows, key=lambda cells: (named := self._fields_named(cells), named and _width(cells) > 1))
+        number, named, names = rows.index(header), self._fields_named(header), self._names[self._required]
+        likeliest = max(rows, key=lambda cells: (not any(map(is_prose, cells)), _width(cells)))
+        remedy = self._remedy(self._required, dict.fromkeys(likeliest))
+        if not named:
+            raise MissingColumnError(f"{where} has no header row with a column called '{names[0]}' {remedy}")
+        wide = sum(_width(cells) >= _width(header) for cells in rows[:number])
+        below = [
+            cell for row in rows[number:] for name, cell in zip(header, row, strict=False) if fold_name(name) in names
+        ]
+        if wide and not (named == _width(header) > 1 or (any(map(is_prose, below)) and (wide == 1 or named > 1))):
+            cause = f"line {number + 1} could be the header or a row of data. Remove any title above it"
+            raise MissingColumnError(f"{where}, {cause} {remedy}")
+        if wide or any(map(is_prose, itertools.chain(*rows[:number]))):
+            logger.warning("%s, line %d is read as the header, and all above as a title.", where, number + 1)
+        return number
 
 
 def table_records(path: Path, *required: str) -> list[Record]:
@@ -301,12 +289,14 @@ def _under_header(rows: Rows) -> Iterator[Record]:
         raise FvError(f"{place}: two columns are called '{repeated[0]}'. Rename or remove one.")
     while not header[-1]:
         header = header[:-1]
-    again = [name.lower() for name in header]
+    again, warned = [name.lower() for name in header], False
     for place, cells in rows:
         if any(cells[len(header) :]):
             raise FvError(
                 f"{place}: more cells than the header names. Name the column, or put text with commas in quotes."
             )
+        if not warned and len(cells) < max(len(header), 2) and (warned := "\n" in "".join(cells)):
+            logger.warning("%s: quotation marks join several lines into one row. Remove them if each is a row.", place)
         if [cell.lower() for cell in cells[: len(header)]] != again:
             yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 from fv_harness._util.cells import written_value
 from fv_harness._util.files import Record
 from fv_harness._util.tables import ColumnMap, TableFile, fold_name, is_prose, listed
-from fv_harness.benchmarks.fields import read_id
+from fv_harness.benchmarks.fields import fold_label, read_id
+from fv_harness.corpus.documents import read_name
 from fv_harness.errors import FvError
 
 logger = logging.getLogger(__name__)
@@ -45,7 +47,8 @@ def read_claim_rows(path: Path, columns: ColumnMap, *, needs_evidence: bool) -> 
     """
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise FvError(f"{path} is over {LARGEST_FILE // 10**6} MB. Split it into several files.")
-    table, rows = TableFile(path, _COLUMNS, columns, several=["evidence"]), []
+    table = TableFile(path, _COLUMNS, columns, several=["evidence"])
+    rows: list[Record] = []
     for number, (place, row) in enumerate(table.rows(), 1):
         column = _list_of_claims(row, table.chosen.get("claim"))
         if column:
@@ -53,6 +56,7 @@ def read_claim_rows(path: Path, columns: ColumnMap, *, needs_evidence: bool) -> 
         else:
             rows.append(Record(place, {"id": number} | table.select(place, row)))
     table.check_chosen()
+    _respell(rows)
     for field, pattern in _LOOKS_LIKE.items():
         alike = [name for name in table.unread if pattern.fullmatch(fold_name(name))]
         if field == "evidence" and needs_evidence:
@@ -68,6 +72,20 @@ def read_claim_rows(path: Path, columns: ColumnMap, *, needs_evidence: bool) -> 
             logger.warning("%s", advice)
     _name_further_evidence(table, rows)
     return rows
+
+
+def _respell(rows: list[Record]) -> None:
+    """Undoes what typing and tools do: no-break spaces, 1.0 for every id, and one group spelled in several ways."""
+    float_ids = all(re.fullmatch(r"\d+\.0", str(fields["id"])) for _, fields in rows)
+    groups = Counter(read_name(fields["group"]) for _, fields in rows if "group" in fields)
+    commonest = {fold_label(group): group for group, _ in reversed(groups.most_common())}
+    for _, fields in rows:
+        if float_ids and isinstance(fields["id"], str):
+            fields["id"] = fields["id"].removesuffix(".0")
+        if "group" in fields:
+            fields["group"] = commonest[fold_label(read_name(fields["group"]))]
+        if isinstance(fields.get("claim"), str):
+            fields["claim"] = fields["claim"].replace("\xa0", " ")
 
 
 def _is_text(value: object) -> bool:

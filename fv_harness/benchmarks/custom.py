@@ -17,7 +17,6 @@ from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
 from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import THREE_LABELS, THREE_VERDICTS, TWO_LABELS, Claim, Verdict
 from fv_harness.corpus.content import read_page
-from fv_harness.corpus.documents import read_name
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -107,7 +106,7 @@ class Custom(Benchmark):
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         claim_id, text = read_id(fields["id"]), read_claim_text(fields["claim"])
         label = _VERDICTS[fields["label"]] if "label" in fields else None
-        group = read_name(fields["group"]) if "group" in fields else None
+        group = fields.get("group")
         return Claim(claim_id, text, label, pages=tuple(_evidence(fields)), group=group, cluster=fields.get("cluster"))
 
     def read_verdict(self, label: object) -> Verdict | None:

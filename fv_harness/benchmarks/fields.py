@@ -2,6 +2,7 @@
 
 import re
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -14,8 +15,8 @@ from fv_harness.errors import FvError, first_line
 
 
 def fold_label(label: object) -> str:
-    """A label without regard to case, or to spaces against hyphens and underscores."""
-    return re.sub(r"[\s_-]+", " ", str(label)).strip().upper()
+    """A label without regard to case, width, a full stop, or spaces against hyphens and underscores."""
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", str(label))).strip().removesuffix(".").upper()
 
 
 def read_label(label: object, labels: Mapping[Verdict, str]) -> Verdict:

@@ -91,7 +91,7 @@ class Hover(Benchmark):
         if blind:
             return Claim(claim_id, text)
         label = read_label(fields["label"], self.labels)
-        if fields["num_hops"] not in _HOPS:
+        if fields["num_hops"] not in (*_HOPS, *map(str, _HOPS)):
             raise FvError(f"num_hops is {fields['num_hops']!r}. It must be 2, 3 or 4.")
         if not (facts := read_refs(fields["supporting_facts"])):
             raise FvError("supporting_facts is empty. Every HoVer claim has some.")

@@ -79,7 +79,7 @@ class PolitiFact(Benchmark):
             read_label(fields["annotated_label"], self.labels),
             tuple(filter(None, chains)),
             pages=(article,),
-            speaker=fields.get("author", "").removeprefix("Speaker:").strip() or None,
+            speaker=(fields.get("author") or "").removeprefix("Speaker:").strip() or None,
         )
 
     def parse_prediction(self, fields: dict[str, Any]) -> tuple[str | int, Prediction]:
@@ -94,5 +94,6 @@ class PolitiFact(Benchmark):
             with with_location(record) as fields:
                 texts = [text.strip() for text in read_list(json.loads(fields["ruling"]), "the ruling")]
                 lines = tuple((line, text) for line, text in enumerate(texts) if text and not states_rating(text))
-                articles[fields["article_id"]] = Page(fields["article_id"], "", lines)
+                article = str(read_id(fields["article_id"]))
+                articles[article] = Page(article, "", lines)
         return articles.get

@@ -29,6 +29,7 @@ from fv_harness.corpus.folders import TEXTS, folder_files
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.markdown import MarkdownReader
 from fv_harness.corpus.records import Line, record_lines, table_sentences
+from fv_harness.corpus.sentences import sentence_spans
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 
@@ -106,27 +107,23 @@ class Documents:
     def _table_pages(self, name: str, title: str, file: Path) -> Pages:
         """A table with a column of texts has a document in each row. Any other is itself one, of its values."""
         records = iter(TableFile(file, _COLUMNS, self._columns, several=["text"]))
-        try:
-            first = [] if _is_one_object(file) and not self._columns else list(itertools.islice(records, 1))
-        except MissingColumnError:
-            # Sentences in a table that was named alone are likelier documents, whose column has another name.
-            if self._columns or (self._is_table and any(map(_holds_prose, _data_lines(file)))):
-                raise
-            first = []
-        if first:
-            yield from _record_pages(itertools.chain(first, records), "" if self._is_table else f"{name}#")
-        else:
-            yield make_page(name, title, _data_lines(file))
+        if self._columns or not _is_one_object(file):
+            try:
+                first = list(itertools.islice(records, 1))
+            except MissingColumnError as error:
+                # Sentences in a table that was named alone are likelier documents, whose column has another name.
+                if self._columns or (self._is_table and any(map(_holds_prose, _data_lines(file)))):
+                    raise
+                if self._is_table:
+                    logger.warning("%s Without one, each of its values is read as a sentence.", error)
+            else:
+                return _record_pages(itertools.chain(first, records), "" if self._is_table else f"{name}#")
+        return iter([make_page(name, title, _data_lines(file))])
 
 
 def index_documents(path: Path, folder: Path, columns: ColumnMap | None = None) -> Corpus:
     """Builds a corpus in `folder` from a table, a file, or a folder of files."""
     return Documents(path, columns).index(folder)
-
-
-def documents_hash(path: Path) -> str:
-    """The identity of the documents."""
-    return Documents(path).source
 
 
 def read_name(value: object) -> str:
@@ -154,6 +151,10 @@ def _converted_pages(name: str, title: str, file: Path) -> Pages:
     texts, reader = markdown_pages(file), MarkdownReader()
     if blank := [str(number) for number, text in enumerate(texts, 1) if not text.strip()]:
         logger.warning("%s: these pages have no text, and may be scanned: %s.", printable(str(file)), listed(blank))
+    for after in range(1, len(texts)):
+        if texts[after][:1].islower() and texts[after - 1].strip():  # A sentence belongs to the page where it starts.
+            _, end = sentence_spans(texts[after])[0]
+            texts[after - 1 : after + 1] = f"{texts[after - 1].rstrip()} {texts[after][:end]}", texts[after][end:]
     for number, text in enumerate(texts, 1):
         yield make_page(f"{name}#page={number}" if table_kind(file) == ".pdf" else name, title, reader.lines(text))
 

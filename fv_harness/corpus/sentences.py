@@ -79,7 +79,7 @@ def _blocks(lines: list[str]) -> Iterator[str]:
 def _split(block: str) -> Iterator[str]:
     """nupunkt's ends move to the next space, which keeps "[1]" with its full stop. No cut follows an item's number."""
     ends = (block.find(" ", end) for _, end in nupunkt.sentence_spans(_DEEP_IN_MARKS.sub("-", block)))
-    cuts = {end for end in ends if end > 0}
+    cuts = {end for end in ends if end > 0 and not block.endswith((" e.g.", " i.e.", " vs."), 0, end)}
     cuts |= {stop.end() for stop in _STOP.finditer(block) if stop.end() not in cuts and _is_end(block, stop.start())}
     item, start = _ITEM.match(block), 0
     for cut in sorted(cuts):

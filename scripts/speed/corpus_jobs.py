@@ -1,9 +1,8 @@
-"""The jobs that `benchmark_corpus.py` runs, each in a process of its own, with this release's code or an earlier one's.
+"""The jobs that `indexing.py` runs, each in a process of its own.
 
 Each imports only what it measures, since its memory is measured too.
 """
 
-import importlib.util
 import json
 import os
 import random
@@ -87,13 +86,12 @@ def _open(folder: str, retriever: str) -> Search:
             [],
         )
     from fv_harness.corpus.store import Corpus
+    from fv_harness.retrieval.search import retrieve
 
-    first_release = importlib.util.find_spec("fv_harness.corpus.retrieval")
-    module = importlib.import_module("fv_harness.corpus.retrieval" if first_release else "fv_harness.retrieval.search")
     corpus = Corpus(folder)
 
     def search(claim: str) -> tuple[list[str], list[tuple[str, int]]]:
-        found = module.retrieve(corpus, claim, _SENTENCES, multi_hop=retriever == "multihop")
+        found = retrieve(corpus, claim, _SENTENCES, multi_hop=retriever == "multihop")
         return found.pages, [sentence.ref for sentence in found.sentences]
 
     return search

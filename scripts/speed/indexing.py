@@ -1,6 +1,6 @@
-"""Measures indexing and search on HoVer's corpus, beside bm25s and an earlier release. Prints a JSON line a measure.
+"""Measures indexing and search on HoVer's corpus, beside bm25s. Prints a JSON line a measure.
 
-python scripts/speed/indexing.py --work runs/corpus-benchmark --before CHECKOUT
+python scripts/speed/indexing.py --work runs/corpus-benchmark
 
 The corpus is taken whole, as 40,000 of its pages (`small`), and as those joined a hundred to a page (`long`).
 Indexes are kept in the work folder with their figures, so a second run repeats only the searches.
@@ -55,31 +55,29 @@ def disk_mb(folder: Path) -> float:
     return sum(file.stat().st_size for file in folder.rglob("*")) / 1e6
 
 
-def compare(work: Path, before: Path | None, sample: int, *, cores: bool) -> None:
+def compare(work: Path, sample: int, *, cores: bool) -> None:
     if not (work / "claims.json").exists():
         run("write_documents", work)
     claims = json.loads((work / "claims.json").read_text())
-    systems: dict[str, dict[str, str]] = {"now": {}, "bm25s": {}}
-    systems |= {"before": {"PYTHONPATH": str(before.resolve())}} if before else {}
     for corpus in ("whole", "small", "long"):
-        for system, environment in systems.items():
+        for system in ("ours", "bm25s"):
             folder, record = work / f"{corpus}-{system}", work / f"{corpus}-{system}.json"
             if not record.exists():
                 for unfinished in (folder, folder.with_name(f".{folder.name}.partial")):
                     shutil.rmtree(unfinished, ignore_errors=True)
-                figures = run("index", work / f"{corpus}.jsonl", folder, system, **environment)
+                figures = run("index", work / f"{corpus}.jsonl", folder, system)
                 record.write_text(json.dumps(figures | {"disk_mb": disk_mb(folder)}))
             show(json.loads(record.read_text()), job="index", corpus=corpus, system=system)
         for retriever in ("bm25s", "bm25", "multihop"):
-            for system in (each for each in systems if (each == "bm25s") == (retriever == "bm25s")):
-                seconds = 1e9 if corpus == "whole" else _SECONDS
-                job = "search", work / f"{corpus}-{system}", retriever, claims[:sample], seconds
-                figures = run(*job, OMP_NUM_THREADS="1", **systems[system])
-                recall = ("all_gold_pages_at_25", "gold_sentences_at_10")[: 1 if system == "bm25s" else 2]
-                kept = ("claims", "cpu_ms_a_claim", "peak_mb", *(recall if corpus == "whole" else ()))
-                show({key: figures[key] for key in kept}, job=retriever, corpus=corpus, system=system)
+            system = "bm25s" if retriever == "bm25s" else "ours"
+            seconds = 1e9 if corpus == "whole" else _SECONDS
+            job = "search", work / f"{corpus}-{system}", retriever, claims[:sample], seconds
+            figures = run(*job, OMP_NUM_THREADS="1")
+            recall = ("all_gold_pages_at_25", "gold_sentences_at_10")[: 1 if system == "bm25s" else 2]
+            kept = ("claims", "cpu_ms_a_claim", "peak_mb", *(recall if corpus == "whole" else ()))
+            show({key: figures[key] for key in kept}, job=retriever, corpus=corpus, system=system)
     for label, environment in {"one": {"LOKY_MAX_CPU_COUNT": "1"}, "all": {}}.items() if cores else ():
-        figures = run("search_as_a_task", work / "whole-now", "multihop", claims, **environment)
+        figures = run("search_as_a_task", work / "whole-ours", "multihop", claims, **environment)
         show({key: figures[key] for key in ("claims", "claims_a_second")}, job="task", cores=label)
 
 
@@ -109,18 +107,15 @@ def prepare_generated(work: Path, pages: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="a folder for the documents and indexes")
-    parser.add_argument("--before", type=Path, help="a checkout of an earlier release, to measure beside this one")
     parser.add_argument("--claims", type=int, default=300, help="how many dev claims to search for")
     parser.add_argument("--cores", action="store_true", help="also time all dev claims on one core and on all")
     parser.add_argument("--pages", type=int, help="only index this many generated pages; FEVER has 5416537")
     args = parser.parse_args()
-    if args.before and not (args.before / "fv_harness").is_dir():
-        parser.error(f"{args.before} holds no fv_harness folder. Name a checkout.")
     args.work.mkdir(parents=True, exist_ok=True)
     if args.pages:
         prepare_generated(args.work, args.pages)
     else:
-        compare(args.work, args.before, args.claims, cores=args.cores)
+        compare(args.work, args.claims, cores=args.cores)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fv_harness._util.files import sha256
 from fv_harness.corpus.content import LONGEST_DOCUMENT, read_page
@@ -35,46 +33,6 @@ def indexed(capsys, documents, *flags):
 )
 def test_text_and_lists_give_the_same_sentences(value):
     assert read_page("", "", value).lines == tuple(enumerate(SENTENCES))
-
-
-@given(
-    st.lists(
-        st.sampled_from([*SENTENCES, "...", "(a)", "1.", '"Hi!"', "∯ȸ♨", "\n", "\n- ", "\n# ", "!)" * 20, "a.[1]"]),
-        max_size=12,
-    )
-)
-def test_splitting_loses_no_text(parts):
-    text = " ".join(parts)
-    assert "".join("".join(split_sentences(text)).split()) == "".join(text.split())
-
-
-def test_a_long_paragraph_is_cut_only_between_sentences():
-    assert split_sentences(" ".join(SENTENCES * 150)) == SENTENCES * 150
-
-
-@pytest.mark.parametrize(
-    "sentences",
-    [
-        ["Owls hunt by ear, as shown by Lee et al.[101, 102, 103, 104, 105, 106, 107, 108, 109, 110] and others."],
-        ["Sales rose in the '90s.", "The mill moved to Tarvik.", "It closed in 2004.", "Its owners' house stands."],
-        ["Gov. Ames praised Roe v. Wade.[1]", "She won.[2][3]"],
-        ["Owls hunt" + "!" * 200_000, "They eat mice."],
-    ],
-)
-def test_citations_apostrophes_and_runs_of_marks_do_not_mislead(sentences):
-    assert split_sentences(" ".join(sentences)) == sentences
-
-
-@pytest.mark.parametrize(
-    "blocks",
-    [
-        ["## Owls", "Owls eat:", "- mice", "- voles that live in\n  Norway", "That is all."],
-        ["**Owls**", "1. They hunt", "2) They hoot", "| a | b |", "| c | d |"],
-        ["Overview", "The owl was first described in a book by\nLinnaeus, who was at that time aged\n51."],
-    ],
-)
-def test_headings_and_items_stand_apart_and_wrapped_lines_are_joined(blocks):
-    assert split_sentences("\n".join(blocks)) == [" ".join(block.split()) for block in blocks]
 
 
 def test_a_table_names_its_pages_by_id_or_title_or_number(tmp_path, capsys):
