@@ -112,10 +112,10 @@ def _open(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def read_text(path: Path) -> str:
-    """Reads UTF-8, with or without a byte order mark. A .gz file is unpacked."""
+def read_text(path: Path, newline: str | None = None) -> str:
+    """Reads UTF-8, with or without a byte order mark. A .gz file is unpacked. `newline` is as for `open`."""
     try:
-        with io.TextIOWrapper(_open(path), "utf-8-sig") as file:
+        with io.TextIOWrapper(_open(path), "utf-8-sig", newline=newline) as file:
             text = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FvError(f"{path} is cut off or is no gzip file ({error}). Get the file again.") from None

@@ -13,7 +13,7 @@ def benchmark_of(name: str, labels: Sequence[Verdict] | None = None, *, supporte
     """The benchmark that scores a stored run, from what `Benchmark.describe` put in its provenance."""
     if name != Custom.name:
         return BENCHMARKS[name]
-    return (SupportedOrNot if supported_or_not else Custom)(map(Verdict, labels or ()))
+    return (SupportedOrNot if supported_or_not else Custom)(labels or ())
 
 
 def _find_benchmarks() -> Iterator[Benchmark]:

@@ -33,8 +33,9 @@ def read_page(page_id: str, title: str, value: object) -> Page:
 
 def given_sentences(value: object) -> list[PageSentence]:
     """The sentences of one context or of a list of them, each on a page of its own: `evidence#0` and so on."""
-    value, sentences = checked_content(value), []
-    for position, item in enumerate(value if isinstance(value, list) else [value]):
+    columns = map(checked_content, value if isinstance(value, Several) else [value])
+    items, sentences = (item for each in columns for item in (each if isinstance(each, list) else [each])), []
+    for position, item in enumerate(items):
         fields = _folded(item) if isinstance(item, Mapping) else {}
         page_id, title = f"evidence#{position}", ""
         if keys := [key for key in _TEXT_KEYS if key in fields]:
