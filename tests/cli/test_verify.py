@@ -56,9 +56,11 @@ def test_a_table_is_checked_against_its_own_evidence(tmp_path, capsys):
     ]
 
 
-def test_a_sentence_that_is_too_long_is_unanswered_and_the_rest_are_checked(tmp_path, capsys, caplog):
-    (tmp_path / "answer.txt").write_text(f"Owls hunt.\n\n{'Owls ' * 70}\n\nOwls eat.")
-    assert main(["verify", "--text", str(tmp_path / "answer.txt"), "--evidence", "Owls hunt.", "--json"]) == 1
+def test_a_claim_that_is_too_long_is_unanswered_and_the_rest_are_checked(tmp_path, capsys, caplog):
+    claims = write_jsonl(
+        tmp_path / "claims.jsonl", [{"claim": each} for each in ("Owls hunt.", "Owls " * 70, "Owls eat.")]
+    )
+    assert main(["verify", "--claims", str(claims), "--evidence", "Owls hunt.", "--json"]) == 1
     lines = capsys.readouterr().out.splitlines()
     assert [json.loads(line)["verdict"] for line in lines] == ["SUPPORTS", None, "SUPPORTS"]
     assert "claim 2" in caplog.text

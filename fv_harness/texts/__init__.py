@@ -1,0 +1,1 @@
+"""A text's statements, and its check."""
