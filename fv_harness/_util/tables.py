@@ -289,14 +289,12 @@ def _under_header(rows: Rows) -> Iterator[Record]:
         raise FvError(f"{place}: two columns are called '{repeated[0]}'. Rename or remove one.")
     while not header[-1]:
         header = header[:-1]
-    again, warned = [name.lower() for name in header], False
+    again = [name.lower() for name in header]
     for place, cells in rows:
         if any(cells[len(header) :]):
             raise FvError(
                 f"{place}: more cells than the header names. Name the column, or put text with commas in quotes."
             )
-        if not warned and len(cells) < max(len(header), 2) and (warned := "\n" in "".join(cells)):
-            logger.warning("%s: quotation marks join several lines into one row. Remove them if each is a row.", place)
         if [cell.lower() for cell in cells[: len(header)]] != again:
             yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))
 

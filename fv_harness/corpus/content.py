@@ -28,7 +28,10 @@ _OBJECTS = re.compile(r"""\[\s*\{\s*(['"])\w+\1\s*:""")
 
 def read_page(page_id: str, title: str, value: object) -> Page:
     """A text is split into sentences. A list's items are sentences already, unless they hold Markdown or JSON."""
-    return make_page(page_id, title, _lines(checked_content(value)))
+    try:
+        return make_page(page_id, title, _lines(checked_content(value)))
+    except RecursionError:
+        raise FvError("the JSON is nested hundreds deep. Give the part that matters.") from None
 
 
 def given_sentences(value: object) -> list[PageSentence]:

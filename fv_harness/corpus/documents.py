@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import logging
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -41,6 +42,7 @@ _COLUMNS = {
     "id": ("id", "doc_id", "docid"),
 }
 _MOST_WORDS_IN_A_VALUE = 8
+_ONE_VALUE = re.compile(r"\s*(?:\{(?:.*[^}\s])?[ \t]*\n|\[\s*[^{\s])")
 
 Pages = Iterator[Page | Callable[[], Page]]
 
@@ -107,7 +109,7 @@ class Documents:
     def _table_pages(self, name: str, title: str, file: Path) -> Pages:
         """A table with a column of texts has a document in each row. Any other is itself one, of its values."""
         records = iter(TableFile(file, _COLUMNS, self._columns, several=["text"]))
-        if self._columns or not _is_one_object(file):
+        if self._columns or not _is_one_value(file):
             try:
                 first = list(itertools.islice(records, 1))
             except MissingColumnError as error:
@@ -159,10 +161,10 @@ def _converted_pages(name: str, title: str, file: Path) -> Pages:
         yield make_page(f"{name}#page={number}" if table_kind(file) == ".pdf" else name, title, reader.lines(text))
 
 
-def _is_one_object(file: Path) -> bool:
-    """Whether a JSON file spreads one object over its lines, which JSON Lines does not."""
-    first = next((line.strip() for line in text_lines(file) if line.strip()), "") if table_kind(file) == ".json" else ""
-    return first.startswith("{") and not first.endswith("}")
+def _is_one_value(file: Path) -> bool:
+    """Whether a .json file holds no rows: it is one object over several lines, or a list of other things."""
+    lines = filter(str.strip, text_lines(file, longest=1000)) if table_kind(file) == ".json" else ()
+    return bool(_ONE_VALUE.match("".join(itertools.islice(lines, 2))))
 
 
 def _data_lines(file: Path) -> Iterator[Line]:
@@ -173,7 +175,7 @@ def _data_lines(file: Path) -> Iterator[Line]:
             yield from (Line(headings, one_line(text)) for text in table_sentences(rows))
     elif kind == ".parquet":
         yield from record_lines([fields for _, fields in parquet_records(file)])
-    elif _is_one_object(file):
+    elif _is_one_value(file):
         try:
             yield from record_lines(json.loads(read_text(file)))
         except json.JSONDecodeError as error:

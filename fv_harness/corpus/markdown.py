@@ -10,14 +10,15 @@ from fv_harness.claims import one_line
 from fv_harness.corpus.records import Line, table_sentences
 from fv_harness.corpus.sentences import split_sentences
 
+_OPTIONS = {"html": False, "maxNesting": 100}
 # Without indented code, as plain text indents its paragraphs; and without HTML, which would swallow "<Enter>".
-MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("code")
+MARKDOWN = MarkdownIt("commonmark", _OPTIONS).enable("table").disable("code")
 
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["code", "inline", "text_join"])
+_BLOCKS = MarkdownIt("commonmark", _OPTIONS).enable("table").disable(["code", "inline", "text_join"])
 _STRUCTURE = re.compile(r"^ {0,3}(?:#{1,6} |[-*+] |\d{1,2}[.)] |```|\*\*.*\*\*:?\s*$|[-=|:][-=|: ]{2,}\r?$)", re.M)
 _MARKUP = re.compile(r"[*_`\[<&\\]")
 _LITERAL = re.compile(r"(`+[^`]*`+)|(?<=[^\W_])\*(?=[^\W_])")
-_TAG = re.compile(r"</?(?:br|p|div|span|b|i|u|em|strong|a|img|details|summary)(?: [^<>]*=[^<>]*| ?/)?>")
+_TAG = re.compile(r"</?(?:br|p|div|span|b|i|u|em|strong|a|img|details|summary)(?: [^<>=]*+=[^<>]*+| ?/)?>")
 _FRONT_MATTER = re.compile(r"---\r?\n((?:\w[\w -]*:.*\n)(?:.*\n){0,50}?)---\r?\n")
 _BOLD_LINE = re.compile(r"\*\*([^*\n.]{1,80})\*\*:?[ \t]*(?:\n|$)")
 _BOLD_LEVEL = 7

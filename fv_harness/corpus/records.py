@@ -59,7 +59,8 @@ def row_sentences(header: Sequence[str], cells: Sequence[str], naming: int = 1) 
 
 def table_sentences(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """The first row is the header, unless the table only pairs names with values."""
-    rows = [list(row) for row in rows if any(row)]
+    width = max(map(len, rows), default=0)
+    rows = [[*row, *[""] * (width - len(row))] for row in rows if any(row)]
     if len(rows) < 2 or (len(rows[0]) == 2 and rows[0][0] and _FIGURE.match(rows[0][1])):
         yield from (value_sentence("", row[0] if any(row[1:]) else "", _after_first(row)) for row in rows)
         return
@@ -67,7 +68,7 @@ def table_sentences(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield rows[0][0]
         yield from table_sentences(rows[1:])
         return
-    header, *body = rows
+    header, *body = map(list, rows)
     for above, row in itertools.pairwise(body):
         row[0] = row[0] or above[0]  # A cell that spans several rows.
     naming = next((n for n in range(1, min(len(header), 4)) if len({tuple(row[:n]) for row in body}) == len(body)), 1)
@@ -85,7 +86,7 @@ def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -
         subject, keys = _named(value, subject, keys)
         for key, inner in value.items():
             yield from record_lines(inner, subject, (*keys, one_line(_BETWEEN_WORDS.sub(" ", str(key)))))
-    elif isinstance(value, list) and any(isinstance(item, Mapping | list) or _is_long(item) for item in value):
+    elif isinstance(value, list) and any(map(_stands_alone, value)):
         for number, item in enumerate(value, 1):
             unnamed = isinstance(item, Mapping) and len(value) > 1 and not _name(item)
             yield from record_lines(item, subject, (*keys, f"#{number}") if unnamed else keys)
@@ -111,6 +112,10 @@ def _named(record: Mapping[object, object], subject: str, keys: tuple[str, ...])
         return subject, keys
     path = [key for key in keys if key.lower() not in _WRAPPERS]
     return " ".join(filter(None, (subject and f"{subject},", *path, name))), ()
+
+
+def _stands_alone(item: object) -> bool:
+    return isinstance(item, Mapping | list) or _is_long(item) or str(item).endswith(".")
 
 
 def _is_long(value: object) -> bool:

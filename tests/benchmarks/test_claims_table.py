@@ -109,6 +109,12 @@ def test_quotation_marks_that_join_rows_are_refused(tmp_path, comma):
         read(tmp_path / "a.csv", "\n".join([header, *(row.replace(",", comma) for row in rows)]))
 
 
+@pytest.mark.parametrize("rows", ['"A.,true\nB is 7",false,x', 'A.,true,"They do\nB.,false,It is\nonly 7"'])
+def test_quotation_marks_that_may_join_ragged_rows_are_named(tmp_path, caplog, rows):
+    read(tmp_path / "a.csv", f"claim,label,evidence\n{rows}\n")
+    assert "line 2: quotation marks join several lines" in caplog.text
+
+
 def test_a_cell_of_several_lines_with_commas_is_one_cell(tmp_path, caplog):
     ((*_, evidence, _),) = read(
         tmp_path / "a.csv", 'claim,label,evidence\nA.,true,"One.\n\nTwo, three, 1,000 and 2,000."\n'

@@ -102,12 +102,15 @@ def test_every_damaged_or_scanned_file_is_named(folder):
 
 def test_a_folders_tables_are_documents_or_data_and_never_the_claims(folder, caplog):
     (folder / "faq.csv").write_text("title,text\nOwl,Owls hunt.\n")
-    (folder / "plans.csv").write_text("Plan;Seats\nTeam;15\n")
+    (folder / "plans.csv").write_text("Prices\n\nPlan;Seats\nTeam;15\n")
+    (folder / "notes.json").write_text('["Owls hoot."]')
     (folder / "shop.json").write_text(json.dumps({"name": "Acme", "text": "Hi", "open": True}, indent=1))
     (folder / "claims.csv").write_text("claim,label\nOwls sing.,false\n")
     (folder / "answer.md").write_text("Owls sing.")
     assert found(folder, without=[folder / "answer.md"]) == [
         ("faq.csv#Owl", "Owl", "Owls hunt."),
+        ("notes.json", "notes", "Owls hoot."),
+        ("plans.csv", "plans", "Prices"),
         ("plans.csv", "plans", "Plan Team, Seats: 15."),
         *(("shop.json", "shop", f"Acme, {value}.") for value in ("name: Acme", "text: Hi", "open: yes")),
     ]
