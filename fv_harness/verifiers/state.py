@@ -38,6 +38,8 @@ T = TypeVar("T")
 _LONGEST_SHOWN = 80
 _MOST_VALUES = 5_000_000
 _SAMPLED = 4096
+# Texts that come later in one attribute are data, and are not tried as paths.
+_MOST_PATHS = 500
 # These decide no answer, so a new key or another GPU does not make another verifier.
 _IGNORED = re.compile(
     r"_*device|.*(api_?key|(api|access|auth|bearer|hf|hub)_?token|secret|password|authorization)", re.I
@@ -83,7 +85,9 @@ def attributes(owner: object) -> dict[str, Any]:
     """Those that the object itself holds, in slots too. No property is run."""
     state = object.__getstate__(owner)
     parts = state if isinstance(state, tuple) else [state]
-    return {name: value for part in parts if isinstance(part, dict) for name, value in part.items()}
+    fields = {name: value for part in parts if isinstance(part, dict) for name, value in part.items()}
+    items = [kind(owner) for kind in (tuple, list, dict, set) if isinstance(owner, kind)]
+    return fields | ({"items": items[0]} if items else {})
 
 
 def declared_identity(owner: object) -> object:
@@ -151,7 +155,7 @@ def read_fields(
             reader = _Reader(owner, known)
             try:
                 reader.found.shown = reader.named(name, value)
-            except (RecursionError, _TooLargeError):
+            except Exception:  # It is too large or too deep, or its own code failed.
                 reader.found = Reading(type(value).__name__, {_token(): type(value).__name__})
             # An identity drops what is named like a credential, but `key="title"` is a setting.
             readings[f"{name} (hashed)" if is_secret(name) else name] = reader.found
@@ -202,6 +206,7 @@ class _Reader:
         self._package = type(owner).__module__.partition(".")[0]
         self._done: dict[int, tuple[JsonValue, object]] = {}
         self._role = ""
+        self._secrets = {value for name, value in os.environ.items() if len(value) > 5 and _PRIVATE_NAME.search(name)}
 
     def named(self, name: object, value: object) -> JsonValue:
         self._role = self._role or str(name).lstrip("_")
@@ -236,17 +241,16 @@ class _Reader:
 
     def _text(self, text: str) -> str:
         """A model's folder or file is known by its content. Other files may be logs, and are known by their path."""
-        if len(self._inside) <= 3 and text and len(text) < 1000:  # Deeper down, texts are data.
+        if self._count < _MOST_PATHS and re.search(r"\w", text):
             with suppress(OSError, ValueError, RuntimeError):
                 path = Path(text).expanduser()
-                if (path / "config.json").is_file():
-                    self._add_model(str(path), content := weights_id(path))
-                    return f"{path.resolve().name} {content[:16]}"
                 if _WEIGHTS_FILE.fullmatch(path.name) and path.is_file():
                     return f"{path.name} {sha256(path)[:16]}"
-            if any(text == value and _PRIVATE_NAME.search(name) for name, value in os.environ.items()):
-                return f"text {short_hash(text)}"
-        return text if len(text) <= _LONGEST_SHOWN and not _PRIVATE_TEXT.search(text) else f"text {short_hash(text)}"
+                if b'"model_type"' in (path / "config.json").read_bytes():
+                    self._add_model(str(path), content := weights_id(path))
+                    return f"{path.resolve().name} {content[:16]}"
+        harmless = len(text) <= _LONGEST_SHOWN and text not in self._secrets and not _PRIVATE_TEXT.search(text)
+        return text if harmless else f"text {short_hash(text)}"
 
     def _add_model(self, source: str, weights: str, part: str = "") -> None:
         if (source, weights) not in self.found.models.values():
@@ -304,18 +308,21 @@ class _Reader:
 
     def _state(self, value: Any) -> JsonValue:
         """What pickle would store, which is the one way to look into an object that is written in C."""
+        # A class that says how it is pickled may leave attributes out, or refuse with any error that it likes.
+        hooks = (getattr(type(value), name) for name in ("__getstate__", "__reduce__", "__reduce_ex__"))
+        own_way = any(isinstance(hook, types.FunctionType) for hook in hooks)
         try:
             reducer: Any = copyreg.dispatch_table.get(type(value))
             reduced = reducer(value) if reducer else value.__reduce_ex__(4)
-        except Exception:  # A class refuses to be pickled with any error that it likes.
-            if fields := getattr(value, "__dict__", None):
-                return self._fields(fields)
-            self.found.unread[note_on(value, _token)] = type(value).__name__
-            return None
+        except Exception:
+            reduced = ()
+            if not (own_way and attributes(value)):
+                self.found.unread[note_on(value, _token)] = type(value).__name__
         if isinstance(reduced, str):
-            return reduced
+            return [reduced, self._read(getattr(value, "__wrapped__", None))]
         parts = [list(part) if isinstance(part, Iterator) else part for part in reduced[1:]]
-        return [self._read(parts), self._fields(closures(type(value)))]
+        more = attributes(value) if own_way or not reduced else {}
+        return [self._read(parts), self._fields(closures(type(value)) | more)]
 
     def _class(self, kind: type) -> JsonValue:
         for base in kind.__mro__:
@@ -348,7 +355,11 @@ class _Reader:
         """What code does, with the constants and globals that it uses. None of that stands in the way of resuming."""
         if (name := code_name(owner)) not in self.found.code:
             unread, self.found.code[name] = dict(self.found.unread), ""
-            self.found.code[name] = short_hash(self._read(parts))
+            count = self._count
+            try:
+                self.found.code[name] = short_hash(self._read(parts))
+            except _TooLargeError:
+                self.found.code[name], self._count = _token(), count
             self.found.unread = unread
 
 

@@ -4,6 +4,8 @@ import re
 import sqlite3
 import sys
 import threading
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -37,6 +39,17 @@ class Slotted:
         self._limit = limit
 
 
+class Tupled(NamedTuple):
+    limit: int
+
+    def verify(self, claims, evidence): ...
+
+
+class Forgetful(Holder):
+    def __getstate__(self):
+        return {}
+
+
 def closing_over(limit):
     class Local:
         def verify(self, claims, evidence):
@@ -68,6 +81,10 @@ def key(verifier):
         lambda n: Holder(weights=np.eye(300) * n),
         lambda n: Holder(weights=torch.arange(99_999) == 7 + n * 99_999),
         lambda n: Holder(guarded=Holder(lock=threading.Lock(), limit=n)),
+        lambda n: Holder(inner=Forgetful(limit=n)),
+        lambda n: Holder(rule=functools.cache(lambda claim: n)),
+        lambda n: SimpleNamespace(verify=lambda claims, evidence: n),
+        Tupled,
         Slotted,
         closing_over,
     ],
