@@ -87,7 +87,7 @@ class Verifying:
         Raises:
             FvError: The verifier or the retriever is broken.
         """
-        hidden = quiet or not self._progress
+        hidden = quiet or not self._progress or len(questions) == 1
         with tqdm(desc="Verifying", total=len(questions), unit=" claims", disable=hidden, delay=1) as progress:
             for batch in self._batches(questions, quiet):
                 for result in self._results(batch):
