@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from fv_harness.harness.evaluate import evaluate
     from fv_harness.runs.reading import load_run
     from fv_harness.runs.run import Run
+    from fv_harness.texts.check import Checked, check
     from fv_harness.verifiers.inputs import Result
     from fv_harness.verifiers.loading import load_verifier
     from fv_harness.verifiers.protocol import LoadedVerifier, Verifier
 
 __all__ = [
+    "Checked",
     "FvError",
     "LoadedVerifier",
     "RefusedClaimError",
@@ -19,12 +21,14 @@ __all__ = [
     "Run",
     "Sentence",
     "Verifier",
+    "check",
     "evaluate",
     "load_run",
     "load_verifier",
 ]
 
 _MODULES = {
+    "Checked": "texts.check",
     "FvError": "errors",
     "LoadedVerifier": "verifiers.protocol",
     "RefusedClaimError": "errors",
@@ -32,6 +36,7 @@ _MODULES = {
     "Run": "runs.run",
     "Sentence": "claims",
     "Verifier": "verifiers.protocol",
+    "check": "texts.check",
     "evaluate": "harness.evaluate",
     "load_run": "runs.reading",
     "load_verifier": "verifiers.loading",

@@ -35,7 +35,7 @@ class SentenceRef(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class PageSentence:
     """A sentence as a model reads it: `title` and `text` carry no escapes.
 
@@ -72,7 +72,7 @@ def with_title(title: str, text: str) -> str:
     return f"{title}: {text}" if title else text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Claim:
     """A claim with its gold answer, which a blind split leaves empty.
 
@@ -104,7 +104,7 @@ class Claim:
     is_answer: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Prediction:
     """A verifier's answer.
 
