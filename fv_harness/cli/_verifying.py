@@ -48,7 +48,8 @@ def named_corpus(args: argparse.Namespace) -> Corpus | None:
 
 
 def print_result(text: str) -> None:
-    tqdm.write(printable(text))
+    """On a terminal, the progress bar makes way for it."""
+    (tqdm.write if sys.stdout.isatty() else print)(printable(text))
     sys.stdout.flush()
 
 

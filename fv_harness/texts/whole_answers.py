@@ -9,6 +9,9 @@ from fv_harness.verifiers.inputs import Result, read_sentences
 from fv_harness.verifiers.nli.verifier import NliVerifier
 from fv_harness.verifiers.protocol import Verifier
 
+# Raised by any change to statements or to risk that can change a result.
+VERSION = 1
+
 
 def for_whole_answers(verifier: Verifier) -> Verifier:
     """An NLI verifier checks an answer as `fv.check` does. Any other gets it whole."""
