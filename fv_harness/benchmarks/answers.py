@@ -12,6 +12,7 @@ from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import Claim, Verdict
 from fv_harness.corpus.content import read_page
 from fv_harness.corpus.layout import Page
+from fv_harness.prompts.prompt import WHOLE_ANSWER_BUDGET
 
 
 class AnswerBenchmark(Benchmark):
@@ -25,7 +26,7 @@ class AnswerBenchmark(Benchmark):
     }
     blind_split = None
     has_documents = True
-    prompt_budget = 4500
+    prompt_budget = WHOLE_ANSWER_BUDGET
 
     @abstractmethod
     def contexts(self, fields: dict[str, Any]) -> list[object]:

@@ -78,7 +78,7 @@ def _respell(rows: list[Record]) -> None:
     """Undoes what typing and tools do: no-break spaces, 1.0 for every id, and one group spelled in several ways."""
     float_ids = all(re.fullmatch(r"\d+\.0", str(fields["id"])) for _, fields in rows)
     groups = Counter(read_name(fields["group"]) for _, fields in rows if "group" in fields)
-    commonest = {fold_label(group): group for group, _ in reversed(groups.most_common())}
+    commonest = {fold_label(group): group for group in sorted(groups, key=lambda g: (groups[g], -len(g.encode()), g))}
     for _, fields in rows:
         if float_ids and isinstance(fields["id"], str):
             fields["id"] = fields["id"].removesuffix(".0")
