@@ -2,7 +2,9 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -15,15 +17,19 @@ from lm_eval.api.model import LM
 from tqdm import tqdm
 
 from fv_harness.errors import FvError
-from fv_harness.harness.journal import Journal
+from fv_harness.harness.handover import VerifierRank
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
-from fv_harness.harness.verifier_form import VerifierRank, VerifierRequest
-from fv_harness.verifiers.loading import choose_device, identity, load_verifier, make_users_verifier
-from fv_harness.verifiers.protocol import Verifier, ask, check_verifier, searches_corpus
+from fv_harness.harness.unfinished_v1 import name_in_v1, take_over
+from fv_harness.harness.verifier_form import VerifierRequest
+from fv_harness.runs.answers import Answers
+from fv_harness.texts import whole_answers
+from fv_harness.verifiers.identify import answering, identify
+from fv_harness.verifiers.loading import choose_device, load_verifier, make_users_verifier
+from fv_harness.verifiers.protocol import Verifier, ask, batch_size_for, check_verifier, searches_corpus, usage_of
 
 end_mistakes_in_one_line()
 
-_AUTO_BATCH = 16
+_HOW = "Add resume=true to the same command's --model_args (resume=True in fv.evaluate) to go on from them"
 # One process may wait for another that is indexing Wikipedia.
 _PATIENCE = timedelta(days=1)
 
@@ -60,51 +66,79 @@ class VerifierBackend(LM):
         arguments = {key: value for key, value in arguments.items() if not key.lower().startswith("fv_")}
         arguments |= {"pretrained": str(pretrained)} if pretrained else {}
         if verifier is None:
-            self._verifier = load_verifier(device=self._device, **arguments)
+            self._verifier: Verifier = load_verifier(device=self._device, **arguments)
         elif isinstance(verifier, str):
             self._verifier = make_users_verifier(verifier, arguments, device=str(self._device))
         else:
             self._verifier = check_verifier(verifier)
-        self._identity = identity(self._verifier)
-        self._key = json.dumps([self._identity, isinstance(verifier, str) and verifier, arguments], default=str)
-        self._resume = resume
-        self._journal: Journal | None = None
-        self._batch_size = min(_AUTO_BATCH, max_batch_size or _AUTO_BATCH) if automatic else int(batch_size)
-        self._batch_size = max(self._batch_size, getattr(self._verifier, "least_batch_size", 1))
+        self.identity, self.searches_corpus = identify(self._verifier), searches_corpus(self._verifier)
+        self._of_answers = whole_answers.for_whole_answers(self._verifier)
+        self.statements_version = None if self._of_answers is self._verifier else whole_answers.VERSION
+        self._as_in_v1 = name_in_v1(self._verifier, self.identity, isinstance(verifier, str) and verifier, arguments)
+        self._resume, self._saved_later = resume, False
+        self._unfinished: list[Answers] = []
+        self._asked: set[str] = set()
+        self._usage: Counter[str] = Counter()
+        usual = min(batch_size_for(self._verifier), max_batch_size or sys.maxsize)
+        self._batch_size = batch_size_for(self._verifier, usual if automatic else int(batch_size))
 
     @property
     def rank(self) -> int:
         """This process's number, which also tells the tasks that a verifier will answer."""
-        return VerifierRank(self._rank, self._key, searches_corpus(self._verifier), self.gather_object)
+        return VerifierRank(self._rank, self)
 
     def get_model_info(self) -> dict[str, Any]:
-        """What lm-eval adds to the results file's `config`."""
-        return {"verifier": self._identity.description}
+        """What lm-eval adds to the results file's `config`. It asks once it has all the scores."""
+        if not self._saved_later:
+            self._finish()
+        usage, self._usage = dict(self._usage), Counter()
+        return {"usage": usage} if usage else {}
+
+    def keep_answers(self) -> Callable[[], None]:
+        """Keeps its answers on disk until the function that this returns is called."""
+        self._saved_later = True
+        return self._finish
+
+    def _finish(self) -> None:
+        if self._world_size > 1:
+            # Only the first process learns that the run is saved, so it takes over what all of them left.
+            self._unfinished = [Answers(self.identity, resume=True, how=_HOW)]
+            self._unfinished[0].find(self._asked, quiet=True)
+        for answers in self._unfinished:
+            answers.finish()
+        self._unfinished, self._asked, self._saved_later = [], set(), False
 
     def generate_until(self, requests: Sequence[Instance], disable_tqdm: bool = False) -> list[str]:
         """A `Prediction` as JSON for each request."""
         ours = [request for request in requests if isinstance(request, VerifierRequest)]
         if len(ours) < len(requests):
             raise FvError("A verifier answers only fv_harness's tasks, such as fever_fv_open. Leave the others out.")
-        self._journal = journal = Journal([request.key for request in ours], self._rank)
-        answers = journal.earlier_answers(resume=self._resume)
-        waiting = list({request.key: request for request in ours if request.key not in answers}.values())
-        hidden = disable_tqdm or self._rank > 0
-        with tqdm(desc="Verifying", total=len(waiting), unit=" claims", disable=hidden) as progress, journal:
-            for request, answer in self._answers(waiting):
+        by_key = {request.key: request for request in ours}
+        self._asked.update(by_key)
+        self._unfinished.append(kept := Answers(self.identity, resume=self._resume, how=_HOW))
+        before = Counter(usage_of(self._verifier))
+        with kept, answering(self._verifier):
+            if self._resume:
+                take_over(kept, ours, self._as_in_v1)
+            answers = kept.find(by_key)
+            waiting = [request for key, request in by_key.items() if key not in answers]
+            hidden = disable_tqdm or self._rank > 0
+            for request, answer in tqdm(
+                self._answers(waiting), "Verifying", len(waiting), unit=" claims", disable=hidden
+            ):
                 answers[request.key] = answer
-                journal.add(request.key, answer)
+                kept.add(request.key, answer)
                 self.cache_hook.add_partial("generate_until", request.args, answer)
-                progress.update()
-        if self._world_size == 1:
-            journal.remove()
+        kept.close()
+        self._usage += Counter(usage_of(self._verifier)) - before
         return [answers[request.key] for request in ours]
 
     def _answers(self, requests: Sequence[VerifierRequest]) -> Iterator[tuple[VerifierRequest, str]]:
         for _, task in itertools.groupby(requests, lambda request: request.task_name):
             while batch := list(itertools.islice(task, self._batch_size)):
                 questions = [request.question for request in batch]
-                results = ask(self._verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
+                verifier = self._of_answers if questions[0].is_answer else self._verifier
+                results = ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
                 for request, result in zip(batch, results, strict=True):
                     yield request, json.dumps(asdict(result.prediction) | {"cites": result.cites}, ensure_ascii=False)
 
@@ -129,6 +163,6 @@ class VerifierBackend(LM):
 
     def barrier(self) -> None:
         """Waits for the other processes. lm-eval calls this once each has all its answers."""
-        self._accelerator.wait_for_everyone()
-        if self._journal:
-            self._journal.remove()
+        everywhere = self.gather_object((self._asked, self._usage))
+        self._asked = {key for asked, _ in everywhere for key in asked}
+        self._usage = sum((usage for _, usage in everywhere), Counter()) if self._rank == 0 else Counter()

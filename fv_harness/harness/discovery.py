@@ -50,7 +50,39 @@ def _add_backend(_module: ModuleType) -> None:
         model_registry.register("fv", target="fv_harness.harness.backend:VerifierBackend")
 
 
-_PATCHES = {"lm_eval.tasks": _add_tasks, "lm_eval.models": _add_backend}
+def _start_quickly(module: ModuleType) -> None:
+    """Where the command names only tasks of ours, it need not spend seconds on lm-eval's 14,000."""
+    import functools
+
+    original = module.EvaluatorConfig.process_tasks
+
+    @functools.wraps(original)
+    def process_tasks(config: Any, metadata: dict[str, Any] | None = None) -> Any:
+        from fv_harness._util.resources import shipped
+
+        given = [config.tasks] if isinstance(config.tasks, str) else config.tasks
+        names = list(dict.fromkeys(name for each in given for name in str(each).split(",")))
+        ours = {path.stem for path in shipped("tasks").glob("*/*.yaml")}
+        if config.include_path or not names or not ours.issuperset(names):
+            return original(config, metadata)
+        from lm_eval.tasks import TaskManager
+
+        from fv_harness.harness.mistakes import end_mistakes_in_one_line
+        from fv_harness.harness.saving import check_output_path
+
+        end_mistakes_in_one_line()
+        check_output_path(config.output_path)
+        config.tasks, config.metadata = names, metadata or config.metadata
+        return TaskManager(include_path=str(shipped("tasks")), include_defaults=False, metadata=config.metadata or {})
+
+    module.EvaluatorConfig.process_tasks = process_tasks
+
+
+_PATCHES = {
+    "lm_eval.tasks": _add_tasks,
+    "lm_eval.models": _add_backend,
+    "lm_eval.config.evaluate_config": _start_quickly,
+}
 
 
 class _Finder:

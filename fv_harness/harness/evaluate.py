@@ -12,7 +12,8 @@ from lm_eval.tasks import TaskManager
 from fv_harness._util.resources import shipped
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
-from fv_harness.verifiers.loading import identity
+from fv_harness.harness.saving import check_output_path
+from fv_harness.verifiers.identify import loaded_with
 from fv_harness.verifiers.protocol import Verifier, check_verifier
 
 _LM_EVAL_ARGUMENTS = ("limit", "samples", "predict_only", "log_samples", "use_cache")
@@ -45,11 +46,8 @@ def evaluate(
     if unknown := sorted(arguments.keys() - _LM_EVAL_ARGUMENTS):
         raise FvError(f"evaluate has no argument {unknown[0]}. It takes fv_ options, {', '.join(_LM_EVAL_ARGUMENTS)}.")
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
-    model_args = identity(check_verifier(verifier)).arguments | ({"name": name} if name else {})
+    model_args = loaded_with(check_verifier(verifier)) | ({"name": name} if name else {})
     model_args |= {"resume": True} if resume else {}
-    # As under the command, the tasks learn where the model's training record is.
-    options["pretrained"] = model_args.get("pretrained")
-    options["revision"] = model_args.get("revision")
     # Indexing lm-eval's own tasks takes many seconds, and a verifier answers none of them.
     manager = TaskManager(include_path=str(shipped("tasks")), include_defaults=False, metadata=options)
     names = [task.strip() for task in tasks.split(",")] if isinstance(tasks, str) else list(tasks)
@@ -59,12 +57,8 @@ def evaluate(
         isinstance(samples, dict) and all(map(manager.task_index.get, samples))
     ):
         raise FvError('samples must give indices by task, as in {"fv_sample": [0, 4]}.')
-    tracker = None
-    if output_path is not None:
-        path = Path(output_path).expanduser()
-        # lm-eval only warns, after all the work, if it cannot write there.
-        (path.parent if path.suffix == ".json" else path).mkdir(parents=True, exist_ok=True)
-        tracker = EvaluationTracker(output_path=str(path))
+    tracker = EvaluationTracker(output_path=output_path and str(Path(output_path).expanduser()))
+    check_output_path(tracker.output_path)
     results = simple_evaluate(
         VerifierBackend(verifier=verifier, batch_size=batch_size, resume=resume, name=name),
         model_args=model_args,
@@ -72,12 +66,16 @@ def evaluate(
         batch_size=batch_size,
         task_manager=manager,
         evaluation_tracker=tracker,
-        **arguments,
+        # Nothing but the files holds the samples, and logging them takes time.
+        **{"log_samples": bool(output_path)} | arguments,
     )
     if results is None:
         return {}
-    if tracker:
-        _save(results, tracker)
+    results["config"]["model"] = "fv"
+    if "verifier" not in model_args:  # No command makes the user's own object.
+        tracker.general_config_tracker.model_source = "fv"
+    samples = results.pop("samples", {})
+    tracker.save_results_aggregated(results=results, samples=samples)  # The tasks have made it save all, or raise.
     return {
         task: {key.removesuffix(",none"): value for key, value in row.items() if _is_score(key)}
         for task, row in results["results"].items()
@@ -86,11 +84,3 @@ def evaluate(
 
 def _is_score(key: str) -> bool:
     return key.endswith(",none") and not key.endswith("_stderr,none")
-
-
-def _save(results: dict[str, Any], tracker: EvaluationTracker) -> None:
-    results["config"]["model"] = tracker.general_config_tracker.model_source = "fv"
-    samples = results.pop("samples", {})
-    tracker.save_results_aggregated(results=results, samples=samples)
-    for task, rows in samples.items():
-        tracker.save_results_samples(task_name=task, samples=rows)

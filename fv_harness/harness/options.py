@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from fv_harness._util.tables import joined_columns
 from fv_harness.errors import FvError
 from fv_harness.prompts.prompt import SMALLEST_BUDGET
+from fv_harness.verifiers.corpus_evidence import SENTENCES
 
 _PREFIX = "fv_"
 
@@ -17,9 +19,10 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     split: str | None = None
-    sentences: Annotated[int, Field(ge=1, le=100)] = 10
+    sentences: Annotated[int, Field(ge=1, le=100)] = SENTENCES
     distractors: bool = True
     retriever: str | None = None
+    retriever_dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     budget: Annotated[int, Field(ge=SMALLEST_BUDGET)] | None = None
     claims: str | None = None
     corpus: str | None = None
@@ -27,6 +30,11 @@ class Options(BaseModel):
     columns: dict[str, str | None] | None = None
     labels: dict[str, str | None] | None = None
     probe: Literal["swapped"] | None = None
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _join_lists(cls, columns: Any) -> Any:
+        return joined_columns(columns) if isinstance(columns, dict) else columns
 
 
 def read_options(metadata: Mapping[str, Any]) -> Options:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fv_harness.claims import Claim, Prediction, Verdict, likeliest_verdict
+from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
 from fv_harness.harness.task_data import TaskData
 from fv_harness.prompts.answer import ends_in_thinking, open_thinking, read_prediction
@@ -30,7 +31,7 @@ class PromptForm:
         self._task, self._data, self._multiple_choice = task, data, multiple_choice
         self._template = PromptTemplate(Path(options.prompt).expanduser()) if options.prompt else None
         self._opening = ""
-        self.budget = options.budget or PROMPT_BUDGET
+        self.budget = options.budget or data.benchmark.prompt_budget or PROMPT_BUDGET
 
     @property
     def provenance(self) -> Provenance:
@@ -42,12 +43,16 @@ class PromptForm:
         """Its `evidence` is what the prompt's numbers stand for."""
         evidence = self._data.evidence(claim)
         if self._template:
-            prompt = self._template.build(claim.text, evidence, speaker=claim.speaker, budget=self.budget)
+            prompt = self._template.build(
+                claim.text, evidence, speaker=claim.speaker, question=claim.question, budget=self.budget
+            )
         else:
             prompt = build_prompt(
                 claim.text,
                 evidence,
                 speaker=claim.speaker,
+                is_answer=claim.is_answer,
+                question=claim.question,
                 verdicts=self._data.benchmark.labels,
                 half_true=self._data.benchmark.half_true,
                 multiple_choice=self._multiple_choice,
@@ -92,6 +97,11 @@ class PromptForm:
             offered = {"two_way": benchmark.two_way, "conflicting": Verdict.CONFLICTING in benchmark.labels}
             return read_prediction(self._opening + results[0], refs, doc.claim, **offered)
         evidence, scores = self._data.evidence_from_ranking(shown), [float(score) for score, _ in results]
+        if any(map(math.isnan, scores)):
+            raise FvError(
+                f"The model's likelihoods for claim {doc.id} are not numbers. Its weights are damaged, or overflow "
+                "at this precision: try dtype=float32 in --model_args."
+            )
         weights = [math.exp(score - max(scores)) for score in scores]
         if not math.isfinite(sum(weights)):
             return Prediction(None, evidence)

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -12,19 +13,22 @@ from tqdm import tqdm
 from fv_harness.benchmarks.downloads import origin_notes
 from fv_harness.claims import as_labelled
 from fv_harness.errors import FvError
+from fv_harness.harness.handover import Answerer, RunningEvaluation, running_evaluation, verifier_in
+from fv_harness.harness.language_model import identify_language_model
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
+from fv_harness.harness.saving import guard_saving
 from fv_harness.harness.task_data import TaskData, choose_benchmark
 from fv_harness.harness.task_scores import TaskScores
-from fv_harness.harness.verifier_form import VerifierForm, VerifierRank
-from fv_harness.harness.window import fitting_budget
-from fv_harness.models.training_record import find_record
+from fv_harness.harness.verifier_form import VerifierForm
+from fv_harness.harness.window import Window
+from fv_harness.models.identity import Identity
 from fv_harness.prompts.answer import reply_text
 from fv_harness.prompts.prompt import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
 from fv_harness.runs.samples import answered
 from fv_harness.runs.schema import NO_STOP, PROBE_KEY, Document, Setting
-from fv_harness.runs.seen_in_training import check_training, training_notes
+from fv_harness.runs.seen_in_training import Overlap, check_training, records_of, training_notes
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
 logger = logging.getLogger(__name__)
@@ -33,7 +37,7 @@ end_mistakes_in_one_line()
 # A `Document` as lm-eval holds and logs it.
 Doc = dict[str, Any]
 
-_SEEN_BY_MODELS = ("id", "claim", "speaker", "evidence")
+_SEEN_BY_MODELS = ("claim", "speaker", "question", "evidence")
 # lm-eval would record these keys of a YAML, and this class would not follow them.
 _NOT_FOLLOWED = {
     "doc_to_text": "Put the prompt in a template, and name that as fv_prompt under metadata",
@@ -41,6 +45,7 @@ _NOT_FOLLOWED = {
     "doc_to_target": "Map the labels of your own file with fv_labels",
     "custom_dataset": "Run fv_custom with fv_claims",
     "process_results": "Remove it: the scores are the benchmark's official ones",
+    "filter_list": "Remove it: the task reads each whole reply by its own rules",
 }
 _ANSWER_LENGTH_NAMES = ("max_completion_tokens", "max_tokens", "max_new_tokens")
 
@@ -51,7 +56,8 @@ class _Docs(Sequence[Doc]):
     def __init__(self, count: int, make: Callable[[int], Document]) -> None:
         self._count, self._make = count, make
         self._made: dict[int, Doc] = {}
-        self.features = dict.fromkeys(_SEEN_BY_MODELS)
+        self._typed: dict[int, Document] = {}
+        self.features = dict.fromkeys(Document.model_fields)
 
     def __len__(self) -> int:
         return self._count
@@ -61,8 +67,13 @@ class _Docs(Sequence[Doc]):
         if isinstance(position, range):
             return [self[each] for each in position]
         if position not in self._made:
-            self._made[position] = self._make(position).model_dump()
+            document = self._make(position)
+            self._made[position], self._typed[document.position] = document.model_dump(), document
         return self._made[position]
+
+    def typed(self, doc: Doc) -> Document:
+        """The document that this was made from."""
+        return self._typed[doc["position"]]
 
 
 class VerificationTask(ConfigurableTask):
@@ -76,11 +87,17 @@ class VerificationTask(ConfigurableTask):
         config = {key: value for key, value in config.items() if key != "class"}
         for key in _NOT_FOLLOWED.keys() & config.keys():
             raise FvError(f"{config['task']} sets {key}, which fv_harness's tasks do not follow. {_NOT_FOLLOWED[key]}.")
+        if config.get("repeats", 1) != 1:
+            raise FvError(
+                f"{config['task']} sets repeats, but one answer to each claim is scored. Remove it, run the task "
+                "several times, and give the runs to fv report --seeds."
+            )
         self._options = read_options(config["metadata"])
         asked = Setting(config["dataset_kwargs"]["setting"])
         self._multiple_choice = config["output_type"] == "multiple_choice"
         benchmark = choose_benchmark(config["dataset_path"], asked, self._options)
         self._data = TaskData(benchmark, config.get("dataset_name"), asked, self._options)
+        self._usual_budget = benchmark.prompt_budget or PROMPT_BUDGET
         self._claims = {claim.id: claim for claim in self._data.claims}
         self._form: PromptForm | VerifierForm = PromptForm(
             config["task"], self._data, self._options, multiple_choice=self._multiple_choice
@@ -92,12 +109,8 @@ class VerificationTask(ConfigurableTask):
             self._metrics = {PROBE_KEY: self._metrics["acc"]}
         self._scores = TaskScores(self._metrics, ())
         self._running = self._data.claims
-        name, revision = config["metadata"].get("pretrained"), config["metadata"].get("revision")
-        model = find_record(name, revision=revision and str(revision)) if isinstance(name, str) else None
-        ranker = find_record(str(self._data.retriever_folder)) if self._data.retriever_folder else None
-        self._training = check_training(
-            config["task"], benchmark, self._data.claims, [model] if model else [], [ranker] if ranker else []
-        )
+        self._model: Identity | None = None
+        self._training = Overlap()
         if self._multiple_choice:
             config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
         else:
@@ -109,7 +122,7 @@ class VerificationTask(ConfigurableTask):
 
     def _describe(self) -> None:
         """Puts what the scores rest on into the results file, and what is unusual into the printed name."""
-        used = self._form.provenance.updated(**self._training._asdict())
+        used = self._form.provenance.updated(model=self._model, **self._training._asdict())
         self.config.metadata = self.config.metadata | used.stored()
         notes = [used.split, *origin_notes({file.origin for file in used.files})]
         if self._data.setting != self.config.dataset_kwargs["setting"]:
@@ -119,7 +132,7 @@ class VerificationTask(ConfigurableTask):
             "sentences": (used.sentences, usual.sentences),
             "distractors": (used.distractors, usual.distractors),
             "retriever": (used.retriever, self._data.benchmark.retriever),
-            "budget": (used.budget, PROMPT_BUDGET),
+            "budget": (used.budget, self._usual_budget),
             "prompt": (used.prompt, usual.prompt),
         }
         notes += [f"{key}={value}" for key, (value, default) in options.items() if value not in (None, default)]
@@ -134,16 +147,17 @@ class VerificationTask(ConfigurableTask):
 
     def download(self, *_: Any, **__: Any) -> None:
         claims = self._data.claims
-        self.dataset = {self.config.test_split: _Docs(len(claims), lambda index: self._form.document(claims[index]))}
+        self._docs = _Docs(len(claims), lambda index: self._form.document(claims[index]))
+        self.dataset = {self.config.test_split: self._docs}
 
     def fewshot_docs(self) -> None:
         return None
 
     def doc_to_text(self, doc: Doc, *_: Any) -> str:
-        return Document.model_validate(doc).prompt
+        return self._docs.typed(doc).prompt
 
     def doc_to_target(self, doc: Doc, *_: Any) -> str:
-        gold = Document.model_validate(doc).gold
+        gold = self._docs.typed(doc).gold
         return gold.label.value if gold else ""
 
     def doc_iterator(
@@ -168,48 +182,63 @@ class VerificationTask(ConfigurableTask):
             yield doc_id, docs[index]
 
     def build_all_requests(self, **kwargs: Any) -> None:
-        if isinstance(rank := kwargs.get("rank"), VerifierRank):
-            self._prepare_for_verifier(rank, kwargs.get("system_instruction"))
+        evaluation, window = running_evaluation(), None
+        verifier = verifier_in(kwargs.get("rank"))
+        if verifier:
+            self._prepare_for_verifier(verifier, kwargs.get("system_instruction"))
         elif isinstance(self._form, PromptForm):
-            self._prepare_for_model(self._form)
+            window = self._prepare_for_model(self._form, evaluation)
+        if evaluation and evaluation.tracker:
+            guard_saving(evaluation.tracker, verifier and verifier.keep_answers())
+        self._check_training()
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
         selection = {key: kwargs[key] for key in ("rank", "limit", "world_size", "samples") if key in kwargs}
-        docs = [Document.model_validate(doc) for _, doc in self.doc_iterator(**selection)]
-        if isinstance(self._form, PromptForm):
+        docs = [self._docs.typed(doc) for _, doc in self.doc_iterator(**selection)]
+        if window and isinstance(self._form, PromptForm):
+            window.check([request.args[0] for request in self.instances], self._form.budget)
             self._form.warn_of_cuts(docs)
         if self._data.corpus:
             warn_of_empty_searches(sum(doc.evidence == [] for doc in docs), len(docs))
         self._describe()
 
-    def _prepare_for_verifier(self, rank: VerifierRank, system_instruction: str | None) -> None:
+    def _check_training(self) -> None:
+        model = records_of(self._model, self.config.metadata.get("cache_dir")) if self._model else []
+        own_search = isinstance(self._form, VerifierForm) and self._form.searches_for_itself
+        retriever = [] if own_search else self._data.retriever_records
+        self._training = check_training(self.config.task, self._data.benchmark, self._data.claims, model, retriever)
+
+    def _prepare_for_verifier(self, verifier: Answerer, system_instruction: str | None) -> None:
         if self._multiple_choice:
             raise FvError(f"A verifier gives no log-likelihoods. Use {self.config.task} without _mc.")
         usual = {"until": [NO_STOP], "do_sample": False, "max_gen_toks": ANSWER_TOKENS}
         if system_instruction or self.config.generation_kwargs not in (usual, {}):
             logger.warning("--gen_kwargs and --system_instruction have no effect on a verifier.")
         self.config.generation_kwargs = {}
-        self._form = VerifierForm(self.config.task, self._data, self._options, rank)
+        self._form = VerifierForm(self.config.task, self._data, self._options, verifier)
+        self._model = verifier.identity
         self.download()
 
-    def _prepare_for_model(self, form: PromptForm) -> None:
+    def _prepare_for_model(self, form: PromptForm, evaluation: RunningEvaluation | None) -> Window:
         """Lowers the budget to fit the model's window, now that `--gen_kwargs` is known."""
+        self._model = evaluation and identify_language_model(evaluation)
         decoding = self.config.generation_kwargs or {}
         # lm-eval would let our default max_gen_toks win over the user's other name for it.
         for name in filter(decoding.__contains__, _ANSWER_LENGTH_NAMES):
             decoding["max_gen_toks"] = decoding.pop(name)
         answer = 1 if self._multiple_choice else decoding["max_gen_toks"]
-        budget = fitting_budget(self.config.task, self.config.metadata, self._options.budget, answer)
-        if budget != form.budget:
+        window = Window(self.config.task, evaluation and evaluation.model, self.config.metadata, answer)
+        if (budget := window.budget(self._options.budget, self._usual_budget)) != form.budget:
             form.budget = budget
             self.download()
+        return window
 
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
+        """A request's own `doc` holds neither gold nor an id."""
         seen = {key: doc[key] for key in _SEEN_BY_MODELS}
         if isinstance(self._form, VerifierForm):
-            return self._form.request(Document.model_validate(doc), seen, kwargs["metadata"])
-        if self._data.benchmark.contrastive:
-            seen["id"] = None
+            asked = self._docs.typed(doc)
+            return self._form.request(self._claims[asked.id], asked, seen, kwargs["metadata"])
         # With think_end_token, lm-eval removes the thinking and its end from the reply.
         if isinstance(ctx, str) and not self.config.metadata.get("think_end_token"):
             self._form.note_context(ctx)
@@ -227,16 +256,19 @@ class VerificationTask(ConfigurableTask):
                 request.resps = [reply_text(reply) for reply in request.resps]
             replies = [request.resps[0] for request in self.instances]
             self._form.warn_of_cut_off_thinking(replies, self.config.generation_kwargs["max_gen_toks"])
-        self._scores = TaskScores(self._metrics, () if self._data.probe else self._running)
+        self._scores = TaskScores(self._metrics, self._running, by_group=not self._data.probe)
         return super().apply_filters()
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
-        asked = Document.model_validate(doc)
+        asked = self._docs.typed(doc)
+        claim = self._claims[asked.id]
         given, ranked = self._form.read(asked, results)
-        prediction = as_labelled(given, self._data.benchmark.labels)
+        # A whole answer is flagged from a risk well under a half, so there the probabilities do not decide.
+        deciding = replace(given, probabilities=()) if claim.is_answer else given
+        prediction = replace(given, verdict=as_labelled(deciding, self._data.benchmark.labels).verdict)
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
         doc.update(answered(asked, prediction, self._data.read_page, ranked=ranked).model_dump())
-        return self._scores.values(self._claims[asked.id], prediction)
+        return self._scores.values(claim, prediction)
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""

@@ -16,6 +16,7 @@ from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
+from fv_harness.models.training_record import TrainingRecord, find_record
 from fv_harness.retrieval.retriever import Retriever, check_retriever_name, open_retriever
 from fv_harness.runs.samples import PageReader, claim_document
 from fv_harness.runs.schema import OWN_RETRIEVAL, Document, Provenance, Setting
@@ -29,7 +30,13 @@ def choose_benchmark(name: str, setting: Setting, options: Options) -> Benchmark
         if not options.claims:
             raise FvError("""fv_custom needs your claims. Add --metadata '{"fv_claims": "claims.csv"}'.""")
         corpus = open_corpus(options.corpus) if options.corpus and setting != Setting.CLOSED else None
-        return open_claims(Path(options.claims).expanduser(), corpus, columns=options.columns, labels=options.labels)
+        return open_claims(
+            Path(options.claims).expanduser(),
+            corpus,
+            columns=options.columns,
+            labels=options.labels,
+            needs_evidence=setting == Setting.GIVEN and not corpus,
+        )
     benchmark = BENCHMARKS[name]
     for key in sorted(options.model_fields_set & {"claims", "columns", "labels"}):
         logger.warning("fv_%s applies to the fv_custom tasks alone. %s runs on its own claims.", key, benchmark.title)
@@ -125,7 +132,7 @@ class TaskData:
             self.corpus = benchmark.corpus()
             self.read_page = self.corpus.page
             self._retriever = retriever = open_retriever(
-                options.retriever or benchmark.retriever, self.corpus, self.claims
+                options.retriever or benchmark.retriever, self.corpus, self.claims, dtype=options.retriever_dtype
             )
             self._choose = lambda claim: retriever.find(claim, count)
             self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
@@ -165,9 +172,10 @@ class TaskData:
         return self._provenance.updated(retriever=OWN_RETRIEVAL, sentences=None)
 
     @property
-    def retriever_folder(self) -> Path | None:
-        """Where a trained retriever keeps its training record."""
-        return self._retriever.trained_folder if self._retriever else None
+    def retriever_records(self) -> list[TrainingRecord]:
+        """The training record of each of the retriever's models that has one."""
+        folder = self._retriever and self._retriever.trained_folder
+        return list(filter(None, [folder and find_record(str(folder))]))
 
     def search_ahead(self, claims: Iterable[Claim]) -> None:
         """Searches on all cores for the claims whose evidence is about to be asked for."""

@@ -1,6 +1,6 @@
 """A task's metrics in the form that lm-eval takes: a value from each claim, and a function over those values."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -19,11 +19,14 @@ class TaskScores:
 
     Args:
         claims: Those that run, in all processes.
+        by_group: Whether groups are scored apart.
     """
 
-    def __init__(self, metrics: Mapping[str, Metric], claims: Iterable[Claim]) -> None:
+    def __init__(self, metrics: Mapping[str, Metric], claims: Sequence[Claim], *, by_group: bool = True) -> None:
         self._metrics = metrics
-        groups = {claim.group for claim in claims}
+        clusters = [claim.cluster for claim in claims if claim.cluster]
+        self._mean = mean if len(set(clusters)) == len(clusters) else fmean
+        groups = {claim.group for claim in claims if by_group}
         self._has_groups = any(groups)
         named = sorted(group or NO_GROUP for group in groups)
         self._printed_groups = named if self._has_groups and len(named) <= _MOST_GROUPS else []
@@ -41,10 +44,10 @@ class TaskScores:
         return values
 
     def aggregation(self) -> dict[str, Callable[[Any], float]]:
-        """By key. lm-eval gives a standard error to its own `mean` alone."""
+        """By key. lm-eval gives a standard error to its own `mean` alone, and it holds only without clusters."""
         functions: dict[str, Callable[[Any], float]] = {}
         for key, metric in self._metrics.items():
-            functions[key] = mean if metric.is_mean else metric.aggregate
+            functions[key] = self._mean if metric.is_mean else metric.aggregate
             functions |= {group_key(key, group): partial(_one_group, metric) for group in self._printed_groups}
             if self._has_groups:
                 functions[group_key(key, MEAN_OF_GROUPS)] = partial(_mean_of_groups, metric)

@@ -1,63 +1,44 @@
 """A task's claims as a verifier gets them: whole sentences or a corpus, and no prompt."""
 
-import hashlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 from lm_eval.api.instance import Instance
 
 from fv_harness.claims import Claim, Prediction
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
+from fv_harness.harness.handover import Answerer
 from fv_harness.harness.options import Options
 from fv_harness.harness.task_data import TaskData
+from fv_harness.runs.answers import question_key
 from fv_harness.runs.schema import Document, Provenance
 from fv_harness.verifiers.protocol import Question
 
 logger = logging.getLogger(__name__)
 
 
-class VerifierRank(int):
-    """A process's number, with what a task must know of the verifier before it finds any evidence.
-
-    The rank is all that lm-eval hands from a backend to the tasks.
-
-    Attributes:
-        key: Tells this verifier from others in `--use_cache`.
-        gather: Collects a value from every process.
-    """
-
-    key: str
-    searches_corpus: bool
-    gather: Callable[[Any], list[Any]]
-
-    def __new__(cls, rank: int, key: str, searches_corpus: bool, gather: Callable[[Any], list[Any]]) -> Self:
-        number = super().__new__(cls, rank)
-        number.key, number.searches_corpus, number.gather = key, searches_corpus, gather
-        return number
-
-
 @dataclass(kw_only=True)
 class VerifierRequest(Instance):
-    """A request that holds the arguments of the socket's `ask`. Neither they nor `doc` hold gold."""
+    """A request that holds the arguments of the socket's `ask`. Neither they nor `doc` hold gold.
+
+    Attributes:
+        key: A hash of all that the verifier gets.
+    """
 
     question: Question
     corpus: Corpus | None
     offers: dict[str, Any]
-
-    @property
-    def key(self) -> str:
-        """A hash of the verifier and of all that it gets."""
-        return str(self.args[1]["key"])
+    key: str
 
 
 class VerifierForm:
     """Makes the documents and requests of one task for a verifier, and reads its answers."""
 
-    def __init__(self, task: str, data: TaskData, options: Options, verifier: VerifierRank) -> None:
+    def __init__(self, task: str, data: TaskData, options: Options, verifier: Answerer) -> None:
         if options.prompt:
             raise FvError("fv_prompt is not for verifiers. Leave it out, or use --model hf.")
         self._task, self._data, self._verifier = task, data, verifier
@@ -67,7 +48,10 @@ class VerifierForm:
                 f"fv_probe cannot swap the evidence of a verifier that searches for itself. Use {task} without _open."
             )
         self.searches_for_itself = self._corpus is not None
-        self._notes: dict[str, Any] = {}
+        self._identity_key = verifier.identity.key
+        by_statements = verifier.statements_version and data.claims[0].is_answer
+        self._method: dict[str, Any] = {"statements_version": verifier.statements_version} if by_statements else {}
+        self._notes = dict(self._method)
         for key in sorted(options.model_fields_set & {"budget", *(("retriever", "sentences") if self._corpus else ())}):
             reason = "gets the evidence whole" if key == "budget" else "searches for itself"
             logger.warning("fv_%s has no effect on %s, as the verifier %s.", key, task, reason)
@@ -81,19 +65,22 @@ class VerifierForm:
         """Nothing is retrieved for a verifier that searches for itself."""
         return self._data.document(claim, None if self._corpus else self._data.evidence(claim))
 
-    def request(self, doc: Document, seen: dict[str, Any], metadata: Any) -> VerifierRequest:
-        """`seen` holds only what a model may see."""
-        offers = {"by_page": self._data.benchmark.judges_pages, "labels": dict(self._data.benchmark.labels)}
-        asked = [self._verifier.key, list(seen.values())[1:], self._corpus and self._corpus.fingerprint, offers]
+    def request(self, claim: Claim, doc: Document, seen: dict[str, Any], metadata: Any) -> VerifierRequest:
+        """`seen` holds only what a model may see. `--use_cache` goes by the request's arguments."""
+        benchmark = self._data.benchmark
+        offers = {"by_page": benchmark.judges_pages, "labels": dict(benchmark.labels)}
+        question = Question(claim.id, claim.text, doc.evidence, claim.speaker, claim.is_answer, claim.question)
+        key = question_key(question, self._corpus, **offers, **self._method)
         return VerifierRequest(
             "generate_until",
             seen,
-            (doc.claim, {"key": hashlib.sha256(json.dumps(asked).encode()).hexdigest()}),
+            (claim.text, {"verifier": self._identity_key, "key": key}),
             0,
             metadata,
-            question=Question(doc.id, doc.claim, doc.evidence, doc.speaker),
+            question=question,
             corpus=self._corpus,
             offers=offers,
+            key=key,
         )
 
     def review(self, answers: Sequence[str]) -> bool:
@@ -101,7 +88,7 @@ class VerifierForm:
         fields = [json.loads(answer) for answer in answers]
         pages = [page for each in fields for page, _ in each["evidence"]]
         unknown = [page for page in pages if not self._corpus.page(page)] if self._corpus else []
-        everywhere = self._verifier.gather((any(each["cites"] for each in fields), unknown))
+        everywhere = self._verifier.gather_object((any(each["cites"] for each in fields), unknown))
         if unknown := [page for _, own in everywhere for page in own]:
             self._notes["unknown_citations"] = len(unknown)
             logger.warning(

@@ -1,14 +1,14 @@
 """A trained model's repository: its own files and nothing else, with a card from `training.json`."""
 
-import ast
 import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from huggingface_hub import ModelCard, ModelCardData
 from pydantic import BaseModel, ValidationError
+from transformers.dynamic_module_utils import get_imports, get_relative_import_files
 
 from fv_harness._util.files import read_text
 from fv_harness.benchmarks import BENCHMARKS
@@ -16,9 +16,10 @@ from fv_harness.errors import FvError
 from fv_harness.hub.cards import render_card, template
 from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
-from fv_harness.methods.mrr_fv.model.settings import read_settings
-from fv_harness.methods.tfv_rl.data.politifact import fin_fact
-from fv_harness.models.training_record import TRAINING_FILE
+from fv_harness.models.training_file import TRAINING_FILE
+from fv_harness.models.training_record import TrainingRecord, read_record
+from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER
+from fv_harness.verifiers.nli.tuned_folder import PARTS
 
 logger = logging.getLogger(__name__)
 
@@ -26,16 +27,25 @@ logger = logging.getLogger(__name__)
 _MODEL_FILES = (
     *("config.json", "generation_config.json", TRAINING_FILE, "model*.safetensors", "model.safetensors.index.json"),
     *("tokenizer.json", "*_tokenizer.json", "tokenizer_config.json", "tokenizer.model", "chat_template.jinja"),
-    *("special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt", "LICENSE", "NOTICE"),
+    *(
+        "special_tokens_map.json",
+        "added_tokens.json",
+        "vocab.json",
+        "merges.txt",
+        "vocab.txt",
+        "spm.model",
+        "LICENSE",
+        "NOTICE",
+    ),
     *("adapter/adapter_config.json", "adapter/adapter_model.safetensors"),
 )
-_REPLACED = ("model*.safetensors*", "adapter_*", "adapter/*", "*_tokenizer.json")
+_REPLACED = ("model*.safetensors*", "adapter_*", "adapter/*", "*_tokenizer.json", *(f"{part}/*" for part in PARTS))
 # The licences that a card takes over from its base models. Any other needs --license.
-_LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1"} | dict.fromkeys(
+_LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1", BASE_NLI: "mit", LARGE_NLI: "mit"} | dict.fromkeys(
     [
         *("Qwen/Qwen3-8B", "Qwen/Qwen2.5-7B", "HuggingFaceTB/SmolLM2-135M-Instruct"),
         *("facebook/bart-base", "facebook/bart-large", "sentence-transformers/all-MiniLM-L6-v2"),
-        *("cross-encoder/nli-deberta-v3-small", "cross-encoder/nli-deberta-v3-large"),
+        *("cross-encoder/nli-deberta-v3-small", "cross-encoder/nli-deberta-v3-large", RERANKER),
     ],
     "apache-2.0",
 )
@@ -43,24 +53,9 @@ _LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1"} | dict.fromkeys(
 
 # Each source of training data that has a name: its credit, and its terms.
 _SOURCES = {name: (f"{each.title} ({each.citation})", each.licence) for name, each in BENCHMARKS.items()} | {
-    fin_fact.NAME: (fin_fact.TITLE, fin_fact.TERMS)
+    "fin_fact": ("Fin-Fact's PolitiFact articles (Rangapur et al. 2023)", "PolitiFact's copyright; not redistributed"),
+    "custom": ("The trainer's own claims", "not redistributed"),
 }
-
-
-class _Data(BaseModel):
-    name: str
-    split: str
-    records: int
-    standing: str
-
-
-class _Training(BaseModel):
-    format: Literal[1]
-    method: Literal["mrr_fv", "tfv_rl", "chain"]
-    base_models: list[str]
-    data: list[_Data]
-    teacher: str | None
-    retrieval_version: int = 1
 
 
 class _Settings(BaseModel):
@@ -89,18 +84,21 @@ def _read(path: Path, kind: type[M]) -> M:
 
 def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licence: str | None) -> Repository:
     """The model in `folder`, with the scores in the lm-eval runs `results`."""
-    training = _read(folder / TRAINING_FILE, _Training)
+    training = read_record(folder / TRAINING_FILE)
     if training.method == "chain":
         if results:
             raise FvError(
                 "A chain ranker's card takes no results, as a run's scores are its verifier's. Leave them out."
             )
         return _chain_repository(folder, repo_id, training, licence)
-    code, packages = _code(folder)
-    _check_weights(folder)
-    paths = {*code, *(path for pattern in _MODEL_FILES for path in folder.glob(pattern))}
+    # A fine-tuned verifier is two stock models, and has no code of its own.
+    parts = [folder / part for part in PARTS] if training.method == "verifier" else [folder]
+    code, packages = (set(), []) if training.method == "verifier" else _code(folder)
+    for part in parts:
+        _check_weights(part)
+    paths = {*code, *(path for place in {folder, *parts} for pattern in _MODEL_FILES for path in place.glob(pattern))}
     files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
-    runs = read_results(results, folder)
+    runs = read_results(results, folder, parts)
     if left_out := sorted({path.name for path in folder.iterdir()} - {name.partition("/")[0] for name in files}):
         logger.warning("Left out, as they are not part of the model: %s", ", ".join(left_out))
     trained_on = [BENCHMARKS[data.name] for data in training.data if data.name in BENCHMARKS]
@@ -110,7 +108,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         eval_results=model_index(runs) or None,
         model_name=repo_id.partition("/")[2] if runs else None,
         language="en",
-        library_name="transformers",
+        library_name="transformers" if code else None,
         license=licence or _licence(training.base_models),
         pipeline_tag="text-generation" if training.method == "tfv_rl" else "text-classification",
         tags=["fact-verification", "fv_harness", training.method],
@@ -122,7 +120,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         frame=template("model.md"),
         repo_id=repo_id,
         training=training,
-        settings=read_settings(_read(folder / "config.json", _Config).settings, {}),
+        settings=_read(folder / "config.json", _Settings).settings,
         sources=_SOURCES,
         packages=packages,
         results=results_text(runs),
@@ -130,7 +128,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
     return Repository(repo_id, "model", files, _REPLACED)
 
 
-def _chain_repository(folder: Path, repo_id: str, training: _Training, licence: str | None) -> Repository:
+def _chain_repository(folder: Path, repo_id: str, training: TrainingRecord, licence: str | None) -> Repository:
     _check_weights(folder)
     _read(folder / "config.json", _Settings)
     files: dict[str, Path | bytes] = {
@@ -153,22 +151,14 @@ def _licence(base_models: Sequence[str]) -> str:
 
 def _code(folder: Path) -> tuple[set[Path], list[str]]:
     """The modules that `AutoModel` loads, and the packages that they import."""
-    pending = [target.partition(".")[0] for target in _read(folder / "config.json", _Config).auto_map.values()]
-    files: set[Path] = set()
-    imported: set[str] = set()
-    while pending:
-        path = folder / f"{pending.pop()}.py"
-        if path in files:
-            continue
-        if not path.is_file():
-            raise FvError(f"{folder} lacks {path.name}, which the model needs to load. Save the model again.")
-        files.add(path)
-        for node in ast.walk(ast.parse(read_text(path))):
-            if isinstance(node, ast.Import):
-                imported.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                (pending.append if node.level else imported.add)(node.module)
-    packages = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
+    targets = _read(folder / "config.json", _Config).auto_map.values()
+    modules = {folder / f"{target.partition('.')[0]}.py" for target in targets}
+    try:
+        files = modules | {Path(file) for module in modules for file in get_relative_import_files(module)}
+    except FileNotFoundError as error:
+        missing = Path(error.filename).name
+        raise FvError(f"{folder} lacks {missing}, which the model needs to load. Save the model again.") from None
+    packages = {name for file in files for name in get_imports(file)} - sys.stdlib_module_names
     return files, sorted(name.replace("_", "-") for name in packages | {"torch"})
 
 

@@ -10,8 +10,9 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import FvError
 from fv_harness.hub.data_sets import PUBLISHABLE, benchmark_in, data_set_repository
 from fv_harness.hub.metric import METRIC, metric_repository
-from fv_harness.hub.models import TRAINING_FILE, model_repository
+from fv_harness.hub.models import model_repository
 from fv_harness.hub.repository import Repository
+from fv_harness.models.training_file import TRAINING_FILE
 
 
 def plan(path: Path, repo_id: str, results: Sequence[Path] = (), licence: str | None = None) -> Repository:

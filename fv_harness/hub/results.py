@@ -7,31 +7,29 @@ from pathlib import Path
 from huggingface_hub import EvalResult
 
 from fv_harness.errors import FvError
+from fv_harness.models.weights import weights_id
 from fv_harness.report.entries import line_up
 from fv_harness.report.formats.text import escape_markdown, markdown_table
 from fv_harness.report.tables import scores as score_tables
 from fv_harness.runs.reading import read_runs
 from fv_harness.runs.run import SETTINGS, Evaluation, Run
+from fv_harness.verifiers.identify import CODE
 
 
-def read_results(paths: Sequence[Path], folder: Path) -> list[Run]:
-    """The runs under `paths`, all of which must be of the weights now in `folder`."""
+def read_results(paths: Sequence[Path], folder: Path, parts: Sequence[Path]) -> list[Run]:
+    """The runs under `paths`, all of which must be of the weights now in `folder`, which holds the models `parts`."""
     runs = read_runs(paths)
-    saved = max(file.stat().st_mtime for file in folder.glob("*.safetensors"))
     for run in runs:
         if probes := [each.name for each in run.evaluations if each.probe]:
             raise FvError(f"{probes[0]} ran with fv_probe, and a probe's figures are no scores. Leave that run out.")
-        # Not even the repository's own id will do: that run measured whatever was on the Hub then.
-        arguments = run.evaluations[0].task.results.config.model_args
-        measured = Path(arguments.get("pretrained", ""), arguments.get("subfolder", ""))
-        if measured.expanduser().resolve() != folder.resolve():
-            raise FvError(
-                f"The results are of {measured}, which is not the folder {folder}. Give only runs made with "
-                f"pretrained={folder}, and run fv publish in the folder where lm_eval ran."
-            )
-        for task in (part.task for evaluation in run.evaluations for part in evaluation.parts):
-            if task.date < saved:
-                raise FvError(f"The weights in {folder} are newer than {task.results_file}. Evaluate them again.")
+        identity, file = run.model.identity, run.evaluations[0].task.results_file
+        remedy = f"Evaluate the model with pretrained={folder}, and give that run."
+        if not identity.weights:
+            raise FvError(f"{file} does not record which weights answered. {remedy}")
+        if sorted(identity.weights.values()) != sorted(map(weights_id, parts)):
+            raise FvError(f"{file} is of other weights than those now in {folder}. {remedy}")
+        if CODE in identity.settings:
+            raise FvError(f"{file} is of your own verifier around this model. {remedy}")
     names = [part.task.name for run in runs for each in run.evaluations for part in each.parts if part.task.printed]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise FvError(

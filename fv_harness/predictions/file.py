@@ -1,20 +1,18 @@
 """Reads a file of predictions, with the gold claims that it is for."""
 
-import ast
 import html
 import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from fv_harness._util.files import Record, json_records, read_text, sha256, with_location
-from fv_harness._util.tables import ColumnMap, TableFile, fold_name
+from fv_harness._util.files import Record, sha256, with_location
+from fv_harness._util.tables import ColumnMap, fold_name, table_records
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, pair_predictions
 from fv_harness.benchmarks.custom import Custom, open_claims
@@ -61,12 +59,6 @@ class PredictionsFile:
         return self.benchmark.metrics(evidence=self.cites)
 
 
-class _PredictionsTable(TableFile):
-    def advice(self, field: str, column: str | None = None) -> str:
-        """`--columns` describes the gold file, and so is no remedy here."""
-        return f"the heading '{field}'"
-
-
 def read_predictions(
     name: str, path: Path, gold: Path | None = None, columns: ColumnMap | None = None, labels: ColumnMap | None = None
 ) -> PredictionsFile:
@@ -76,8 +68,7 @@ def read_predictions(
         gold: The labelled claims, if not the benchmark's default split.
         columns: With `labels`, how to read the user's own `gold`.
     """
-    is_json = read_text(path).lstrip()[:1] in ("[", "{")
-    records = json_records(path) if is_json else list(_PredictionsTable(path, _COLUMNS))
+    records = table_records(path, *_COLUMNS["id"])
     if not records:
         raise FvError(f"{path} holds no predictions. Check that this is the right file.")
     benchmark: Benchmark
@@ -101,7 +92,7 @@ def read_predictions(
         predictions = _read_table(path, records, column, benchmark, split)
         cites = bool(benchmark.evidence_metrics) and any(prediction.evidence for prediction in predictions)
     if benchmark.evidence_metrics and not cites:
-        logger.warning("%s has no JSON field '%s', so only its labels are scored.", path, benchmark.evidence_field)
+        logger.warning("%s has no field '%s', so only its labels are scored.", path, benchmark.evidence_field)
     marks = dict.fromkeys(str(fields[MARK]) for _, fields in records if fields.get(MARK))
     file = PredictionsFile(path, benchmark, split, predictions, cites, "; ".join(marks))
     could_be_gold = fold_name(column["verdict"]) in ("label", "verdict")
@@ -199,9 +190,6 @@ def _read_table(
 
 def _probabilities(shares: object, benchmark: Benchmark) -> object:
     """By verdict. Anything that is no mapping is left for `read_result` to refuse."""
-    if isinstance(shares, str):
-        with suppress(SyntaxError, ValueError):
-            shares = ast.literal_eval(shares)  # A cell holds JSON, or a dict as pandas writes it.
     if not isinstance(shares, Mapping):
         return shares
     pooled: Counter[Verdict] = Counter()

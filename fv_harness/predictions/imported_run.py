@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from fv_harness._util.files import atomic_folder, sha256
+from fv_harness._util.files import sha256
 from fv_harness.claims import Claim
 from fv_harness.errors import FvError
 from fv_harness.models.identity import Identity
 from fv_harness.predictions.file import PredictionsFile
+from fv_harness.runs.outputs import check_writable, is_left_by_a_kill, saving_into
 from fv_harness.runs.run import SAW_GOLD, SETTINGS
 from fv_harness.runs.samples import PageReader, answered, claim_document
 from fv_harness.runs.schema import Backend, Provenance, ResultsFile, Sample, Setting
@@ -18,8 +19,9 @@ from fv_harness.scoring.metrics import score
 
 def check_run_folder(folder: Path) -> None:
     """Refuses a place that holds anything, so that no run and no input can be overwritten."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or not all(map(is_left_by_a_kill, folder.iterdir()))):
         raise FvError(f"{folder} exists already, and would be overwritten. Name a new or empty folder with --out.")
+    check_writable(folder)
 
 
 def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, setting: str | None = None) -> str:
@@ -37,7 +39,7 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
     results = ResultsFile(configs={}, results={}, counts={}, config=backend, date=now.timestamp())
     answers = {claim.id: pair for claim, pair in zip(split.claims, enumerate(file.predictions), strict=True)}
     subsets: dict[str | None, Sequence[Claim]] = {**benchmark.subsets(split.claims)} or {None: split.claims}
-    with atomic_folder(folder.resolve()) as new:
+    with saving_into(folder) as new:
         for subset, claims in filter(lambda pair: pair[1], subsets.items()):
             task = f"{subset or benchmark.name}_{provenance.setting}_predictions"
             with (new / f"samples_{task}_{stamp}.jsonl").open("w", encoding="utf-8") as samples:
@@ -48,7 +50,6 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
             scores = score(file.metrics, claims, [answers[claim.id][1] for claim in claims])
             results.add(task, provenance.updated(subset=subset), scores, len(claims))
         (new / f"results_{stamp}.json").write_text(results.stored(), encoding="utf-8")
-        check_run_folder(folder)
     assumed = "" if setting else " That is assumed: say what the system saw with --setting."
     return f"Wrote {folder}: {backend.name}, {SETTINGS[provenance.setting]}.{assumed}"
 

@@ -13,9 +13,10 @@ from pydantic import JsonValue
 from fv_harness.models.identity import Identity, is_secret
 from fv_harness.runs.schema import NAME_ARGUMENTS, ResultsFile, deciding_arguments
 
+_HASHES = ("code", "tensors", "decoding")
 _SHOWN_TEXT = ("dtype", "revision", "subfolder")
 # A number, a version or a plain word. Any other text may be a credential under a name that does not say so.
-_PLAIN = re.compile(r"v?[\d.e-]{1,24}|[a-z_-]{1,20}|bm25|True|False|None")
+_PLAIN = re.compile(r"v?[\d.e-]{1,24}|[a-z _-]{1,20}|[A-Z _-]{1,20}|bm25|True|False|None")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Model:
         plain = [
             f"{key}={value}"
             for key, value in sorted(self.identity.settings.items())
-            if key not in NAME_ARGUMENTS and _is_plain(key, value)
+            if key not in (*NAME_ARGUMENTS, *_HASHES) and is_plain(key, value)
         ]
         return *plain, *filter(None, [self.identity.precision]), *self.wrappers
 
@@ -67,8 +68,8 @@ class Model:
         traits = {("weights", role): (each, _weights_text(role, each)) for role, each in identity.weights.items()}
         for key, value in sorted(identity.settings.items()):
             exact = json.dumps(value, sort_keys=True)
-            shown = value if _is_plain(key, value) else f"#{_hash(exact)[:6]}"
-            traits["setting", key] = exact, f"{key}={_end_of_path(str(value)) if key in NAME_ARGUMENTS else shown}"
+            shown = value if is_plain(key, value) and key not in _HASHES else f"#{_hash(exact)[:6]}"
+            traits["setting", key] = exact, f"{key}={end_of_path(str(value)) if key in NAME_ARGUMENTS else shown}"
         if identity.precision:
             traits["model", "precision"] = identity.precision, identity.precision
         traits |= {("wrapper", name): (digest, f"{name} {digest[:6]}") for name, digest in self.wrappers.items()}
@@ -86,7 +87,7 @@ def read_model(results: ResultsFile, task: str) -> Model:
     unnamed = backend.model if backend.model != "fv" else "NLI verifier" if changed else "default verifier"
     public = short = str(next((arguments[key] for key in NAME_ARGUMENTS if key in arguments), unnamed))
     if backend.name is None:
-        public = _end_of_path(public)
+        public = end_of_path(public)
         # Training saves into a folder called "model", which names nothing.
         short = public.removesuffix("/model").rpartition("/")[2]
     applied = {"chat template": results.chat_template_sha, "system instruction": results.system_instruction_sha}
@@ -98,7 +99,8 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _is_plain(key: str, value: JsonValue) -> bool:
+def is_plain(key: str, value: JsonValue) -> bool:
+    """Whether a setting's value is safe to show."""
     return key in _SHOWN_TEXT or bool(_PLAIN.fullmatch(str(value)))
 
 
@@ -106,7 +108,7 @@ def _weights_text(role: str, digest: str) -> str:
     return f"{'' if role == 'model' else f'{role} '}weights {digest[:8]}"
 
 
-def _end_of_path(name: str) -> str:
+def end_of_path(name: str) -> str:
     """The last two parts, short of a user's home and of an address's host and credentials."""
     if "://" in name:
         name = urlsplit(name).path.strip("/") or "a server"

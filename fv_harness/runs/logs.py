@@ -12,15 +12,17 @@ from pydantic import ValidationError
 from tqdm import tqdm
 
 from fv_harness._util.files import Record, read_text, with_location
-from fv_harness.claims import Claim
+from fv_harness.claims import Claim, Prediction
 from fv_harness.errors import FvError
 from fv_harness.runs.identity import read_model
 from fv_harness.runs.run import Case, TaskLog
-from fv_harness.runs.schema import ResultsFile, Sample, Setting
+from fv_harness.runs.schema import Document, ResultsFile, Sample, Setting
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _STAMPED = re.compile(rf".*_({_STAMP})\.json")
 LOG_NAME = re.compile(rf".*_{_STAMP}\.json|samples_.*_{_STAMP}\.jsonl")
+# A run is written in a folder whose name starts so, and moved out of it once it is whole.
+DRAFT = ".fv-saving-"
 _HOW = "Run lm_eval with --log_samples --output_path FOLDER, and give that folder."
 
 
@@ -42,8 +44,8 @@ def find_results(path: Path) -> list[Path]:
 
 
 def _is_saved(file: Path, folder: Path) -> bool:
-    """A kill may have left a hidden folder, with a part of a run."""
-    return not any(part.startswith(".") for part in file.relative_to(folder).parts[:-1])
+    """A kill may have left a draft."""
+    return not any(part.startswith(DRAFT) for part in file.relative_to(folder).parts[:-1])
 
 
 @contextmanager
@@ -108,18 +110,23 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
     """Streams a task's logged claims."""
     if not task.samples_file.is_file():
         raise FvError(f"{task.results_file} has no samples file for {task.name} beside it. {_HOW}")
-    with task.samples_file.open("rb") as file:
+    path, provenance, multiple_choice = task.samples_file, task.provenance, task.decoding is None
+    closed_book = provenance.setting == Setting.CLOSED and not task.imported
+    with path.open("rb", buffering=1 << 20) as file:
         lines = tqdm(file, desc=f"Reading {task.name}", unit=" claims", delay=2, leave=False)
         for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield _case(_sample(line, f"{task.samples_file}, line {number}"), task)
+            if not line.isspace():
+                doc = _sample(line, path, number).upgraded(provenance, multiple_choice=multiple_choice)
+                if doc.prediction is None:
+                    raise FvError(f"{path}, line {number}: the claim has no prediction. Run lm_eval again.")
+                yield _case(doc, doc.prediction, closed_book)
 
 
-def _sample(line: bytes, place: str) -> Sample:
+def _sample(line: bytes, path: Path, number: int) -> Sample:
     try:
         return Sample.model_validate_json(line)
     except (ValueError, KeyError, TypeError):
-        pass
+        place = f"{path}, line {number}"
     # Python's slower parser also takes half a character, and the checks below name the cause.
     try:
         content = json.loads(line)
@@ -129,10 +136,7 @@ def _sample(line: bytes, place: str) -> Sample:
         return Sample.model_validate(fields)
 
 
-def _case(sample: Sample, task: TaskLog) -> Case:
-    doc = sample.upgraded(task.provenance, multiple_choice=task.decoding is None)
-    if doc.prediction is None:
-        raise FvError(f"{task.samples_file} has no prediction for claim {doc.id}. Run lm_eval again.")
+def _case(doc: Document, prediction: Prediction, closed_book: bool) -> Case:
     gold = doc.gold
     claim = Claim(
         doc.id,
@@ -146,13 +150,12 @@ def _case(sample: Sample, task: TaskLog) -> Case:
         shortcut=gold.shortcut if gold else None,
         question=doc.question,
     )
-    unknown = task.imported or (doc.evidence is None and task.provenance.setting != Setting.CLOSED)
     shown = doc.evidence or []
     return Case(
         claim,
-        doc.prediction,
+        prediction,
         doc.position,
-        None if unknown else tuple(sentence.ref for sentence in shown),
+        None if doc.evidence is None and not closed_book else tuple(sentence.ref for sentence in shown),
         (*(gold.sentences if gold else ()), *doc.cited, *shown),
         bool(doc.shortened or doc.left_out),
         doc.ranked,

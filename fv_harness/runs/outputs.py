@@ -1,11 +1,46 @@
-"""Keeps `--out` off the files that runs consist of or rest on."""
+"""Writes a run whole or not at all, and keeps `--out` off the files that runs consist of or rest on."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fv_harness._util.files import sha256
 from fv_harness.errors import FvError
-from fv_harness.runs.logs import LOG_NAME, find_results, read_tasks
+from fv_harness.runs.logs import DRAFT, LOG_NAME, find_results, read_tasks
+
+
+def check_writable(folder: Path) -> None:
+    """Refuses a folder in which no run can be saved, by trying. It leaves nothing behind."""
+    try:
+        nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+        with TemporaryDirectory(dir=nearest, prefix=DRAFT) as work:
+            trial = Path(work, *(part for part in folder.relative_to(nearest).parts if part != ".."))
+            trial.mkdir(parents=True, exist_ok=True)
+            (trial / "trial").write_bytes(b"trial")
+    except OSError as error:
+        raise FvError(f"A run cannot be saved in {folder}: {error.strerror}. Name another place.") from None
+
+
+@contextmanager
+def saving_into(folder: Path) -> Iterator[Path]:
+    """Yields a folder whose files move into `folder` if the block succeeds.
+
+    A results file moves last. Readers go by that, so a kill at any moment leaves a whole run or none.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=DRAFT) as work:
+        yield Path(work)
+        for file in sorted(filter(Path.is_file, Path(work).rglob("*")), key=lambda file: file.suffix == ".json"):
+            target = folder / file.relative_to(work)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+
+
+def is_left_by_a_kill(path: Path) -> bool:
+    """Whether this entry of a folder that has no results file is what `saving_into` may leave."""
+    return path.name.startswith(DRAFT) or bool(LOG_NAME.fullmatch(path.name) and path.suffix == ".jsonl")
 
 
 def check_outputs(outputs: Sequence[Path], runs: Sequence[Path]) -> None:

@@ -206,12 +206,12 @@ class Evaluation:
         """Every metric, on some of the cases."""
         return score(self.metrics, [case.claim for case in cases], [case.prediction for case in cases])
 
-    @property
+    @cached_property
     def searched_itself(self) -> bool:
         """Whether the model used its own retriever in place of the task's."""
         return not self.task.imported and any(case.shown is None for case in self.cases)
 
-    @property
+    @cached_property
     def options(self) -> list[str]:
         """The task options that the answers depend on, as they are typed."""
         used, options = self.provenance, []
@@ -228,9 +228,7 @@ class Evaluation:
                 ("fv_prompt", used.prompt, used.prompt_sha256),
             ]
             options += [
-                _with_hash(f"{key}={_public_option(value)}", digest)
-                for key, value, digest in typed
-                if value is not None
+                _with_hash(f"{key}={public_option(value)}", digest) for key, value, digest in typed if value is not None
             ]
             options += [f"{role} weights {digest[:8]}" for role, digest in used.retriever_weights.items()]
             options += [f"retrieved in {used.retriever_precision}"] if used.retriever_precision else []
@@ -281,7 +279,7 @@ def _with_hash(text: str, digest: str | None) -> str:
     return f"{text} (SHA-256 {digest[:12]})" if digest else text
 
 
-def _public_option(value: object) -> str:
+def public_option(value: object) -> str:
     """An option as it is typed, but with each folder cut down to its name."""
 
     def shorten(match: re.Match[str]) -> str:

@@ -89,6 +89,7 @@ class Provenance(BaseModel):
         subset: HoVer's hop task.
         files: The claims file, and then the corpus if one was used.
         labels: With `supported_or_not`, `columns`, `label_map` and `left_out`: how a user's own file was read.
+        statements_version: Of the way in which whole answers were cut into statements, if they were.
         cites: Whether there is predicted evidence, where the setting does not say.
         predictions: The file that `fv score` made the run from.
         not_for_leaderboard: The mark that this file carried.
@@ -125,6 +126,7 @@ class Provenance(BaseModel):
     budget: int | None = None
     prompt: str | None = None
     prompt_sha256: str | None = None
+    statements_version: int | None = None
     cites: bool | Literal["ranking"] | None = None
 
     predictions: str | None = None
@@ -241,6 +243,10 @@ class Backend(BaseModel):
     limit: int | float | None = None
     usage: dict[str, int] = {}
     verifier: str = ""
+    random_seed: int | None = None
+    numpy_seed: int | None = None
+    torch_seed: int | None = None
+    fewshot_seed: int | None = None
 
     @field_validator("model_args", mode="before")
     @classmethod
@@ -248,6 +254,11 @@ class Backend(BaseModel):
         if isinstance(given, str):
             return dict(pair.strip().partition("=")[::2] for pair in given.split(",") if pair.strip())
         return given or {}
+
+    @property
+    def seeds(self) -> str:
+        """As `--seed` takes them."""
+        return f"{self.random_seed},{self.numpy_seed},{self.torch_seed},{self.fewshot_seed}"
 
     @property
     def name(self) -> str | None:
@@ -282,6 +293,7 @@ class ResultsFile(BaseModel):
     group_subtasks: dict[str, list[str]] = {}
     chat_template_sha: str | None = None
     system_instruction_sha: str | None = None
+    model_source: str | None = None
     model_name_sanitized: str | None = None
     pretty_env_info: str | None = None
 

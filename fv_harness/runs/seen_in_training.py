@@ -3,13 +3,15 @@
 import functools
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.downloads import Source, at_hand, identify
 from fv_harness.claims import Claim, letters_and_digits
-from fv_harness.models.training_record import TrainingData, TrainingRecord
+from fv_harness.models.identity import Identity
+from fv_harness.models.training_record import TrainingData, TrainingRecord, find_record
 from fv_harness.runs.schema import Provenance, SeenInTraining
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,22 @@ class Overlap(NamedTuple):
 
     seen_in_training: SeenInTraining | None = None
     training_unchecked: str = ""
+
+
+def records_of(identity: Identity, cache_dir: str | None = None) -> list[TrainingRecord]:
+    """The training record of each of a model's parts that has one."""
+    records = []
+    for role, source in identity.sources.items():
+        in_hub = not Path(source).expanduser().is_dir()
+        subfolder = str(identity.settings.get("subfolder") or "") if in_hub and role == "model" else ""
+        revision = identity.weights.get(role) or identity.settings.get("revision")
+        if role != "tokenizer":
+            records.append(
+                find_record(
+                    source, subfolder=subfolder, revision=str(revision) if revision else None, cache_dir=cache_dir
+                )
+            )
+    return list(filter(None, records))
 
 
 def check_training(

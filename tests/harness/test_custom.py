@@ -5,11 +5,18 @@ from fv_harness.benchmarks.custom import open_claims
 from fv_harness.claims import THREE_VERDICTS, Claim, Prediction
 from fv_harness.corpus.documents import index_documents
 from fv_harness.errors import FvError
+from fv_harness.harness.backend import VerifierBackend
+from fv_harness.runs.schema import Provenance
 from fv_harness.scoring.metrics import score
 from tests.support.files import fever_claim, write_fever, write_jsonl
-from tests.support.scripted import answer, evaluate, load_task, scores
+from tests.support.scripted import Answers, Scripted, answer, evaluate, load_task, scores
 
 S, R, N = THREE_VERDICTS
+
+
+def benchmark_in(provenance):
+    used = Provenance(**provenance)
+    return benchmark_of(used.benchmark, used.labels, supported_or_not=bool(used.supported_or_not))
 
 
 def claims_file(folder, *labels, **fields):
@@ -66,7 +73,7 @@ def test_with_two_labels_not_enough_info_is_unsupported_but_not_false(tmp_path, 
         {"acc": acc, "balanced_acc": 1 if acc == 1 else 3 / 4, "macro_f1": macro_f1, "unanswered": 0}
     )
     assert scores(results, "fv_custom") == expected
-    stored = benchmark_of(results["configs"]["fv_custom"]["metadata"]["provenance"])
+    stored = benchmark_in(results["configs"]["fv_custom"]["metadata"]["provenance"])
     claims = [Claim(number, "", label) for number, label in enumerate((S, R, R))]
     assert score(stored.metrics(), claims, [Prediction(verdict) for verdict in THREE_VERDICTS]) == expected
 
@@ -137,7 +144,25 @@ def test_public_claim_sets_run_with_options_alone(real_data, file, options, clai
     results = evaluate("fv_custom", lambda _: answer(S, 1), {"fv_claims": str(real_data / file), **options}, limit=5)
     provenance = results["configs"]["fv_custom"]["metadata"]["provenance"]
     assert (provenance["setting"], provenance["split_claims"]) == ("given", claims)
-    assert benchmark_of(provenance).two_way == two_way
+    assert benchmark_in(provenance).two_way == two_way
     assert all(sample["doc"]["evidence"] for sample in results["samples"]["fv_custom"])
     read = open_claims(real_data / file, columns=provenance.get("columns"), labels=provenance.get("label_map"))
     assert sum(claim.label == S for claim in read.load_split().claims) == supported
+
+
+def test_evidence_under_an_unknown_heading_is_an_error_unless_the_task_is_closed_book(tmp_path):
+    (claims := tmp_path / "c.csv").write_text("claim,doc,label\nOwls hunt.,Owls hunt mice at night.,true\n")
+    with pytest.raises(FvError, match=r"'doc'.*fv_columns"):
+        load_task("fv_custom", fv_claims=str(claims))
+    assert load_task("fv_custom_closed", fv_claims=str(claims)).eval_docs[0]["evidence"] is None
+    assert load_task("fv_custom", fv_claims=str(claims), fv_columns={"evidence": ["doc"]}).eval_docs[0]["evidence"]
+
+
+def test_no_id_reaches_a_model_or_a_verifier(tmp_path):
+    (claims := tmp_path / "c.csv").write_text("id,claim,evidence,label\npos-1,Owls hunt.,They do.,true\n")
+    (template := tmp_path / "p.jinja").write_text("{% for each in evidence %}{{ each.page }}{% endfor %}{{ claim }}")
+    model, verifier = Scripted(lambda _: ""), Answers(lambda *_: {"verdict": None})
+    evaluate("fv_custom", model, {"fv_claims": str(claims), "fv_prompt": str(template)})
+    evaluate("fv_custom", VerifierBackend(verifier=verifier), {"fv_claims": str(claims)})
+    for got in (model.requests, verifier.calls):
+        assert "Owls hunt." in repr(got) and "pos-1" not in repr(got)

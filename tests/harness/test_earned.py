@@ -4,6 +4,7 @@ import json
 
 import pytest
 from huggingface_hub import constants, hf_hub_download
+from transformers import AutoModelForCausalLM
 
 import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
@@ -11,9 +12,11 @@ from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
 from fv_harness.harness.task_data import TaskData
+from fv_harness.models.training_record import ClaimHashes, TrainingData, TrainingRecord
 from fv_harness.runs.schema import Setting
 from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, answer, evaluate, load_task, scores, verifying
+from tests.support.tiny_qwen import save_tiny_qwen
 
 PROBE = {"fv_probe": "swapped"}
 
@@ -87,9 +90,9 @@ def trained_on(folder, name="fever", split="train", records=7144, standing="unof
     return str(folder)
 
 
-def described(pretrained, task="fever_symmetric_fv_closed"):
-    config = load_task(task, pretrained=pretrained).config
-    return config.metadata["provenance"], config.task_alias
+def described(pretrained, task="fever_symmetric_fv_closed", key="pretrained", **metadata):
+    results = evaluate(task, lambda _: "", metadata, model_args={key: pretrained}, limit=1)
+    return results["configs"][task]["metadata"]["provenance"], results["results"][task]["alias"]
 
 
 def test_fever_symmetric_warns_of_a_model_trained_on_the_fever_subset(real_data, tmp_path, caplog):
@@ -120,11 +123,30 @@ def test_the_warning_says_only_what_the_record_shows(real_data, tmp_path, record
     assert note in described(trained_on(tmp_path, **record), task)[1]
 
 
-def test_evaluate_finds_the_record_of_a_model_that_transformers_loaded(tmp_path, caplog):
+def hashed(folder, *claims, method="verifier"):
+    folder.mkdir(parents=True, exist_ok=True)
+    data = TrainingData(
+        name="custom", split="a.csv", records=len(claims), standing="own", claims=ClaimHashes.of(claims)
+    )
+    TrainingRecord(method=method, base_models=[], data=[data]).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize(("key", "inner"), [("pretrained", ""), ("peft", ""), ("peft", "adapter")])
+def test_hashes_find_a_users_own_claims_under_any_name_and_spelling(tmp_path, key, inner):
+    (model := hashed(tmp_path / "m", "Owls hunt.", "Oaks bear acorns.") / inner).mkdir(exist_ok=True)
+    claims = write_jsonl(tmp_path / "b.jsonl", [{"claim": each, "label": 1} for each in ("OWLS  hunt", "Cats hunt.")])
+    provenance, alias = described(str(model), "fv_custom_closed", key, fv_claims=str(claims))
+    assert provenance["seen_in_training"] == {"claims": 1, "of": 2, "source": "a.csv"}
+    assert alias.endswith("1 of 2 claims seen in training)")
+
+
+def test_evaluate_finds_the_record_of_a_model_inside_the_users_verifier(tmp_path, caplog):
     verifier = Answers(supports)
-    verifier.name_or_path = trained_on(tmp_path, "sample", "model-labelled", 42, "own")
+    folder = hashed(save_tiny_qwen(tmp_path), *(claim.text for claim in BENCHMARKS["sample"].load_split().claims[:5]))
+    verifier.model = AutoModelForCausalLM.from_pretrained(folder)
     fv_harness.evaluate(verifier, "fv_sample_closed", limit=1)
-    assert "42 of 42 claims seen in training" in caplog.text
+    assert "5 of 42 claims seen in training" in caplog.text
 
 
 @pytest.mark.parametrize(("config", "warns"), [({"auto_map": {}}, True), ({}, False)])

@@ -3,9 +3,12 @@
 import json
 import shutil
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from lm_eval.config.evaluate_config import EvaluatorConfig
 
 from tests.support.processes import BIN, ROOT, environment_without, run
 from tests.support.tiny_qwen import save_tiny_qwen
@@ -98,3 +101,18 @@ def test_a_mistake_under_lm_eval_ends_in_one_line():
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
     assert result.stderr.splitlines()[-1].startswith("fv_harness: Unknown option fv_sentence.")
+
+
+@pytest.mark.parametrize(
+    ("options", "ours_alone"),
+    [
+        ({"tasks": ["fv_sample,hover"]}, True),
+        ({"tasks": ["fv_sample", "arc_easy"]}, False),
+        ({"tasks": ["hover_*"]}, False),
+        ({"tasks": ["fv_sample"], "include_path": "mine"}, False),
+    ],
+)
+def test_lm_evals_own_tasks_are_indexed_only_if_the_command_may_name_one(options, ours_alone):
+    with mock.patch("lm_eval.tasks.manager.TaskIndex.build", return_value={}) as build, suppress(ValueError):
+        EvaluatorConfig(**options).process_tasks()
+    assert (build.call_args.args[0] == [ROOT / "tasks"]) == ours_alone

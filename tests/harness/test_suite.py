@@ -13,7 +13,7 @@ from tests.support.scripted import Answers, Scripted, answer, evaluate, manager,
 S, R, N = THREE_VERDICTS
 C = Verdict.CONFLICTING
 KEYS = ("acc", "balanced_acc", "macro_f1", "unanswered")
-STEMS = [f"{name}_fv" for name in BENCHMARKS if name != "sample"]
+STEMS = [f"{name}_fv" for name in BENCHMARKS if name not in ("sample", "ragtruth", "faithbench")]
 
 
 def by_length(claim, _evidence):

@@ -278,6 +278,25 @@ def test_a_yamls_own_prompt_is_refused_since_it_would_be_ignored():
         VerificationTask({"task": "mine", "doc_to_text": "{{claim}}"})
 
 
+@pytest.mark.parametrize(("key", "value"), [("repeats", 3), ("filter_list", [{"name": "majority", "filter": []}])])
+def test_repeats_and_filters_are_refused_before_the_work(key, value):
+    with pytest.raises(FvError, match=f"sets {key}.*Remove it"):
+        VerificationTask({"task": "mine", key: value})
+
+
+def test_lm_eval_prints_no_standard_error_where_claims_come_in_clusters(real_data):
+    rows = evaluate("fever_symmetric_fv_closed,fv_sample_closed", constant(S), limit=8)["results"]
+    assert rows["fever_symmetric_fv_closed"]["acc_stderr,none"] == "N/A"
+    assert rows["fv_sample_closed"]["acc_stderr,none"] > 0
+
+
+def test_likelihoods_that_are_not_numbers_stop_the_run():
+    model = Scripted(None)
+    model.loglikelihood = lambda requests: [(math.nan, False)] * len(requests)
+    with pytest.raises(FvError, match="are not numbers"):
+        evaluate("fv_sample_mc", model, limit=1)
+
+
 def test_a_run_file_gives_the_evidence_by_claim_id(tmp_path):
     claims = BENCHMARKS["sample"].load_split().claims
     (path := tmp_path / "mine.run").write_text("".join(f"{claim.id} Q0 Mars 1 9.5 mine\n" for claim in claims))

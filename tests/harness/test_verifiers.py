@@ -11,8 +11,10 @@ from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.runs.reading import read_runs
+from fv_harness.texts.whole_answers import VERSION
 from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, Scripted, evaluate, load_task, scores, verifying
+from tests.support.tiny_encoders import save_tiny_nli, 
 from tests.support.tiny_qwen import save_tiny_qwen
 
 S, R, N = THREE_VERDICTS
@@ -138,41 +140,6 @@ def test_too_few_results_are_an_error():
         fv.evaluate(verifier, "fv_sample", limit=3)
 
 
-def test_after_a_crash_the_claim_is_named_and_the_finished_answers_are_reused_on_request(data_dir, caplog):
-    claims = [doc["claim"] for doc in load_task("fv_sample").eval_docs[:7]]
-
-    def run(script, **options):
-        verifier = Answers(script)
-        result = fv.evaluate(verifier, "fv_sample", limit=7, batch_size=3, **options)
-        return result, [claim for batch, _ in verifier.calls for claim in batch]
-
-    def crash():
-        with pytest.raises(FvError, match=rf"{claims[4]}.*KeyError: 'x' \(test_verifiers.py.*The 4 finished answers"):
-            run(lambda claim, sentences: {}["x"] if claim == claims[4] else cites_first(claim, sentences))
-
-    crash()
-    fv.evaluate(Answers(cites_first), "fv_sample", limit=2)
-    resumed, asked = run(cites_first, resume=True)
-    assert asked == claims[4:]
-    crash()
-    assert run(cites_first) == (resumed, claims)
-    assert "left 4 answers, which this run replaces" in caplog.text
-    assert run(cites_first, resume=True) == (resumed, claims)
-    crash()
-    with pytest.raises(FvError, match="The 1 finished answers"):
-        run(lambda claim, sentences: {}["x"] if claim == claims[1] else cites_first(claim, sentences))
-    assert run(cites_first, resume=True) == (resumed, claims[1:])
-
-
-def test_lm_evals_cache_keeps_verifiers_and_their_evidence_apart(tmp_path):
-    def verdicts(verdict, sentences, **arguments):
-        backend = verifying(lambda *_: {"verdict": verdict}, **arguments)
-        results = evaluate("fv_sample", backend, {"fv_sentences": sentences}, limit=2, use_cache=str(tmp_path / "c"))
-        return {doc["prediction"]["verdict"] for doc in docs(results, "fv_sample")}
-
-    assert [verdicts(S, 4), verdicts(R, 4), verdicts(R, 5), verdicts(N, 4, threshold=2)] == [{S}, {S}, {R}, {N}]
-
-
 @pytest.mark.parametrize(
     ("verifier", "task", "options", "cause"),
     [
@@ -211,3 +178,13 @@ def test_a_language_model_is_asked_and_read_as_under_its_own_backend(real_data, 
     theirs = evaluate(tasks, model := Scripted(lambda _: reply), limit=2)
     assert prompts == [request.args[0] for request in model.requests]
     assert [scores(ours, task) for task in tasks.split(",")] == [scores(theirs, task) for task in tasks.split(",")]
+
+
+def test_an_nli_verifier_checks_a_whole_answer_by_statements_and_any_verifiers_flag_stands(real_data, tmp_path):
+    model = str(save_tiny_nli(tmp_path / "nli"))
+    results = evaluate("ragtruth_fv", VerifierBackend(model, selector=str((tmp_path / "selector"))), limit=1)
+    assert results["configs"]["ragtruth_fv"]["metadata"]["provenance"]["statements_version"] == VERSION
+    (doc,) = docs(results, "ragtruth_fv")
+    assert len(doc["prediction"]["probabilities"]) == 2 and doc["claim"] not in doc["prediction"]["reasoning"]
+    flags = verifying(lambda *_: {"verdict": N, "probabilities": {S: 0.6, N: 0.4}})
+    assert docs(evaluate("ragtruth_fv", flags, limit=1), "ragtruth_fv")[0]["prediction"]["verdict"] == N

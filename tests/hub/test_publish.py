@@ -6,12 +6,14 @@ import time
 import pytest
 from huggingface_hub import DatasetCard, ModelCard, constants
 
+import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
+from tests.released.conftest import unpack
 from tests.support.files import fv, fv_error
 from tests.support.hub import Handler, serving
-from tests.support.runs import edit_results, fallible, log_run
+from tests.support.runs import as_format_2, fallible, log_run
 from tests.support.scripted import evaluate, scores
 
 SCRIPT = fallible(BENCHMARKS["sample"].load_split().claims)
@@ -53,8 +55,9 @@ def test_a_dry_run_writes_exactly_what_is_uploaded(
 
 def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp_path, capsys):
     script = fallible(BENCHMARKS["hover"].load_split().claims)
-    results = evaluate("hover_2hop,hover_3hop", script, output=tmp_path / "run", limit=20)
-    edit_results(tmp_path / "run", lambda each: each["config"].update(model_args=f"pretrained={model}/,pool=bm25"))
+    results = evaluate(
+        "hover_2hop,hover_3hop", script, output=tmp_path / "run", model_args=f"pretrained={model}/,pool=bm25", limit=20
+    )
     fv(capsys, "publish", model, "org/m", "--results", tmp_path / "run", "--dry-run", "--out", tmp_path / "out")
     card = ModelCard.load(tmp_path / "out/README.md")
     assert {(each.dataset_config, each.metric_type): each.metric_value for each in card.data.eval_results} == {
@@ -63,25 +66,42 @@ def test_model_index_holds_the_scores_that_lm_eval_printed(real_data, model, tmp
     first = card.data.eval_results[0]
     assert first.dataset_args["options"].endswith("pool=bm25")
     assert "pool=bm25. Hardware" in card.text
-    assert card.text.count("| This model |") == card.text.count("| Commonest label (") == 4
+    assert card.text.count("| This model |") == card.text.count("| Best constant (") == 4
     assert (first.dataset_type, first.dataset_split) == ("hover-nlp/hover", "dev")
     assert first.dataset_name.endswith("given evidence; unofficial files; partial: 20 of 190 claims")
     assert "unofficial files; only hover_2hop and hover_3hop; partial: 40 of 621 claims" in card.text
 
 
-def test_results_of_another_model_or_of_older_weights_are_refused(model, tmp_path, capsys):
+def test_results_of_another_model_or_of_older_weights_are_refused(models, model, tmp_path, capsys):
     def run(name, pretrained=model, **arguments):
         return log_run(tmp_path / name, "fv_sample", SCRIPT, f"pretrained={pretrained}", limit=2, **arguments)
 
     command = ("publish", model, "org/m", "--dry-run", "--out", tmp_path / "out", "--license", "mit", "--results")
-    assert "results are of org/m, which is not the folder" in fv_error(capsys, *command, run("hub", "org/m"))
-    assert f"results are of {model}/old," in fv_error(capsys, *command, run("inner", f"{model},subfolder=old"))
+    assert "not record which weights" in fv_error(capsys, *command, as_format_2(run("released")))
+    assert "of other weights" in fv_error(capsys, *command, run("base", models / "base"))
+    assert "of other weights" in fv_error(capsys, *command, run("adapted", f"{model},peft={model}/adapter"))
     assert "hold fv_sample twice" in fv_error(capsys, *command, run("a"), run("b"))
     assert "hold no scores" in fv_error(capsys, *command, run("blind", predict_only=True))
-    fv(capsys, *command, tmp_path / "a")
+    weights = model / "model.safetensors"
+    os.utime(weights, (time.time() + 5,) * 2)
+    fv(capsys, *command, run("elsewhere", models / "tfv_rl"))
     shutil.rmtree(tmp_path / "out")
-    os.utime(model / "model.safetensors", (time.time() + 5,) * 2)
-    assert "are newer than" in fv_error(capsys, *command, tmp_path / "a")
+    weights.write_bytes(weights.read_bytes()[:-4] + b"else")
+    os.utime(weights, (0, 0))
+    assert "of other weights" in fv_error(capsys, *command, tmp_path / "a")
+
+
+def test_a_fine_tuned_verifier_is_published_with_a_card_and_loads(tmp_path_factory, hub, tmp_path, capsys):
+    folder = unpack("2c79a60", tmp_path_factory) / "training/verifier/model"
+    verifier = fv_harness.load_verifier(folder)
+    scores = fv_harness.evaluate(verifier, "fv_sample", limit=4, output_path=tmp_path / "run")["fv_sample"]
+    fv(capsys, "publish", folder, "org/v", "--results", tmp_path / "run", "--license", "mit")
+    assert content(hub.folder("org/v")).keys() == {*content(folder), "README.md"}
+    card = ModelCard.load(hub.folder("org/v") / "README.md")
+    assert {each.metric_type: each.metric_value for each in card.data.eval_results} == scores
+    assert 'fv.load_verifier("org/v")' in card.text and "paper" not in card.text and "AutoModel" not in card.text
+    published = fv_harness.load_verifier(hub.folder("org/v"))
+    assert published.verify("Owls hunt.", ["Owls hunt mice."]) == verifier.verify("Owls hunt.", ["Owls hunt mice."])
 
 
 def test_a_card_names_the_terms_of_each_source(models, tmp_path, capsys):
@@ -214,7 +234,7 @@ def test_a_mistake_in_the_command_is_named(hub, capsys, arguments, cause):
         ("model.safetensors", None, "lacks the weights"),
         ("prompts_prompt.py", None, "lacks prompts_prompt.py"),
         ("config.json", "{}", "auto_map"),
-        ("training.json", '{"format": 2}', "format"),
+        ("training.json", '{"format": 9}', "later release"),
     ],
 )
 def test_a_broken_model_is_refused(model, hub, capsys, name, text, cause):

@@ -21,16 +21,11 @@ for snippet in json.loads(sys.argv[1]):
         exec(snippet, {})
     print(json.dumps(printed.getvalue()))
 """
-# Indexing lm-eval's own 14,000 tasks and describing the machine would take ten seconds a command.
+# Describing the machine would take two seconds a command.
 RUN_LM_EVAL = """
 import json, sys
-import lm_eval.tasks, torch.utils.collect_env
+import torch.utils.collect_env
 from lm_eval.__main__ import cli_evaluate
-from fv_harness._util.resources import shipped
-class OurTasks(lm_eval.tasks.TaskManager):
-    def __init__(self, **options):
-        super().__init__(**options | {"include_path": shipped("tasks"), "include_defaults": False})
-lm_eval.tasks.TaskManager = OurTasks
 torch.utils.collect_env.get_pretty_env_info = str
 for sys.argv in json.loads(sys.argv[1]):
     cli_evaluate()

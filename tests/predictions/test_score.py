@@ -4,13 +4,14 @@ import json
 import os
 import zipfile
 
+import pandas
 import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
-from fv_harness.runs.reading import read_runs
+from fv_harness.runs.reading import load_run, read_runs
 from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_fever, write_jsonl
-from tests.support.runs import fallible, log_run, markdown_report, results_file, table, value
+from tests.support.runs import edit_provenance, fallible, log_run, markdown_report, results_file, table, value
 from tests.support.scripted import answer, evaluate, scores
 
 S, R, N = THREE_VERDICTS
@@ -53,9 +54,10 @@ def test_scikgat_is_compared_with_a_run_of_ours(real_data, tmp_path, capsys, sco
     assert "Hardware: not recorded" in about and "scikgat_dev_predictions.jsonl" in about
     assert "retriev" not in about and "version" not in about and str(folder) not in text
     assert "again with --setting" in fv_error(capsys, "submit", tmp_path / "theirs", "--out", tmp_path / "again.jsonl")
-    assert not read_runs([tmp_path / "theirs"])[0].evaluations[0].published
     score("scifact", folder / "scikgat_dev_predictions.jsonl", "--out", tmp_path / "open", "--setting", "open")
-    assert read_runs([tmp_path / "open"])[0].evaluations[0].published
+    official = [{"name": "data.tar.gz", "sha256": "0", "standing": "official"}]
+    runs = [load_run(edit_provenance(tmp_path / name, files=official)) for name in ("theirs", "open")]
+    assert [bool(run.evaluations[0].published) for run in runs] == [False, True]
     fv(capsys, "submit", tmp_path / "open", "--out", tmp_path / "again.jsonl")
     assert score("scifact", tmp_path / "again.jsonl") == score("scifact", folder / "scikgat_dev_predictions.jsonl")
 
@@ -259,3 +261,13 @@ def test_no_command_overwrites_a_run_or_an_input(tmp_path, capsys, score):
     for out in (run, tmp_path / "alias", file, tmp_path):
         assert "would be overwritten" in fv_error(capsys, "score", "sample", file, "--out", out)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv.gz"])
+def test_predictions_may_be_any_kind_of_table(tmp_path, score, suffix):
+    gold = write_jsonl(tmp_path / "gold.jsonl", [{"claim": "One.", "label": 0}, {"claim": "Two.", "label": 1}])
+    frame = pandas.DataFrame({"ID": [2, 1], "Prediction": ["SUPPORTS", None]})
+    write = {"xlsx": frame.to_excel, "parquet": frame.to_parquet, "csv.gz": frame.to_csv}[suffix]
+    write(tmp_path / f"p.{suffix}", index=False)
+    found = score("custom", tmp_path / f"p.{suffix}", "--gold", gold)
+    assert (found["acc"], found["unanswered"]) == (0.5, 0.5)

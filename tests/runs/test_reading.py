@@ -1,14 +1,17 @@
 import itertools
 import shutil
+import sys
 
 import pytest
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
 from fv_harness.report.entries import line_up
-from fv_harness.runs.reading import read_runs
+from fv_harness.runs.reading import load_run, read_runs
 from tests.support.files import write_jsonl
+from tests.support.processes import run as run_process
 from tests.support.runs import (
+    as_format_2,
     edit_provenance,
     edit_results,
     edit_samples,
@@ -17,7 +20,7 @@ from tests.support.runs import (
     own_claims_run,
     results_file,
 )
-from tests.support.scripted import answer, evaluate, verifying
+from tests.support.scripted import answer, evaluate, scores, verifying
 
 
 def supports(_):
@@ -33,8 +36,7 @@ def original(tmp_path_factory):
 def copy(original, tmp_path):
     def make(name="run", **model_args):
         folder = shutil.copytree(original, tmp_path / name)
-        edit_results(folder, lambda results: results["config"].update(model_args={"pretrained": "a/b"} | model_args))
-        return folder
+        return as_format_2(folder, model_args={"pretrained": "a/b"} | model_args)
 
     return make
 
@@ -60,7 +62,8 @@ def test_of_two_runs_of_a_task_the_newest_is_used_and_named(tmp_path, caplog):
 
 
 def test_one_models_tasks_join_across_folders_unless_its_arguments_differ(copy, tmp_path):
-    closed = log_run(tmp_path / "closed", "fv_sample_closed", supports, "pretrained=a/b,batch_size=4,token=x", limit=2)
+    arguments = "pretrained=a/b,batch_size=4,token=x"
+    closed = as_format_2(log_run(tmp_path / "closed", "fv_sample_closed", supports, arguments, limit=2))
     assert [len(run.evaluations) for run in read_runs([copy(), closed])] == [2]
     runs = read_runs([copy("other", revision="v2"), closed])
     assert [run.label for run in runs] == ["b (revision=v2)", "b"]
@@ -141,9 +144,8 @@ def test_the_default_verifier_is_named_and_described(tmp_path):
         log_run(tmp_path / name, "fv_sample", verifying(lambda *_: {"verdict": "SUPPORTS"}), limit=1) for name in "ab"
     ]
     for run in runs:
-        config = {"model": "fv", "model_args": {}, "verifier": f"NLI verifier {run.name}"}
-        edit_results(run, lambda results, config=config: results["config"].update(config))
-    assert "| default verifier (NLI verifier a; Hardware" in markdown_report(runs[0])
+        as_format_2(run, model="fv", model_args={}, verifier=f"NLI verifier {run.name}")
+    assert "| default verifier (NLI verifier a; " in markdown_report(runs[0])
     assert len({run.model for run in read_runs(runs)}) == 2
 
 
@@ -233,3 +235,47 @@ def test_the_hardware_is_the_gpu_or_else_the_processor(copy):
     for described, hardware in ((cpu, "Some CPU"), (f"GPU 0: Some GPU\n{cpu}", "Some GPU"), (None, "not recorded")):
         edit_results(run := copy(hardware), lambda results, text=described: results.update(pretty_env_info=text))
         assert read_runs([run])[0].evaluations[0].task.hardware == hardware
+
+
+def test_load_run_gives_the_printed_scores_and_a_row_for_each_claim(real_data, tmp_path):
+    results = evaluate("hover_closed,fv_sample", supports, output=tmp_path, limit=3)
+    run = load_run(str(tmp_path))
+    assert run.scores == {name: scores(results, name) for name in results["results"]}
+    rows = run.to_dataframe().groupby("task")
+    assert rows.correct.mean().to_dict() == {name: scores(results, name)["acc"] for name in results["configs"]}
+    assert set(rows.get_group("hover_2hop_closed").verdict) == {"SUPPORTED"}
+    assert rows.get_group("fv_sample").evidence.iloc[0][0].keys() == {"page", "line", "title", "text"}
+    evaluate("hover_2hop_closed", supports, output=tmp_path, limit=2)
+    assert "hover_closed" not in load_run(tmp_path).scores
+
+
+def test_load_run_refuses_to_choose_among_models_or_options(tmp_path):
+    for name in "ab":
+        log_run(tmp_path / "models", "fv_sample", supports, f"pretrained=org/{name}", limit=1)
+    with pytest.raises(FvError, match=r"holds 2 runs.*a: .*results_.*; b: "):
+        load_run(tmp_path / "models")
+    for count in (2, 3):
+        log_run(tmp_path / "options", "fv_sample", supports, limit=1, metadata={"fv_sentences": count})
+    with pytest.raises(FvError, match=r"fv_sample ran with different data or options.*one results file"):
+        load_run(tmp_path / "options")
+
+
+def test_reading_a_run_needs_neither_torch_nor_lm_eval(original):
+    code = (
+        "import sys, fv_harness; print(fv_harness.load_run(sys.argv[1]).scores, {'torch', 'lm_eval'} & {*sys.modules})"
+    )
+    assert run_process(sys.executable, "-c", code, original).stdout.endswith("}} set()\n")
+
+
+def test_an_older_run_with_one_named_filter_opens_and_one_with_two_is_refused(copy):
+    def filtered(*names):
+        def change(results):
+            row = results["results"]["fv_sample"].items()
+            results["results"]["fv_sample"] = {k.replace(",none", f",{name}"): v for k, v in row for name in names}
+
+        edit_results(run := copy("".join(names)), change)
+        return load_run(run).scores
+
+    assert filtered("majority") == filtered("none")
+    with pytest.raises(FvError, match="several filters"):
+        filtered("first", "majority")

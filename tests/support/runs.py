@@ -44,9 +44,7 @@ def edit_samples(folder, change):
 
 def log_run(folder, tasks, script, model_args=None, **arguments):
     """Runs `tasks` into `folder`, as if with these `--model_args`. Returns the folder."""
-    evaluate(tasks, script, output=folder, **arguments)
-    if model_args is not None:
-        edit_results(folder, lambda results: results["config"].update(model_args=model_args))
+    evaluate(tasks, script, output=folder, **({} if model_args is None else {"model_args": model_args}), **arguments)
     return folder
 
 
@@ -63,6 +61,12 @@ def edit_provenance(folder, **fields):
 
     edit_results(folder, change)
     return folder
+
+
+def as_format_2(folder, **config):
+    """Leaves the model to be told from lm-eval's `config`, which gets these values."""
+    edit_results(folder, lambda results: results["config"].update(config))
+    return edit_provenance(folder, format=2, model=None, package_version=None)
 
 
 def markdown_report(*runs, suffix="md"):

@@ -1,34 +1,45 @@
 """Runs our tasks through lm-eval's evaluator with a model that follows a script."""
 
 import functools
+from copy import copy
 from dataclasses import replace
 from unittest import mock
 
 from lm_eval import simple_evaluate
 from lm_eval.api.model import LM
+from lm_eval.api.registry import get_model
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 
 from fv_harness._util.resources import shipped
 from fv_harness.harness.backend import VerifierBackend
+from fv_harness.harness.task import VerificationTask
 from fv_harness.prompts.answer import Answer, Step, format_answer
 from fv_harness.prompts.prompt import CHOICES
 
 
 class Scripted(LM):
-    """`script(request)` gives the text of an answer, or a verdict for the multiple-choice tasks."""
+    """`script(request)` gives the text of an answer, or a verdict for the multiple-choice tasks.
+
+    A real request holds no id, so the script gets a copy whose `doc` has it.
+    """
 
     def __init__(self, script):
         super().__init__()
-        self.script, self.requests = script, []
+        self.script, self.requests, self.ids = script, [], {}
+
+    def reply(self, request):
+        known = copy(request)
+        known.doc = request.doc | {"id": self.ids.get((request.task_name, request.doc_id))}
+        return self.script(known)
 
     def generate_until(self, requests):
         self.requests += requests
-        return [self.script(request) for request in requests]
+        return [self.reply(request) for request in requests]
 
     def loglikelihood(self, requests):
         self.requests += requests
-        return [(-float(CHOICES[request.args[1].strip()] != self.script(request)), False) for request in requests]
+        return [(-float(CHOICES[request.args[1].strip()] != self.reply(request)), False) for request in requests]
 
     def loglikelihood_rolling(self, requests):
         raise NotImplementedError
@@ -91,19 +102,31 @@ def load_task(name, **metadata):
     return manager(**metadata).load(name)["tasks"][name]
 
 
-def _simple_evaluate(*arguments, **options):
-    # Describing the machine takes lm-eval two seconds a run.
-    with mock.patch("torch.utils.collect_env.get_pretty_env_info", return_value=""):
-        return simple_evaluate(*arguments, **options)
+def _simple_evaluate(model, **options):
+    construct = VerificationTask.construct_requests
+
+    def noting_id(task, doc, ctx, **kwargs):
+        getattr(model, "ids", {})[kwargs["metadata"][:2]] = doc["id"]
+        return construct(task, doc, ctx, **kwargs)
+
+    # A scripted model goes by name, so that it is known by its `model_args` as under the command.
+    backend = mock.Mock(create_from_arg_string=lambda *_: model, create_from_arg_obj=lambda *_: model)
+    with (
+        mock.patch("lm_eval.api.registry.get_model", lambda name: backend if name == "Scripted" else get_model(name)),
+        mock.patch.object(VerificationTask, "construct_requests", noting_id),
+        # Describing the machine takes lm-eval two seconds a run.
+        mock.patch("torch.utils.collect_env.get_pretty_env_info", return_value=""),
+    ):
+        return simple_evaluate("Scripted" if isinstance(model, Scripted) else model, **options)
 
 
-def evaluate(tasks, script, metadata=None, output=None, **arguments):
+def evaluate(tasks, script, metadata=None, output=None, model_args="pretrained=org/scripted", **arguments):
     """The results; with `output`, also the files that `--log_samples --output_path` writes."""
-    model = script if isinstance(script, LM) else Scripted(script)
+    model = script if isinstance(script, LM | str) else Scripted(script)
     tracker = output and EvaluationTracker(output_path=str(output))
     results = _simple_evaluate(
         model,
-        model_args="pretrained=org/scripted",
+        model_args=model_args,
         tasks=tasks.split(","),
         task_manager=manager(**metadata or {}),
         evaluation_tracker=tracker,

@@ -1,0 +1,82 @@
+"""Makes lm-eval save a run whole or fail. On its own it writes in place, and only warns if it cannot."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fv_harness.errors import FvError
+from fv_harness.runs.outputs import check_writable, saving_into
+
+_Samples = Mapping[str, Sequence[Any]]
+_KEPT = " The answers are kept: repeat the run with resume=true in --model_args (resume=True in fv.evaluate)."
+
+
+def check_output_path(output_path: str | None, model_name: str = "") -> None:
+    """Refuses a place where the run could not be saved."""
+    if output_path:
+        path = Path(output_path)
+        check_writable(path.parent if path.suffix == ".json" else path / model_name)
+
+
+def guard_saving(tracker: Any, when_saved: Callable[[], None] | None = None) -> None:
+    """Checks the output path now. lm-eval's first call to save then writes the samples too, or raises."""
+    check_output_path(tracker.output_path, tracker.general_config_tracker.model_name_sanitized)
+    saved: set[str] = set()
+
+    def save_results(results: dict[str, Any], samples: _Samples | None = None) -> None:
+        try:
+            _save(tracker, results, samples or {})
+        except (FvError, OSError) as error:
+            advice = _KEPT if when_saved else ""
+            raise FvError(
+                f"The run was not saved in {tracker.output_path}: {str(error).rstrip('.')}.{advice}"
+            ) from None
+        saved.update(samples or ())
+        if when_saved:
+            when_saved()
+
+    def save_samples(task_name: str, samples: Sequence[Any]) -> None:
+        if task_name not in saved:
+            type(tracker).save_results_samples(tracker, task_name, samples)
+
+    tracker.save_results_aggregated, tracker.save_results_samples = save_results, save_samples
+
+
+def _save(tracker: Any, results: dict[str, Any], samples: _Samples) -> None:
+    stock, asked = type(tracker), tracker.output_path
+    if not asked:
+        stock.save_results_aggregated(tracker, results, samples)
+        return
+    path, log = Path(asked), logging.getLogger(stock.__module__)
+    names_file = path.suffix == ".json"
+    with saving_into(path.parent if names_file else path) as work:
+
+        def names_no_draft(record: logging.LogRecord) -> bool:
+            return work.name not in record.getMessage()
+
+        tracker.output_path = str(work / path.name if names_file else work)
+        log.addFilter(names_no_draft)
+        try:
+            stock.save_results_aggregated(tracker, results, samples)
+            for task, rows in samples.items():
+                stock.save_results_samples(tracker, task, rows)
+        finally:
+            tracker.output_path = asked
+            log.removeFilter(names_no_draft)
+        if not _is_whole(work, sum(map(len, samples.values()))):
+            raise FvError("lm-eval could not write all of it, as happens on a full disk")
+
+
+def _is_whole(folder: Path, samples: int) -> bool:
+    try:
+        (results,) = (path for path in folder.rglob("*.json") if path.is_file())
+        json.loads(results.read_bytes())
+    except ValueError:
+        return False
+    lines = 0
+    for path in folder.rglob("samples_*.jsonl"):
+        with path.open("rb") as file:
+            lines += sum(line.endswith(b"\n") for line in file)
+    return lines == samples
