@@ -161,7 +161,8 @@ class Answers:
         rest = {key: answer for key, answer in file.answers.items() if key not in self._asked}
         if 2 * len(rest) > len(file.answers):
             return  # It is of another command, which may yet resume.
-        if all(file.path != each.path for each in self._usable):
+        declined = any(file.path.name in each.declines for each in self._earlier)
+        if declined or not self._resume:
             (aside := self._folder / "set_aside").mkdir(exist_ok=True)
             shutil.copyfile(file.path, aside / f"{file.path.stem}-{uuid.uuid4().hex[:8]}.jsonl")
         if rest:

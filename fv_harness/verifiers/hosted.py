@@ -60,6 +60,7 @@ class HostedVerifier:
         api_key_env: The variable that holds the key. Only OpenAI's own server gets `OPENAI_API_KEY` unasked.
         chat: Whether the prompt is a user's message. A base model or TFV-RL takes it bare, at `/completions`.
         temperature: `None` leaves it to the server, as reasoning models demand.
+        seed: For sampling. Runs with one seed share their replies, so give each repeat its own.
         max_new_tokens: The longest reply, thinking included.
         budget: The prompt's size in tokens. The default is that of the tasks.
         cache: Where replies are kept, in place of the cache's folder `replies`.
@@ -77,6 +78,7 @@ class HostedVerifier:
         api_key_env: str | None = None,
         chat: bool = True,
         temperature: float | None = 0.0,
+        seed: int | None = None,
         max_new_tokens: int = ANSWER_TOKENS,
         budget: int | None = None,
         cache: str | os.PathLike[str] | None = None,
@@ -87,8 +89,12 @@ class HostedVerifier:
         max_requests: int | None = None,
     ) -> None:
         check_counts(max_new_tokens=max_new_tokens)
-        if not isinstance(temperature, int | float | None) or not isinstance(chat, bool):
-            raise FvError("temperature must be a number or None, and chat must be true or false.")
+        if (
+            not isinstance(temperature, int | float | None)
+            or not isinstance(seed, int | None)
+            or type(chat) is not bool
+        ):
+            raise FvError("temperature must be a number, seed a whole number, and chat true or false.")
         # lm-eval's own backends take the whole address.
         address = str(base_url).strip().rstrip("/").removesuffix("/chat/completions")
         if address.endswith("/completions"):
@@ -104,6 +110,7 @@ class HostedVerifier:
             max_requests=max_requests,
         )
         self.chat, self.temperature, self.max_new_tokens, self.budget = chat, temperature, max_new_tokens, budget
+        self.seed = seed
         self.least_batch_size = _CLAIMS_A_CONNECTION * config.concurrency
         self._endpoint = Endpoint(config)
         self._folder = Path(cache or cache_dir() / "replies").expanduser().absolute() / f"v{_FORMAT}"
@@ -127,6 +134,7 @@ class HostedVerifier:
                 "served": _hash([config.base_url, config.model, self._served])[:16],
                 "chat": self.chat,
                 "temperature": None if self.temperature is None else float(self.temperature),
+                "seed": self.seed,
                 "max_new_tokens": self.max_new_tokens,
                 "budget": self.budget,
             },
@@ -197,6 +205,7 @@ class HostedVerifier:
         # OpenAI's newer models refuse the older name, and it is the only one that some other servers know.
         newer = is_openai(config.base_url) or str(urlsplit(config.base_url).hostname).endswith(".azure.com")
         request["max_completion_tokens" if self.chat and newer else "max_tokens"] = self.max_new_tokens
+        request |= {} if self.seed is None else {"seed": self.seed}
         return request | ({} if self.temperature is None else {"temperature": float(self.temperature)})
 
     def _reply(self, key: str, request: dict[str, Any]) -> _Reply | RefusedClaimError:

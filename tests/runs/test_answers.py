@@ -112,6 +112,15 @@ def test_a_saved_run_deletes_no_answer_that_it_did_not_use(data_dir):
     assert len(found()) == 3
 
 
+def test_a_process_that_finishes_for_others_keeps_what_they_set_aside(data_dir):
+    interrupted({"a": 1, "b": 2})
+    interrupted({"a": 1, "b": 2}, resume=False)
+    last = opened()
+    last.find("ab")
+    last.finish()
+    assert [path.parent.name for path in files(data_dir)] == ["set_aside"]
+
+
 def test_two_runs_at_once_neither_mix_nor_delete_each_others_answers():
     interrupted({"a": 1})
     first = opened()

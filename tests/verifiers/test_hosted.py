@@ -84,13 +84,14 @@ def test_two_verifiers_at_once_pay_once():
 def test_another_model_setting_or_server_is_asked_anew_and_has_another_identity():
     with answering() as server, answering() as other:
         verifiers = [hosted(server), hosted(server, "small"), hosted(server, temperature=None), hosted(other)]
+        verifiers.append(hosted(server, seed=1))
         keys = {identify(each).key for each in verifiers}
         for verifier in verifiers:
             verifier.verify("Owls hunt.")
         assert identify(hosted(server, concurrency=1)).key in keys
         server.models = [{"id": "big", "root": "started/with-other-weights"}]
         hosted(server).verify("Owls hunt.")
-        assert len(keys | {identify(hosted(server)).key}) == len(server.requests + other.requests) == 5
+        assert len(keys | {identify(hosted(server)).key}) == len(server.requests + other.requests) == 6
 
 
 def test_only_a_key_that_was_named_is_sent_and_none_is_stored(monkeypatch, tmp_path):
@@ -103,6 +104,18 @@ def test_only_a_key_that_was_named_is_sent_and_none_is_stored(monkeypatch, tmp_p
         fv.evaluate(hosted(server, api_key_env="MY_KEY"), "fv_sample", limit=2, output_path=tmp_path / "run")
     assert "for-openai" not in "".join(server.headers)
     assert [each["authorization"] for each in server.requests] == ["Bearer none", *[f"Bearer {KEY}"] * 2]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_a_run_under_lm_eval_records_its_tokens_and_not_its_key(tmp_path):
+    with answering() as server:
+        arguments = f"pretrained=big,base_url={server.base_url},api_key_env=MY_KEY"
+        task = ["--tasks", "fv_sample", "--limit", 3, "--log_samples", "--output_path", tmp_path / "run"]
+        ended = run(BIN / "lm_eval", "--model", "fv", "--model_args", arguments, *task, env={"MY_KEY": KEY})
+    assert [each["authorization"] for each in server.requests] == [f"Bearer {KEY}"] * 3
+    usage = json.loads(next(tmp_path.rglob("results_*.json")).read_text())["config"]["usage"]
+    assert usage == {"requests": 3, "prompt_tokens": 21, "completion_tokens": 9}
+    assert KEY not in ended.stdout + ended.stderr
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
