@@ -11,6 +11,8 @@ from transformers import (
     BertConfig,
     BertForSequenceClassification,
     BertModel,
+    DebertaV2Config,
+    DebertaV2ForSequenceClassification,
     PreTrainedTokenizerFast,
 )
 
@@ -33,6 +35,15 @@ CLAIMS = [
 ]
 SPECIAL = ["<s>", "<pad>", "</s>"]
 ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+DEBERTA_V3 = {
+    "relative_attention": True,
+    "share_att_key": True,
+    "position_biased_input": False,
+    "norm_rel_ebd": "layer_norm",
+    "pos_att_type": ["p2c", "c2p"],
+    "position_buckets": 16,
+    "pooler_hidden_size": 32,
+}
 SETTINGS = {"graph_size": 16, "graph_heads": 4, "query_tokens": 8, "beams": 3, "bm25_candidates": 2}
 
 
@@ -61,8 +72,11 @@ def tiny_bart(vocabulary=400, dropout=0.0):
     return BartForConditionalGeneration(config).eval()
 
 
-def save_tiny_parts(folder, dropout=0.0):
-    """Saves a BART, an NLI classifier and an encoder as pretrained models are saved."""
+def save_tiny_parts(folder, dropout=0.0, deberta=None):
+    """Saves a BART, an NLI classifier and an encoder as pretrained models are saved.
+
+    The classifier is a BERT, or a DeBERTa with the settings `deberta`.
+    """
     tokenizer = tiny_tokenizer()
     size = tokenizer.get_vocab_size()
     shared = ENCODER | {"vocab_size": size, "pad_token_id": 1, "initializer_range": 0.2}
@@ -75,6 +89,8 @@ def save_tiny_parts(folder, dropout=0.0):
             "nli": BertForSequenceClassification(BertConfig(id2label=labels, **shared)),
             "dense": BertModel(BertConfig(**shared)),
         }
+        if deberta is not None:
+            parts["nli"] = DebertaV2ForSequenceClassification(DebertaV2Config(id2label=labels, **shared | deberta))
     for name, model in parts.items():
         model.save_pretrained(Path(folder, name))
         PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>").save_pretrained(Path(folder, name))

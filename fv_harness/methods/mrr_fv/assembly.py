@@ -19,7 +19,7 @@ from fv_harness.errors import FvError, first_line
 from fv_harness.methods.mrr_fv.model.configuration import MrrFvConfig
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.settings import Settings
-from fv_harness.models.nli import verdict_columns
+from fv_harness.models.nli_labels import verdict_columns
 from fv_harness.models.pretrained import loading
 from fv_harness.retrieval.chain.model import check_retrieval_version
 
@@ -115,13 +115,22 @@ def load_config(model: str, revision: str | None = None) -> MrrFvConfig:
     return MrrFvConfig(**values)
 
 
-def load_model(model: str, revision: str | None = None, **options: Any) -> MrrFvModel:
-    """Loads a saved model with this package's code; the copy of the code beside it is not run."""
+def load_model(
+    model: str, revision: str | None = None, dtype: str | torch.dtype = "auto", **options: Any
+) -> MrrFvModel:
+    """Loads a saved model with this package's code; the copy of the code beside it is not run.
+
+    Args:
+        dtype: The precision of `verify`. The weights stay in float32, so the model can be trained and saved whole.
+    """
     config = load_config(model, revision)
     try:
-        loaded: MrrFvModel = MrrFvModel.from_pretrained(model, config=config, revision=revision, **options)
+        loaded: MrrFvModel = MrrFvModel.from_pretrained(
+            model, config=config, revision=revision, dtype=torch.float32, **options
+        )
     except OSError as error:
         raise FvError(f"Cannot load the model {model}: {first_line(error)}") from None
+    loaded.compute_dtype = dtype
     # The first release recorded no version, and had 1.
     if loaded.training_record:
         check_retrieval_version(model, loaded.training_record.get("retrieval_version", 1))

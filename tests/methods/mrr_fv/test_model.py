@@ -11,7 +11,7 @@ from transformers import GenerationConfig
 from fv_harness.claims import THREE_LABELS, TWO_LABELS, PageSentence, SentenceRef, sentence_fields
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.methods.mrr_fv.assembly import assemble
 from fv_harness.methods.mrr_fv.intention_shift import intention_shift
 from fv_harness.methods.mrr_fv.model import compressor as compressor_module
@@ -114,8 +114,8 @@ def test_the_compressor_decodes_equation_1_greedily_within_its_limit(model):
 
 
 def test_a_guess_at_what_is_copied_saves_passes_and_changes_no_query(parts, monkeypatch):
-    compressor, passes = stirred(parts, query_tokens=24).compressor, Mock(wraps=compressor_module.vocabulary_logits)
-    monkeypatch.setattr(compressor_module, "vocabulary_logits", passes)
+    compressor, passes = stirred(parts, query_tokens=24).compressor, Mock(wraps=compressor_module.likeliest_tokens)
+    monkeypatch.setattr(compressor_module, "likeliest_tokens", passes)
     guessing, written = compressor_module._copied_next, []
     monkeypatch.setattr(compressor_module, "_copied_next", lambda _, query: written.append(query) or [])
     plain, plain_passes = compressor.compress(TEXTS[:1]), passes.call_count
@@ -190,6 +190,14 @@ def test_a_repeated_corpus_sentence_is_cited_at_all_its_places(model, tmp_path):
     assert len(result["chain"]) == 1
 
 
+def test_a_sentence_in_a_section_is_proposed_under_the_title_that_it_is_scored_with(model, tmp_path):
+    page = Page("plans", "Plans", ((0, "It is free."), (1, "It is free.")), sections=((0, "Basic"), (1, "Trial")))
+    corpus, retriever = build_corpus([page], tmp_path / "corpus", source="sections"), model.retriever
+    encoded = retriever.encode(["Trial is free."])
+    assert len(retriever.propose(encoded, [corpus], [1])[0]) == 1
+    assert retriever.propose(encoded, [corpus], [2]) == retriever.propose(encoded, [page.sentences], [2])
+
+
 def test_the_stop_sets_the_amount_of_evidence(parts, corpus):
     lengths = [
         len(tiny_mrr_fv(parts, stop_bias=b).verify(TEXTS[0], corpus=corpus.path)["chain"]) for b in (99.0, -99.0)
@@ -255,7 +263,6 @@ def test_intention_shift_compares_each_query_with_the_concatenation(parts, corpu
     ("arguments", "message"),
     [
         ({"claims": " ", "evidence": ["a"]}, "Claim 1 is empty"),
-        ({"claims": "word " * 300, "evidence": ["a"]}, "reads at most 256"),
         ({"claims": "A claim.", "evidence": ["a"], "corpus": "."}, "both evidence and a corpus"),
         ({"claims": "A claim.", "corpus": "no/such/folder"}, "There is no corpus in no/such/folder"),
         ({"claims": "A claim.", "evidence": ["a"], "batch_size": 0}, "batch_size is 0"),
@@ -265,6 +272,11 @@ def test_intention_shift_compares_each_query_with_the_concatenation(parts, corpu
 def test_bad_input_is_named(model, arguments, message):
     with pytest.raises(FvError, match=message):
         model.verify(**arguments)
+
+
+def test_a_long_claim_is_refused_as_one_claim_and_not_as_a_broken_model(model):
+    with pytest.raises(RefusedClaimError, match="reads at most 256"):
+        model.verify("word " * 300, ["a"])
 
 
 @pytest.mark.parametrize(

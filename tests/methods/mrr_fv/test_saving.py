@@ -10,6 +10,10 @@ from safetensors.torch import load_file, save_file
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.assembly import load_model
 from fv_harness.methods.mrr_fv.indexing import build_trie
+from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
+from fv_harness.models import devices
+from fv_harness.verifiers.identify import identify
+from fv_harness.verifiers.loading import load_verifier
 from tests.methods.mrr_fv.test_model import DENSE, RANKED, TEXTS, assert_same, stirred
 from tests.support.processes import run
 
@@ -79,7 +83,7 @@ def test_a_model_with_a_ranker_answers_alike_without_our_package(parts, own_corp
 def test_every_weight_and_setting_comes_back(parts, tmp_path, changes):
     model = stirred(parts, **changes)
     model.save_pretrained(tmp_path)
-    loaded = load_model(str(tmp_path))
+    loaded = load_model(str(tmp_path), dtype="float32")
     assert loaded.settings == model.settings
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), atol=0, rtol=0)
     assert_same(loaded.verify(TEXTS[0], TEXTS), model.verify(TEXTS[0], TEXTS), 1e-6)
@@ -87,8 +91,33 @@ def test_every_weight_and_setting_comes_back(parts, tmp_path, changes):
 
 def test_a_setting_or_the_dtype_can_be_changed_on_loading(saved):
     loaded = load_model(str(saved), dtype="bfloat16", stop_bias=99, inter_sentence=False)
-    assert {weights.dtype for weights in loaded.parameters()} == {torch.bfloat16}
+    assert loaded.precision == "bfloat16"
     assert len(loaded.verify(TEXTS[0], TEXTS)["chain"]) == 1
+
+
+@pytest.mark.parametrize(("has_bfloat16", "fastest"), [(True, "bfloat16"), (False, "float32")])
+def test_our_loader_takes_the_fastest_precision_and_transformers_the_stored_one(
+    saved, monkeypatch, has_bfloat16, fastest
+):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda _: has_bfloat16)
+    assert identify(load_verifier(saved, device="cpu")).precision == fastest
+    assert MrrFvModel.from_pretrained(saved).precision == "float32"
+
+
+def test_a_model_that_answered_in_bfloat16_is_saved_whole(saved, tmp_path, caplog):
+    loaded = load_model(str(saved), dtype="bfloat16")
+    loaded.verify(TEXTS[0], TEXTS)
+    loaded.save_pretrained(tmp_path)
+    for name in ("model.safetensors", "config.json"):
+        assert (tmp_path / name).read_bytes() == (saved / name).read_bytes()
+    assert "rounded" not in caplog.text
+
+
+def test_saving_weights_that_were_rounded_on_loading_says_so(saved, tmp_path, caplog):
+    loaded = MrrFvModel.from_pretrained(saved, dtype="bfloat16")
+    assert loaded.precision == "bfloat16"
+    loaded.save_pretrained(tmp_path)
+    assert "stored in float32, and are saved rounded to bfloat16" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from fv_harness.methods.mrr_fv.model.codec import Codec
 from fv_harness.methods.mrr_fv.model.packed_bart import (
     TreeDecoder,
     encode,
+    likeliest_tokens,
     mean_states,
     prompt,
     sequence_log_probs,
     teacher_force,
-    vocabulary_logits,
 )
 
 _LONGEST_MATCH = 8
@@ -49,13 +49,14 @@ class Compressor(nn.Module):
         # For each unfinished query: its path so far, and the tokens that are yet to be read.
         going = {number: (list[int](), prompt(self.backbone)) for number in range(len(inputs))}
         while going:
-            guesses = {number: _copied_next(sources[number], queries[number]) for number in going}
+            guesses = {n: _copied_next(sources[n], queries[n])[: self._limit - len(queries[n]) - 1] for n in going}
             paths = {n: decoder.add(n, path, unread + guesses[n]) for n, (path, unread) in going.items()}
             sizes = [len(unread) + len(guesses[n]) for n, (_, unread) in going.items()]
-            written = vocabulary_logits(self.backbone, decoder.step()).argmax(-1).split(sizes)
+            states = [part[-len(guesses[n]) - 1 :] for n, part in zip(going, decoder.step().split(sizes), strict=True)]
+            written = likeliest_tokens(self.backbone, torch.cat(states)).split(list(map(len, states)))
             going = {}
             for (number, guess), tokens in zip(guesses.items(), written, strict=True):
-                for kept, token in enumerate(tokens[-len(guess) - 1 :].tolist()):
+                for kept, token in enumerate(tokens.tolist()):
                     if token == self._end:
                         break
                     queries[number].append(token)

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
-from transformers.configuration_utils import SubConfigSpec
 
 from fv_harness.errors import FvError
 
@@ -22,9 +21,7 @@ class MrrFvConfig(PreTrainedConfig):
     """
 
     model_type = "mrr_fv"
-    sub_configs_defaults: ClassVar[dict[str, Any]] = {
-        part: SubConfigSpec(config_class=AutoConfig, model_type="bart", optional=True) for part in PARTS
-    }
+    sub_configs: ClassVar[dict[str, Any]] = dict.fromkeys(PARTS, AutoConfig)
 
     compressor: Any = None
     retriever: Any = None
@@ -35,4 +32,7 @@ class MrrFvConfig(PreTrainedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version != FORMAT_VERSION:
             raise FvError(f"This model has format {self.format_version}. Upgrade fv_harness to read it.")
+        for part in PARTS:
+            if isinstance(values := getattr(self, part), dict):
+                setattr(self, part, AutoConfig.for_model(**values))
         super().__post_init__(**kwargs)

@@ -8,11 +8,12 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification
 
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.methods.mrr_fv.model.codec import plain_tokenizer
 from fv_harness.methods.mrr_fv.model.packed_bart import indices
 from fv_harness.methods.mrr_fv.model.settings import Settings
-from fv_harness.models.nli import verdict_columns
+from fv_harness.models.lean import LeanClassifier
+from fv_harness.models.nli_labels import verdict_columns
 
 _PAIRS_A_PASS = 16
 
@@ -44,7 +45,12 @@ class MemoryEncoder(nn.Module):
     Each segment is a pair that the classifier knows how to read, and the read memory goes after
     its first token, which the classifier's head pools. Without `intra_sentence` there is no
     memory, and the evidence is cut to one segment.
+
+    Attributes:
+        lean: Runs in place of the backbone. Only the stand-in that `fast_path` makes has one.
     """
+
+    lean: LeanClassifier | None = None
 
     def __init__(self, config: Any, tokenizer: Tokenizer, settings: Settings) -> None:
         super().__init__()
@@ -83,7 +89,7 @@ class MemoryEncoder(nn.Module):
     def check_claim(self, claim: str) -> None:
         """Refuses a claim that would have to be cut."""
         if (length := len(self._tokenize(claim))) > self._settings.claim_tokens:
-            raise FvError(
+            raise RefusedClaimError(
                 f"The claim {claim[:40]!r} has {length:,} tokens, and the model reads at most "
                 f"{self._settings.claim_tokens}. Split it into shorter claims."
             )
@@ -117,7 +123,7 @@ class MemoryEncoder(nn.Module):
 
     def read(self, segments: Sequence[Segment], memory: Tensor | None = None) -> Reading:
         """Eq. 5 for one segment of each pair. `memory` is [segments, memory tokens, width], or the learned start."""
-        config, table, slots = self.backbone.config, self.backbone.get_input_embeddings(), self._slots
+        table, slots = self.backbone.get_input_embeddings(), self._slots
         lengths = [len(segment.tokens) + 2 * slots for segment in segments]
         tokens, types = [], []
         for segment, length in zip(segments, lengths, strict=True):
@@ -130,13 +136,22 @@ class MemoryEncoder(nn.Module):
         if slots:
             memory = (self.memory if memory is None else memory).to(embedded.dtype)
             embedded = embedded.index_put((rows, places[1 : 1 + slots]), memory).index_put((rows, writing), memory)
-        typed = {"token_type_ids": indices(types, embedded)} if getattr(config, "type_vocab_size", 0) > 1 else {}
-        output = self.backbone(
-            inputs_embeds=embedded, attention_mask=(places < ends).long(), output_hidden_states=True, **typed
-        )
-        states = output.hidden_states[-1]
+        states, logits = self._classify(embedded, places < ends, types)
         embedding = states[:, 1 : 1 + slots].mean(1) if slots else states[:, 0]
-        return Reading(embedding, output.logits[:, self._columns].float(), states[rows, writing])
+        return Reading(embedding, logits[:, self._columns].float(), states[rows, writing])
+
+    def _classify(self, words: Tensor, mask: Tensor, types: list[list[int]]) -> tuple[Tensor, Tensor]:
+        """From padded word embeddings [rows, length, width] to the last layer's states, and the logits."""
+        typed = getattr(self.backbone.config, "type_vocab_size", 0) > 1
+        if self.lean is None:
+            kinds = {"token_type_ids": indices(types, words)} if typed else {}
+            output = self.backbone(inputs_embeds=words, attention_mask=mask.long(), output_hidden_states=True, **kinds)
+            return output.hidden_states[-1], output.logits
+        lengths, encoder = mask.sum(1).tolist(), self.lean.encoder
+        rows = [row[:length] for row, length in zip(types, lengths, strict=True)]
+        flat = encoder(encoder.embed(rows, rows if typed else None, words[mask]), lengths)
+        states = torch.zeros_like(words).index_put_((mask,), flat.to(words.dtype))
+        return states, self.lean.head(states[:, 0])
 
     def _tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

@@ -1,8 +1,10 @@
 """MRR-FV as one `transformers` model, with its tokenizers, its code and `verify`."""
 
 import json
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -30,6 +32,7 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.model.compressor import Compressor
 from fv_harness.methods.mrr_fv.model.configuration import PARTS, MrrFvConfig
+from fv_harness.methods.mrr_fv.model.fast_path import with_fast_parts
 from fv_harness.methods.mrr_fv.model.graph import HopGraphLayer
 from fv_harness.methods.mrr_fv.model.hops import ChainSearch
 from fv_harness.methods.mrr_fv.model.memory_encoder import MemoryEncoder
@@ -39,14 +42,18 @@ from fv_harness.methods.mrr_fv.model.ranked_hops import RankedChainSearch
 from fv_harness.methods.mrr_fv.model.reasoner import Reasoner
 from fv_harness.methods.mrr_fv.model.retriever import DenseRetriever, GenerativeRetriever, HopRetriever
 from fv_harness.methods.mrr_fv.model.settings import read_settings
+from fv_harness.models.devices import choose_dtype, precision_name
 from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.retrieval.chain.beam import Chain, cited
 from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.chain.ranker import Ranker
-from fv_harness.verifiers.inputs import read_verify_input
+from fv_harness.verifiers.inputs import Result, read_verify_input
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_BATCH = 16
 _HUB_OPTIONS = ("cache_dir", "force_download", "proxies", "token", "revision", "local_files_only", "subfolder")
 
 
@@ -70,6 +77,7 @@ class MrrFvModel(PreTrainedModel):
 
     Attributes:
         training_record: What `training.json` holds, for a model that has been trained.
+        compute_dtype: The `precision` that is asked for while the weights are float32. `auto` is the device's fastest.
     """
 
     config_class = MrrFvConfig
@@ -84,6 +92,8 @@ class MrrFvModel(PreTrainedModel):
             config.compressor = None
         self.tokenizers = {part: tokenizers[part] for part in PARTS if getattr(config, part)}
         self.training_record: dict[str, Any] | None = None
+        self.compute_dtype: str | torch.dtype = "float32"
+        self._stored_dtype: torch.dtype | None = None
         self.compressor = (
             Compressor(config.compressor, self.tokenizers["compressor"], settings.query_tokens)
             if settings.use_compressor
@@ -119,6 +129,18 @@ class MrrFvModel(PreTrainedModel):
             initialization.zeros_(module.bias)
 
     @property
+    def precision(self) -> str:
+        """The type in which `verify` computes the pretrained parts' products."""
+        return precision_name(
+            choose_dtype(self.compute_dtype if self.dtype == torch.float32 else self.dtype, self.device)
+        )
+
+    @property
+    def least_batch_size(self) -> int:
+        """On a CPU, a decoding step for one claim spends its time waiting for the weights."""
+        return _BATCH if self.device.type == "cpu" else 1
+
+    @property
     def chain_search(self) -> ChainSearch:
         """The compressor, the retriever and the ranker, working together."""
         if self.ranker is not None:
@@ -136,9 +158,9 @@ class MrrFvModel(PreTrainedModel):
         evidence: Sequence[Any] | None = None,
         *,
         corpus: str | os.PathLike[str] | None = None,
-        batch_size: int = 16,
+        batch_size: int = _BATCH,
         labels: Mapping[Verdict, str] = THREE_LABELS,
-    ) -> dict[str, Any] | list[dict[str, Any]]:
+    ) -> Result | list[Result]:
         """Checks one claim, or a list of claims, against given sentences, a corpus, or closed book against nothing.
 
         Args:
@@ -163,11 +185,14 @@ class MrrFvModel(PreTrainedModel):
         searched: Corpus | list[PageSentence] = [] if corpus is None else Corpus(corpus)
         spaces: Sequence[Corpus | list[PageSentence]] = given.evidence or [searched] * len(texts)
         problems, results, was_training = list(zip(texts, spaces, strict=True)), [], self.training
+        dtype = choose_dtype(self.precision, self.device)
         self.eval()
         try:
-            for first in range(0, len(problems), batch_size):
-                sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
-                results += self._verify(sources, labels)
+            fast, partly_stock = with_fast_parts(self, dtype)
+            with torch.autocast(self.device.type, dtype) if partly_stock and dtype != self.dtype else nullcontext():
+                for first in range(0, len(problems), batch_size):
+                    sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
+                    results += fast._verify(sources, labels)
         finally:
             self.train(was_training)
         return results[0] if given.single else results
@@ -179,12 +204,12 @@ class MrrFvModel(PreTrainedModel):
         by_hop: torch.Tensor = self.reasoner(claims, [[chain.texts for chain in beam] for beam in read], scores)
         return by_hop[:, -1]
 
-    def _verify(self, sources: list[EvidenceSource], labels: Mapping[Verdict, str]) -> list[dict[str, Any]]:
+    def _verify(self, sources: list[EvidenceSource], labels: Mapping[Verdict, str]) -> list[Result]:
         beams = self.chain_search.search(sources)
         probabilities = checked(self.reason([source.claim for source in sources], beams).exp())
         return [self._result(beam, row, labels) for beam, row in zip(beams, probabilities.tolist(), strict=True)]
 
-    def _result(self, chains: list[Chain], row: list[float], labels: Mapping[Verdict, str]) -> dict[str, Any]:
+    def _result(self, chains: list[Chain], row: list[float], labels: Mapping[Verdict, str]) -> Result:
         probabilities = dict(zip(THREE_VERDICTS, row, strict=True))
         verdict = likeliest_verdict(probabilities, labels)
         hops = chains[0].hops if chains else ()
@@ -209,13 +234,14 @@ class MrrFvModel(PreTrainedModel):
         name, options = pretrained_model_name_or_path, {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
         config = kwargs.pop("config", None) or MrrFvConfig.from_pretrained(name, **options)
         tokenizers = {part: load_tokenizer(name, part, **options) for part in PARTS if getattr(config, part)}
-        wants_report = kwargs.pop("output_loading_info", False)
+        wants_report, stored_dtype = kwargs.pop("output_loading_info", False), config.dtype
         try:
             model, report = super().from_pretrained(name, tokenizers, config=config, output_loading_info=True, **kwargs)
         except SafetensorError as error:
             raise FvError(f"The weights of {name} are damaged ({error}). Save or download them again.") from None
         if report["missing_keys"]:
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Save or download it again.")
+        model._stored_dtype = stored_dtype
         if path := cached_file(name, TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):
             model.training_record = json.loads(Path(path).read_text(encoding="utf-8"))
         return (model, report) if wants_report else model
@@ -227,6 +253,11 @@ class MrrFvModel(PreTrainedModel):
         folder = Path(save_directory)
         if kwargs.get("push_to_hub"):
             raise FvError("save_pretrained(push_to_hub=True) would leave the code behind. Call push_to_hub instead.")
+        if self._stored_dtype not in (None, self.dtype) and self.dtype.itemsize < torch.float32.itemsize:
+            logger.warning(
+                "The weights were stored in %s, and are saved rounded to %s. To keep them whole, load with no dtype.",
+                *(precision_name(self._stored_dtype), precision_name(self.dtype)),
+            )
         packaged = __name__.startswith("fv_harness.")
         self.config.auto_map = {
             auto: f"{flat_name(kind.__module__) if packaged else kind.__module__.rpartition('.')[2]}.{kind.__name__}"

@@ -5,6 +5,7 @@ them at each step. Here a query has one cache, to which tokens are only ever add
 lets each token see its ancestors. Matrix products get real tokens alone, in one flat batch.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,18 +18,42 @@ from torch.nn.attention import sdpa_kernel
 
 from fv_harness.models.devices import ANY_SHAPE_ATTENTION
 
-_VOCABULARY_ROWS = 256
+# On a CPU, the logits of more rows no longer fit in memory that the allocator reuses.
+_CPU_VOCABULARY_ROWS = 96
+_GPU_VOCABULARY_ROWS = 256
 
 
 class _Layout(NamedTuple):
-    """Where each token of a flat batch goes in a padded [rows, columns] grid."""
+    """Where each token of a flat batch goes in a padded [rows, columns] grid.
+
+    Attributes:
+        runs: The same places, as a row and its columns for each stretch of tokens.
+    """
 
     row: Tensor
     column: Tensor
     shape: tuple[int, int]
+    runs: list[tuple[int, slice]]
+
+    @classmethod
+    def of(cls, rows: Sequence[int], count: int, like: Tensor) -> "_Layout":
+        """Each token takes the next column of its row, which is one of `count`."""
+        filled, runs = [0] * count, []
+        for row, tokens in itertools.groupby(rows):
+            runs.append((row, slice(filled[row], filled[row] + len(list(tokens)))))
+            filled[row] = runs[-1][1].stop
+        columns = np.concatenate([np.arange(span.start, span.stop) for _, span in runs])
+        return cls(indices(rows, like), indices(columns, like), (count, max(filled)), runs)
 
     def pad(self, flat: Tensor) -> Tensor:
         return flat.new_zeros(*self.shape, flat.shape[-1]).index_put_((self.row, self.column), flat)
+
+
+class _Visible(NamedTuple):
+    """The keys that each token attends to: `mask` is [rows, 1 or columns, keys], and a row has `lengths` real keys."""
+
+    mask: Tensor
+    lengths: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -69,14 +94,13 @@ def encode(bart: Any, sources: Sequence[Sequence[int]]) -> Encoded:
     config, encoder = bart.config, bart.model.encoder
     room = config.max_position_embeddings - 2
     tokens = [[config.bos_token_id, *source[:room], config.eos_token_id] for source in sources]
-    lengths = indices([len(source) for source in tokens], bart.lm_head.weight)
-    mask = torch.arange(max(map(len, tokens)), device=lengths.device) < lengths[:, None]
-    row, column = mask.nonzero(as_tuple=True)
-    layout = _Layout(row, column, (mask.shape[0], mask.shape[1]))
-    states = _embed(encoder, indices(np.concatenate(tokens), mask), column)
+    lengths, like = list(map(len, tokens)), bart.lm_head.weight
+    mask = torch.arange(max(lengths), device=like.device) < indices(lengths, like)[:, None]
+    layout = _Layout.of([row for row, source in enumerate(tokens) for _ in source], len(tokens), like)
+    states = _embed(encoder, indices(np.concatenate(tokens), like), layout.column)
     for layer in encoder.layers:
         keys, values = layout.pad(layer.self_attn.k_proj(states)), layout.pad(layer.self_attn.v_proj(states))
-        update = _attend(layer.self_attn, states, layout, keys, values, mask[:, None])
+        update = _attend(layer.self_attn, states, layout, keys, values, _Visible(mask[:, None], lengths))
         states = _feed_forward(layer, _add(layer, layer.self_attn_layer_norm, states, update))
     memory = [
         (layout.pad(layer.encoder_attn.k_proj(states)), layout.pad(layer.encoder_attn.v_proj(states)))
@@ -96,6 +120,7 @@ class TreeDecoder:
 
     def __init__(self, bart: Any, encoded: Encoded) -> None:
         self._decoder, self._encoded = bart.model.decoder, encoded
+        self._sources = _Visible(encoded.mask[:, None], list(map(len, encoded.tokens)))
         self._used = [0] * len(encoded.tokens)
         self._runs: list[_Run] = []
         self._cache: dict[Any, Tensor] = {}
@@ -118,27 +143,27 @@ class TreeDecoder:
             values = self._remember(layer.self_attn.v_proj, states, layout.row, slots)
             update = _attend(layer.self_attn, states, layout, keys, values, visible)
             states = _add(layer, layer.self_attn_layer_norm, states, update)
-            update = _attend(layer.encoder_attn, states, layout, *memory, self._encoded.mask[:, None])
+            update = _attend(layer.encoder_attn, states, layout, *memory, self._sources)
             states = _feed_forward(layer, _add(layer, layer.encoder_attn_layer_norm, states, update))
         return states
 
-    def _take_queue(self, like: Tensor) -> tuple[Tensor, Tensor, Tensor, _Layout, Tensor]:
+    def _take_queue(self, like: Tensor) -> tuple[Tensor, Tensor, Tensor, _Layout, _Visible]:
         runs, self._runs = self._runs, []
-        filled, records = [0] * len(self._used), []
-        for source, path, tokens in runs:
-            for position, token in enumerate(tokens, len(path) - len(tokens)):
-                records.append((token, position, path[position], source, filled[source]))
-                filled[source] += 1
-        visible = np.zeros((len(filled), max(filled), max(self._used)), bool)
+        records = [
+            (token, position, path[position])
+            for _, path, tokens in runs
+            for position, token in enumerate(tokens, len(path) - len(tokens))
+        ]
+        layout = _Layout.of([source for source, _, tokens in runs for _ in tokens], len(self._used), like)
+        visible = np.zeros((*layout.shape, max(self._used)), bool)
         visible[:, :, 0] = True  # Every path starts there, and a padding row must see something.
-        filled = [0] * len(filled)
+        filled = [0] * len(self._used)
         for source, path, tokens in runs:
             rows = slice(filled[source], filled[source] + len(tokens))
             visible[source, rows][:, path] = np.tri(len(tokens), len(path), len(path) - len(tokens), bool)
             filled[source] = rows.stop
-        token_ids, positions, slots, row, column = indices(records, like).T
-        layout = _Layout(row, column, (len(filled), max(filled)))
-        return token_ids, positions, slots, layout, torch.as_tensor(visible, device=like.device)
+        token_ids, positions, slots = indices(records, like).T
+        return token_ids, positions, slots, layout, _Visible(torch.as_tensor(visible, device=like.device), self._used)
 
     def _remember(self, projection: Any, states: Tensor, sources: Tensor, slots: Tensor) -> Tensor:
         """Stores the new keys or values, and returns all so far as [sources, slots, width]."""
@@ -185,18 +210,34 @@ def teacher_force(
 
 def vocabulary_logits(bart: Any, states: Tensor) -> Tensor:
     """[states, vocabulary], in float32."""
-    logits: Tensor = functional.linear(states, bart.lm_head.weight, bart.final_logits_bias[0])
-    return logits.float()
+    logits: Tensor = bart.lm_head(states).float().add_(bart.final_logits_bias[0])
+    return logits
+
+
+def likeliest_tokens(bart: Any, states: Tensor) -> Tensor:
+    """The token that each state predicts."""
+    return torch.cat([vocabulary_logits(bart, part).argmax(-1) for part in states.split(_vocabulary_rows(states))])
+
+
+def _vocabulary_rows(states: Tensor) -> int:
+    return _CPU_VOCABULARY_ROWS if states.is_cpu else _GPU_VOCABULARY_ROWS
+
+
+def token_logits(bart: Any, states: Tensor, rows: Any, tokens: Any) -> Tensor:
+    """`vocabulary_logits` at [rows[i], tokens[i]] alone."""
+    rows, tokens = indices(rows, states), indices(tokens, states)
+    logits: Tensor = (states[rows].float() * bart.lm_head.weight[tokens]).sum(1) + bart.final_logits_bias[0, tokens]
+    return logits
 
 
 def token_log_probs(bart: Any, states: Tensor, rows: Any, tokens: Any) -> Tensor:
     """log P(tokens[i] | states[rows[i]]) over the whole vocabulary (eq. 1 and 3)."""
     rows, tokens = np.asarray(rows, np.int64), np.asarray(tokens, np.int64)
     distinct, place = np.unique(rows, return_inverse=True)
-    result = torch.zeros(len(rows), device=states.device)
-    for first in range(0, len(distinct), _VOCABULARY_ROWS):
-        logits = vocabulary_logits(bart, states[indices(distinct[first : first + _VOCABULARY_ROWS], states)])
-        here = np.flatnonzero(place // _VOCABULARY_ROWS == first // _VOCABULARY_ROWS)
+    result, step = torch.zeros(len(rows), device=states.device), _vocabulary_rows(states)
+    for first in range(0, len(distinct), step):
+        logits = vocabulary_logits(bart, states[indices(distinct[first : first + step], states)])
+        here = np.flatnonzero(place // step == first // step)
         chosen = indices(place[here] - first, states), indices(tokens[here], states)
         result[indices(here, states)] = logits.log_softmax(-1)[chosen]
     return result
@@ -224,21 +265,41 @@ def _embed(stack: Any, tokens: Tensor, positions: Tensor) -> Tensor:
     return functional.dropout(stack.layernorm_embedding(placed), stack.dropout, stack.training)
 
 
-def _attend(attention: Any, states: Tensor, layout: _Layout, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    """`states` is flat; `keys` and `values` are padded, and `mask` is [rows, 1 or columns, keys]."""
+def _attend(attention: Any, states: Tensor, layout: _Layout, keys: Tensor, values: Tensor, visible: _Visible) -> Tensor:
+    """`states` is flat; `keys` and `values` are padded."""
+    by_row = states.is_cpu and not (attention.training or torch.is_grad_enabled())
+    queries = attention.q_proj(states)[None] if by_row else layout.pad(attention.q_proj(states))
     queries, keys, values = (
-        part.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
-        for part in (layout.pad(attention.q_proj(states)), keys, values)
+        part.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2) for part in (queries, keys, values)
     )
+    if by_row:
+        mixed = _mix_by_row(queries, keys, values, layout, visible)
+    else:
+        mixed = _mix_padded(attention, queries, keys, values, visible.mask).transpose(1, 2)[layout.row, layout.column]
+    update: Tensor = attention.out_proj(mixed.flatten(1))
+    return update
+
+
+def _mix_by_row(queries: Tensor, keys: Tensor, values: Tensor, layout: _Layout, visible: _Visible) -> Tensor:
+    """[tokens, heads, head width]. Half of a padded grid is padding, which costs a CPU more than these calls do."""
+    mixed = []
+    for (row, columns), own in zip(
+        layout.runs, queries.split([c.stop - c.start for _, c in layout.runs], 2), strict=True
+    ):
+        real = slice(row, row + 1), slice(None), slice(visible.lengths[row])
+        mask = visible.mask[row, columns if visible.mask.shape[1] > 1 else slice(None), real[2]]
+        mixed.append(functional.scaled_dot_product_attention(own, keys[real], values[real], mask).transpose(1, 2))
+    return torch.cat(mixed, 1)[0]
+
+
+def _mix_padded(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     dropout = attention.dropout if attention.training else 0.0
     # On a CPU in bfloat16, the fused kernel's backward pass takes three times as long as these plain products'.
     if queries.is_cpu and queries.requires_grad and queries.dtype == torch.bfloat16:
         scores = (queries * attention.scaling @ keys.mT).masked_fill(~mask[:, None], -torch.inf)
-        mixed = functional.dropout(scores.softmax(-1), dropout) @ values
-    else:
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask[:, None], dropout)
-    update: Tensor = attention.out_proj(mixed.transpose(1, 2)[layout.row, layout.column].flatten(1))
-    return update
+        mixed: Tensor = functional.dropout(scores.softmax(-1), dropout) @ values
+        return mixed
+    return functional.scaled_dot_product_attention(queries, keys, values, mask[:, None], dropout)
 
 
 def _add(layer: Any, norm: Any, states: Tensor, update: Tensor) -> Tensor:

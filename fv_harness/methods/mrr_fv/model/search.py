@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from fv_harness.methods.mrr_fv.model.nan_check import checked
-from fv_harness.methods.mrr_fv.model.packed_bart import Encoded, TreeDecoder, prompt, token_log_probs
+from fv_harness.methods.mrr_fv.model.packed_bart import Encoded, TreeDecoder, prompt, token_log_probs, token_logits
 from fv_harness.methods.mrr_fv.model.trie import Node, Trie
 
 
@@ -87,9 +87,9 @@ class TrieSearch:
             end += beam.fed
             rows += [np.arange(end - 1 - len(beam.forced), end - 1), np.full(len(options), end - 1)]
             tokens += [np.array(beam.forced, np.int64), options["token"]]
-        log_probs = token_log_probs(self._bart, self._decoder.step(), np.concatenate(rows), np.concatenate(tokens))
-        values = checked(log_probs).cpu().numpy().astype(np.float64)
-        parts = np.split(values, np.cumsum([len(part) for part in rows]))
+        sizes = [len(part) for part in rows]
+        in_text = np.repeat(np.repeat([beam.in_text for _, beam in beams], 2), sizes)
+        parts = np.split(self._read(np.concatenate(rows), np.concatenate(tokens), in_text), np.cumsum(sizes))
         scores = [
             beam.log_prob + run.sum() + (fork - np.logaddexp.reduce(fork) if beam.in_text else fork)
             for (_, beam), run, fork in zip(beams, parts[:-1:2], parts[1::2], strict=True)
@@ -100,6 +100,13 @@ class TrieSearch:
             span = slice(first, first + len(group))
             self._select(query, group, children[span], np.concatenate(scores[span]))
             first = span.stop
+
+    def _read(self, rows: NDArray[Any], tokens: NDArray[Any], in_text: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Decodes the queue. Past the title a token's logit serves for its log-probability, and costs far less."""
+        states, values = self._decoder.step(), np.empty(len(rows))
+        for chosen, read in ((in_text, token_logits), (~in_text, token_log_probs)):
+            values[chosen] = checked(read(self._bart, states, rows[chosen], tokens[chosen])).cpu().numpy()
+        return values
 
     def _select(self, query: int, beams: list[_Beam], children: list[NDArray[Any]], scores: NDArray[Any]) -> None:
         width, options = self._widths[query], np.concatenate(children)

@@ -9,11 +9,13 @@ numbers.bin     the corpus's sentence numbers as uint32, grouped by leaf
 """
 
 import functools
+import itertools
 import json
 import os
 import shutil
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from fv_harness._util.files import atomic_path, cache_dir, write_text
+from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, first_line, writing
 from fv_harness.methods.mrr_fv.model.codec import Codec
@@ -133,14 +136,19 @@ def _tokenize(corpus: Corpus, codec: Codec, folder: Path) -> list[Path]:
             numbers = range(first, min(first + SHARD_PAGES, corpus.num_pages))
             stems.append(folder / f"{numbers.start}-{numbers.stop}")
             if not all(path.exists() for path in _shard_files(stems[-1])):
-                sequences = []
+                sequences: list[bytes] = []
                 for page in map(corpus.page_at, numbers):
-                    sequences += codec.pack_sentences(page.title, [text for _, text in page.lines])
+                    sequences += _pack(page, codec)
                 for path, array in zip(_shard_files(stems[-1]), make_shard(sequences, codec.dtype), strict=True):
                     with atomic_path(path) as temporary, temporary.open("wb") as file:
                         np.save(file, array)
             progress.update(len(numbers))
     return stems
+
+
+def _pack(page: Page, codec: Codec) -> Iterator[bytes]:
+    for title, lines in itertools.groupby(page.lines, lambda line: page.title_at(line[0])):
+        yield from codec.pack_sentences(title, [text for _, text in lines])
 
 
 def _shard_files(stem: Path) -> list[Path]:
