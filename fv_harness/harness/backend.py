@@ -5,7 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -16,6 +16,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 from tqdm import tqdm
 
+from fv_harness.claims import Prediction
 from fv_harness.errors import FvError
 from fv_harness.harness.handover import VerifierRank
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
@@ -140,7 +141,8 @@ class VerifierBackend(LM):
                 verifier = self._of_answers if questions[0].is_answer else self._verifier
                 results = ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
                 for request, result in zip(batch, results, strict=True):
-                    yield request, json.dumps(asdict(result.prediction) | {"cites": result.cites}, ensure_ascii=False)
+                    answer = {field.name: getattr(result.prediction, field.name) for field in fields(Prediction)}
+                    yield request, json.dumps(answer | {"cites": result.cites}, ensure_ascii=False)
 
     def loglikelihood(self, requests: Sequence[Instance], disable_tqdm: bool = False) -> NoReturn:
         """Refused: a verifier scores no text."""

@@ -15,6 +15,7 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from fv_harness._util.files import sha256
+from fv_harness.errors import FvError
 from fv_harness.harness.handover import RunningEvaluation
 from fv_harness.models.identity import Identity
 from fv_harness.models.weights import ADAPTER_CONFIG, weights_id
@@ -52,6 +53,8 @@ def _identify(backend: Any, model_args: Mapping[str, Any] | None) -> Identity:
     network = getattr(backend, "model", None)
     arguments = dict(_attributes(backend) if model_args is None else model_args)
     instance = None
+    if isinstance(network, torch.nn.Module):
+        _refuse_broken(network)
     if model_args is None and isinstance(network, torch.nn.Module):
         # The user's program may have trained it since it was loaded.
         arguments["tensors"] = tensors_hash(network.state_dict())
@@ -76,6 +79,14 @@ def _identify(backend: Any, model_args: Mapping[str, Any] | None) -> Identity:
         instance=instance,
         sources=sources,
     )
+
+
+def _refuse_broken(network: torch.nn.Module) -> None:
+    """Such a model would write nonsense, which would pass for a run of unanswered claims."""
+    for name, weights in network.named_parameters():
+        readable = weights.dtype in (torch.float32, torch.bfloat16, torch.float16) and not weights.is_meta
+        if readable and weights.numel() and not all(end.isfinite() for end in torch.aminmax(weights.detach())):
+            raise FvError(f"The model's {name} holds values that are not numbers. Train or download it again.")
 
 
 def is_server(backend: Any) -> bool:

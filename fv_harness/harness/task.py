@@ -26,7 +26,7 @@ from fv_harness.harness.window import Window
 from fv_harness.models.identity import Identity
 from fv_harness.prompts.answer import reply_text
 from fv_harness.prompts.prompt import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
-from fv_harness.runs.samples import answered
+from fv_harness.runs.samples import ANSWER_FIELDS, answered
 from fv_harness.runs.schema import NO_STOP, PROBE_KEY, Document, Setting
 from fv_harness.runs.seen_in_training import Overlap, check_training, records_of, training_notes
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
@@ -189,7 +189,7 @@ class VerificationTask(ConfigurableTask):
         elif isinstance(self._form, PromptForm):
             window = self._prepare_for_model(self._form, evaluation)
         if evaluation and evaluation.tracker:
-            guard_saving(evaluation.tracker, verifier and verifier.keep_answers())
+            guard_saving(evaluation.tracker, verifier.keep_answers() if verifier else None)
         self._check_training()
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
@@ -221,7 +221,7 @@ class VerificationTask(ConfigurableTask):
 
     def _prepare_for_model(self, form: PromptForm, evaluation: RunningEvaluation | None) -> Window:
         """Lowers the budget to fit the model's window, now that `--gen_kwargs` is known."""
-        self._model = evaluation and identify_language_model(evaluation)
+        self._model = identify_language_model(evaluation) if evaluation else None
         decoding = self.config.generation_kwargs or {}
         # lm-eval would let our default max_gen_toks win over the user's other name for it.
         for name in filter(decoding.__contains__, _ANSWER_LENGTH_NAMES):
@@ -267,7 +267,7 @@ class VerificationTask(ConfigurableTask):
         deciding = replace(given, probabilities=()) if claim.is_answer else given
         prediction = replace(given, verdict=as_labelled(deciding, self._data.benchmark.labels).verdict)
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
-        doc.update(answered(asked, prediction, self._data.read_page, ranked=ranked).model_dump())
+        doc.update(answered(asked, prediction, self._data.read_page, ranked=ranked).model_dump(include=ANSWER_FIELDS))
         return self._scores.values(claim, prediction)
 
     def override_metric(self, metric_name: str) -> None:

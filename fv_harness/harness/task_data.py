@@ -174,8 +174,8 @@ class TaskData:
     @property
     def retriever_records(self) -> list[TrainingRecord]:
         """The training record of each of the retriever's models that has one."""
-        folder = self._retriever and self._retriever.trained_folder
-        return list(filter(None, [folder and find_record(str(folder))]))
+        folder = self._retriever.trained_folder if self._retriever else None
+        return list(filter(None, [find_record(str(folder))] if folder else []))
 
     def search_ahead(self, claims: Iterable[Claim]) -> None:
         """Searches on all cores for the claims whose evidence is about to be asked for."""

@@ -59,9 +59,8 @@ def take_over(answers: Answers, requests: Sequence[VerifierRequest], name: str) 
 def _key(verifier: str, request: VerifierRequest, page: str | None) -> str:
     """`page` is what the evidence's page was called then, if that was not today's name but the claim's id."""
     question, corpus = request.question, request.corpus
-    evidence = question.evidence and [
-        sentence_fields(each) | {"page": page or each.ref.page} for each in question.evidence
-    ]
+    sentences = [sentence_fields(each) | {"page": page or each.ref.page} for each in question.evidence or ()]
+    evidence = None if question.evidence is None else sentences
     offers: Mapping[str, Any] = {key: request.offers[key] for key in ("by_page", "labels")}
     asked = [verifier, [question.claim, question.speaker, evidence], corpus and corpus.fingerprint, offers]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()

@@ -50,16 +50,17 @@ class Window:
 
     def check(self, prompts: Sequence[object], budget: int) -> None:
         """Counts with the model's own tokenizer, since the budget is an estimate and knows no system instruction."""
-        if self._size is None or is_server(self._backend) or not hasattr(self._backend, "tok_encode"):
+        cuts = getattr(self._backend, "tokenized_requests", True) and hasattr(self._backend, "tok_encode")
+        if not cuts or not isinstance(size := getattr(self._backend, "max_length", None), int):
             return
-        room = self._size - self._answer
+        room = size - self._answer
         # No token is shorter than a byte.
         long = {each for each in prompts if isinstance(each, str) and len(each.encode()) + _CHAT_TEMPLATE_TOKENS > room}
         if (longest := max((len(self._backend.tok_encode(each)) for each in long), default=0)) > room:
             lower = budget * room // longest * 95 // 100
             remedy = f"Set fv_budget to {lower}" if lower >= SMALLEST_BUDGET else "Use a model with a larger window"
             raise FvError(
-                f"{self._task}: a prompt takes {longest} of this model's tokens, and its window of {self._size} has "
+                f"{self._task}: a prompt takes {longest} of this model's tokens, and its window of {size} has "
                 f"room for {room} beside the answer. {remedy}, or lower max_gen_toks."
             )
 

@@ -38,9 +38,9 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
     backend = Backend(model="predictions", model_args={"name": name or file.path.stem})
     results = ResultsFile(configs={}, results={}, counts={}, config=backend, date=now.timestamp())
     answers = {claim.id: pair for claim, pair in zip(split.claims, enumerate(file.predictions), strict=True)}
-    subsets: dict[str | None, Sequence[Claim]] = {**benchmark.subsets(split.claims)} or {None: split.claims}
+    subsets: Sequence[tuple[str | None, Sequence[Claim]]] = [*benchmark.subsets(split.claims).items()]
     with saving_into(folder) as new:
-        for subset, claims in filter(lambda pair: pair[1], subsets.items()):
+        for subset, claims in filter(lambda pair: pair[1], subsets or [(None, split.claims)]):
             task = f"{subset or benchmark.name}_{provenance.setting}_predictions"
             with (new / f"samples_{task}_{stamp}.jsonl").open("w", encoding="utf-8") as samples:
                 for claim in claims:

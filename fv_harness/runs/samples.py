@@ -9,6 +9,8 @@ from fv_harness.corpus.layout import Page
 from fv_harness.runs.schema import Document, Gold
 
 PageReader = Callable[[str], Page | None]
+# Those that `answered` fills in.
+ANSWER_FIELDS = {"prediction", "cited", "ranked"}
 
 
 def claim_document(claim: Claim, position: int, shown: Sequence[PageSentence] | None, read: PageReader) -> Document:

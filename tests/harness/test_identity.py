@@ -36,10 +36,10 @@ def hf(folder, model_args, task="fv_sample_closed_mc", **arguments):
     return [case.prediction.probabilities for case in run.evaluations[0].cases], run.model.identity
 
 
-def train_again(folder):
+def train_again(folder, factor=-1):
     model = AutoModelForCausalLM.from_pretrained(folder)
     with torch.no_grad():
-        model.model.norm.weight *= -1
+        model.model.norm.weight *= factor
     model.save_pretrained(folder)
 
 
@@ -119,3 +119,9 @@ def test_a_small_window_is_found_without_max_length(qwen, tmp_path):
         hf(tmp_path / "run", with_window(512), "fv_sample")
     with pytest.raises(FvError, match=r"a prompt takes \d+ of this model's tokens, and its window of 900"):
         hf(tmp_path / "run", with_window(900), system_instruction="Think hard. " * 400)
+
+
+def test_weights_that_are_not_numbers_stop_a_generating_run(qwen, tmp_path):
+    train_again(model := shutil.copytree(qwen, tmp_path / "broken"), float("nan"))
+    with pytest.raises(FvError, match=r"norm\.weight holds values that are not numbers"):
+        hf(tmp_path / "run", f"pretrained={model}", "fv_sample")

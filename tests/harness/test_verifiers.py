@@ -14,7 +14,7 @@ from fv_harness.runs.reading import read_runs
 from fv_harness.texts.whole_answers import VERSION
 from tests.support.files import write_jsonl
 from tests.support.scripted import Answers, Scripted, evaluate, load_task, scores, verifying
-from tests.support.tiny_encoders import save_tiny_nli, 
+from tests.support.tiny_encoders import save_tiny_nli
 from tests.support.tiny_qwen import save_tiny_qwen
 
 S, R, N = THREE_VERDICTS
@@ -182,7 +182,11 @@ def test_a_language_model_is_asked_and_read_as_under_its_own_backend(real_data, 
 
 def test_an_nli_verifier_checks_a_whole_answer_by_statements_and_any_verifiers_flag_stands(real_data, tmp_path):
     model = str(save_tiny_nli(tmp_path / "nli"))
-    results = evaluate("ragtruth_fv", VerifierBackend(model, selector=str((tmp_path / "selector"))), limit=1)
+    results = evaluate(
+        "ragtruth_fv",
+        VerifierBackend(model, selector=str(save_tiny_nli(tmp_path / "selector", [1], ["relevant"]))),
+        limit=1,
+    )
     assert results["configs"]["ragtruth_fv"]["metadata"]["provenance"]["statements_version"] == VERSION
     (doc,) = docs(results, "ragtruth_fv")
     assert len(doc["prediction"]["probabilities"]) == 2 and doc["claim"] not in doc["prediction"]["reasoning"]
