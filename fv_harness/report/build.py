@@ -1,7 +1,9 @@
 """Puts a report together, and writes it in each format."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,6 +15,7 @@ from fv_harness.report.entries import Entry, line_up
 from fv_harness.report.formats.data import to_csv, to_json
 from fv_harness.report.formats.page import to_page
 from fv_harness.report.formats.text import to_latex, to_markdown
+from fv_harness.report.seeds import check_repeats, name_repeats
 from fv_harness.report.tables import counts as count_tables
 from fv_harness.report.tables import scores as score_tables
 from fv_harness.report.tables.calibration import calibration
@@ -28,16 +31,43 @@ _TEXT_FORMATS = {".md": to_markdown, ".tex": to_latex, ".csv": to_csv, ".json": 
 _PAGE_SUFFIXES = (".html", ".htm")
 
 
-def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """Reports on the runs under `paths`, in the format that each output's suffix names."""
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large run is millions of objects, none of them garbage, which Python would go through again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_without_collecting()
+def write_report(
+    paths: Sequence[Path],
+    outputs: Sequence[Path],
+    seeds: Mapping[str, Sequence[Path]] | None = None,
+    *,
+    private_text: bool = False,
+) -> None:
+    """Reports on the runs under `paths` and in `seeds`, in the format that each output's suffix names.
+
+    Args:
+        seeds: By a system's name, the runs that are its repeats.
+        private_text: Whether a page may quote text that must not be republished.
+    """
+    seeds = seeds or {}
+    paths = [*paths, *(path for repeats in seeds.values() for path in repeats)]
     for output in outputs:
         if output.suffix.lower() not in (*_PAGE_SUFFIXES, *_TEXT_FORMATS):
             raise FvError(f"Cannot write a report to {output}. End its name in .html, .md, .tex, .csv or .json.")
     check_outputs(outputs, paths)
-    runs = read_runs(paths)
-    groups = {f"section-{number}": entries for number, entries in enumerate(line_up(runs))}
+    names, runs = name_repeats(seeds), read_runs(paths)
+    groups = {f"section-{number}": entries for number, entries in enumerate(line_up(runs, names))}
     if not groups:
         raise FvError("A probe has no scores. Add the same model's run without fv_probe, to hold it against.")
+    check_repeats(seeds, list(groups.values()))
     everything = [entry for entries in groups.values() for entry in entries]
     warn_of_missing_gains(everything)
     warn_of_lone_probes(runs, everything)
@@ -47,7 +77,7 @@ def write_report(paths: Sequence[Path], outputs: Sequence[Path]) -> None:
         sections.insert(0, Section("summary", "", (), summary))
     for output in outputs:
         render = _TEXT_FORMATS.get(output.suffix.lower())
-        write_text(output, render(sections) if render else to_page(sections, groups, runs))
+        write_text(output, render(sections) if render else to_page(sections, groups, runs, private_text=private_text))
 
 
 def _section(anchor: str, entries: Sequence[Entry], everything: Sequence[Entry], runs: Sequence[Run]) -> Section:

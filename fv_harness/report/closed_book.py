@@ -4,11 +4,25 @@ import logging
 from collections.abc import Sequence
 
 from fv_harness.report.entries import Entry
+from fv_harness.report.systems import System
 
 logger = logging.getLogger(__name__)
 
 
-def closed_book_of(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
+def closed_book_of(system: System, entries: Sequence[Entry]) -> list[System]:
+    """The same system's closed-book answers. Repeats need one such run each, all on the same claims."""
+    found = [_closed_entries(entry, entries) for entry in system.repeats]
+    if len(found) == 1:
+        return [System(closed.label, closed.system, [closed]) for closed in found[0]]
+    repeats = list({closed.key: closed for each in found for closed in each}.values())
+    if all(found) and all(closed.rows.keys() == repeats[0].rows.keys() for closed in repeats):
+        return [System(system.label, system.name, repeats)]
+    if repeats:
+        logger.warning("No gain of %s is shown: each repeat needs a closed-book run on the same claims.", system.name)
+    return []
+
+
+def _closed_entries(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
     """The same model's closed-book entries that were asked in the same way: its own run's, if that has any."""
     found = [closed for closed in entries if _share_claims(entry, closed) and not _obstacle(entry, closed)]
     return [closed for closed in found if closed.run is entry.run] or found
@@ -35,7 +49,7 @@ def _share_claims(entry: Entry, closed: Entry) -> bool:
         theirs.setting == "closed" != ours.setting
         and ours.has_claims_of(theirs)
         and bool(ours.metrics)
-        and not entry.by_id.keys().isdisjoint(closed.by_id)
+        and not entry.rows.keys().isdisjoint(closed.rows)
     )
 
 

@@ -1,48 +1,21 @@
 """Lines up evaluations that answer the same claims in the same setting."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import repeat
+from pathlib import Path
+from typing import Any
 
-from fv_harness.report.outcomes import Flip, Outcome, flip, outcome
-from fv_harness.report.statistics import Difference, Estimate, by_cluster, compare, estimate
-from fv_harness.runs.baselines import BaselineScores, score_baselines
-from fv_harness.runs.run import SETTINGS, Case, Evaluation, Run
-from fv_harness.scoring.metrics import MEAN_OF_GROUPS, Metric, Tally, by_group
+import numpy as np
 
+from fv_harness.claims import label_probabilities
+from fv_harness.report.outcomes import Flip, Outcome, flip, outcome, spell
+from fv_harness.report.statistics import Array, Codes, codes
+from fv_harness.runs.run import SETTINGS, Evaluation, Run
+from fv_harness.scoring.metrics import by_group
 
-def tallies(metric: Metric, cases: Sequence[Case]) -> list[Tally]:
-    """The metric's numbers for each independent unit: a cluster, or a claim that is in none."""
-    return by_cluster((case.claim.cluster, metric.tally(case.claim, case.prediction)) for case in cases)
-
-
-class Slice(NamedTuple):
-    """A row of a score table: a hop count, a group, all claims, or the mean of several such parts.
-
-    Attributes:
-        rank: 0 for a part, 1 for all claims and 2 for a mean.
-        size: How many claims there are to run, where that is known.
-    """
-
-    rank: int
-    name: str
-    parts: Sequence[Sequence[Case]]
-    size: int = 0
-
-    @property
-    def ids(self) -> frozenset[str | int]:
-        """Those of its claims."""
-        return frozenset(case.claim.id for cases in self.parts for case in cases)
-
-    def estimate(self, metric: Metric) -> Estimate:
-        """Its score."""
-        return estimate(metric, *(tallies(metric, cases) for cases in self.parts))
-
-    def compare(self, metric: Metric, other: "Entry") -> Difference:
-        """Its score less that of `other`, which must have answered all of its claims."""
-        pairs = [(cases, [other.by_id[case.claim.id] for case in cases]) for cases in self.parts]
-        return compare(metric, *((tallies(metric, ours), tallies(metric, theirs)) for ours, theirs in pairs))
+_MULTIPLE_CHOICE = "multiple choice"
 
 
 @dataclass(frozen=True)
@@ -56,6 +29,7 @@ class Entry:
         task: The task's name, with what tells it from the run's other evaluations of that task.
         suffix: Tells its claims from others that go by the same name, if there are any.
         baseline: The entry that it is compared with.
+        seeds: The name under which its run was given as one of several repeats.
     """
 
     key: str
@@ -66,51 +40,94 @@ class Entry:
     run: Run
     evaluation: Evaluation
     baseline: "Entry | None"
+    seeds: str | None = None
+
+    @property
+    def repeat_of(self) -> str | None:
+        """The system that it is a repeat of. One that ran generating and `_mc` tasks is two."""
+        return f"{self.seeds}, {_MULTIPLE_CHOICE}" if self.seeds and not self.evaluation.generates else self.seeds
 
     @cached_property
-    def by_id(self) -> dict[str | int, Case]:
-        """The cases by their claim's id."""
-        return {case.claim.id: case for case in self.evaluation.cases}
+    def rows(self) -> dict[str | int, int]:
+        """By a claim's id, its place among the cases and in each list and array below."""
+        return {case.claim.id: row for row, case in enumerate(self.evaluation.cases)}
+
+    def find(self, other: "Entry") -> Codes:
+        """The row that each claim of `other` has here, or -1."""
+        if other.key not in self._found:
+            self._found[other.key] = np.fromiter(map(self.rows.get, other.rows, repeat(-1)), np.intp)
+        return self._found[other.key]
 
     @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        """The scores over all its claims."""
-        cases = self.evaluation.cases
-        return {key: estimate(metric, tallies(metric, cases)) for key, metric in self.evaluation.metrics.items()}
-
-    def baselines(self, *parts: Sequence[Case]) -> list[BaselineScores]:
-        """What these of its cases score without verifying."""
-        claims = [[case.claim for case in cases] for cases in parts]
-        return score_baselines(self.evaluation.benchmark, self.evaluation.metrics, *claims)
+    def _found(self) -> dict[str, Codes]:
+        return {self.key: np.arange(len(self.rows))}
 
     @cached_property
-    def outcomes(self) -> dict[str | int, Outcome]:
-        """Each claim's outcome; empty without gold labels."""
-        cases = self.by_id if self.evaluation.metrics else {}
-        return {claim_id: outcome(self.evaluation, case) for claim_id, case in cases.items()}
+    def clusters(self) -> Codes:
+        """Each claim's, numbered from 0."""
+        return codes(case.claim.cluster for case in self.evaluation.cases)
 
     @cached_property
-    def flips(self) -> dict[str | int, Flip | None]:
-        """For each claim that the baseline also answered, how the verdict differs."""
-        theirs = self.baseline.by_id if self.baseline else {}
-        return {key: flip(self.evaluation, case, theirs[key]) for key, case in self.by_id.items() if key in theirs}
+    def parts(self) -> dict[str, Codes]:
+        """The rows of each hop count or group, if there are any."""
+        by_hops, cases = self.evaluation.provenance.subset, self.evaluation.cases
+        names = [str(case.claim.hops) if by_hops else case.claim.group for case in cases]
+        groups = by_group(zip(names, range(len(names)), strict=True)) if any(names) else {}
+        return {name: np.array(rows) for name, rows in groups.items()}
 
-    def slices(self, among: Container[str | int] | None = None) -> list[Slice]:
-        """Each hop count or group, and where there are several, all claims pooled and the parts' mean."""
-        evaluation = self.evaluation
-        cases = [case for case in evaluation.cases if among is None or case.claim.id in among]
-        by_hops = bool(evaluation.provenance.subset)
-        sizes = {str(part.cases[0].claim.hops): part.task.size for part in evaluation.parts if among is None}
-        named = [(str(case.claim.hops) if by_hops else case.claim.group, case) for case in cases]
-        parts = by_group(named) if any(name for name, _ in named) else {}
-        size = sum(sizes.values())
-        if len(parts) < 2:
-            return [Slice(0 if parts else 1, "".join(parts), [cases], size)]
-        return [
-            *(Slice(0, name, [parts[name]], sizes[name] if by_hops and sizes else 0) for name in parts),
-            Slice(1, "pooled", [cases], size),
-            Slice(2, "mean of tasks" if by_hops else MEAN_OF_GROUPS, list(parts.values()), size),
-        ]
+    @cached_property
+    def tallies(self) -> dict[str, Array]:
+        """By metric, of shape (claims, numbers)."""
+        cases, metrics = self.evaluation.cases, self.evaluation.metrics
+        tallies = {metric.tally for metric in metrics.values()}
+        arrays = {tally: np.array([tally(case.claim, case.prediction) for case in cases], float) for tally in tallies}
+        return {key: arrays[metric.tally] for key, metric in metrics.items()}
+
+    @cached_property
+    def golds(self) -> list[str]:
+        """Each claim's gold label, where all have one."""
+        return spell(self.evaluation, (case.claim.label for case in self.evaluation.cases))
+
+    @cached_property
+    def verdicts(self) -> list[str]:
+        """Each verdict as the benchmark's label."""
+        return spell(self.evaluation, (case.prediction.verdict for case in self.evaluation.cases))
+
+    @cached_property
+    def right(self) -> list[bool]:
+        """Whether each verdict counts towards accuracy; none does without gold labels."""
+        return (self.tallies["acc"][:, 0] > 0).tolist() if self.tallies else [False] * len(self.verdicts)
+
+    @cached_property
+    def shares(self) -> Array:
+        """The probabilities of the benchmark's labels, of shape (claims, labels); NaN for a claim that has none."""
+        labels, given = (
+            self.evaluation.benchmark.labels,
+            (case.prediction.probabilities for case in self.evaluation.cases),
+        )
+        none = [np.nan] * len(self.labels)
+        return np.array([list(label_probabilities(dict(each), labels).values()) if each else none for each in given])
+
+    @property
+    def labels(self) -> list[str]:
+        """The benchmark's, each once."""
+        return list(dict.fromkeys(self.evaluation.benchmark.labels.values()))
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """Each claim's; none without gold labels."""
+        pairs = zip(self.evaluation.cases, self.right, strict=True) if self.tallies else ()
+        return [outcome(self.evaluation, case, right=right) for case, right in pairs]
+
+    @cached_property
+    def flips(self) -> list[Flip | None]:
+        """How each verdict differs from the baseline's, where that has a different one."""
+        flips: list[Flip | None] = [None] * len(self.verdicts)
+        if other := self.baseline:
+            for row, theirs in enumerate(other.find(self).tolist()):
+                if theirs >= 0 and self.verdicts[row] != other.verdicts[theirs]:
+                    flips[row] = flip(ours=self.right[row], theirs=other.right[theirs])
+        return flips
 
     def record(self, **fields: Any) -> dict[str, Any]:
         """Figures as plain data, with all that must stand beside them."""
@@ -124,8 +141,12 @@ class Entry:
         return where | fields | {"caveats": "; ".join(each.caveats())}
 
 
-def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
-    """The entries of each section, with a data set's settings next to each other. Probes are in none."""
+def line_up(runs: Sequence[Run], seeds: Mapping[Path, str] | None = None) -> list[list[Entry]]:
+    """The entries of each section, with a data set's settings next to each other. Probes are in none.
+
+    Args:
+        seeds: The system that a results file is a repeat of.
+    """
     data_sets: list[list[tuple[Run, Evaluation]]] = []
     scored = [(run, each) for run in runs for each in run.evaluations if not each.probe]
     for run, new in scored:
@@ -139,7 +160,7 @@ def line_up(runs: Sequence[Run]) -> list[list[Entry]]:
         suffix = f" #{[other is known for other in namesakes].index(True) + 1}" * (len(namesakes) > 1)
         for setting in SETTINGS:
             if members := [(run, each) for run, each in known if each.setting == setting]:
-                sections.append(_entries(len(sections), suffix, members))
+                sections.append(_entries(len(sections), suffix, members, seeds or {}))
     return sections
 
 
@@ -149,7 +170,9 @@ def by_baseline(entries: Sequence[Entry]) -> list[tuple[Entry, list[Entry]]]:
     return [(baseline, others) for baseline, others in pairs if others]
 
 
-def _entries(section: int, suffix: str, members: Sequence[tuple[Run, Evaluation]]) -> list[Entry]:
+def _entries(
+    section: int, suffix: str, members: Sequence[tuple[Run, Evaluation]], seeds: Mapping[Path, str]
+) -> list[Entry]:
     one_task = len({evaluation.name for _, evaluation in members if not evaluation.task.imported}) == 1
     entries: list[Entry] = []
     for number, (run, evaluation) in enumerate(members):
@@ -157,15 +180,19 @@ def _entries(section: int, suffix: str, members: Sequence[tuple[Run, Evaluation]
         twins = [each for each in alike if each.name == evaluation.name]
         variant = _variant(evaluation, twins)
         task = [evaluation.name, *variant]
-        kind = [] if evaluation.generates else ["multiple choice"]
+        kind = [] if evaluation.generates else [_MULTIPLE_CHOICE]
         system = ", ".join([run.label, *(kind + variant if len(twins) == len(alike) else task)])
         label = system if evaluation.task.imported else ", ".join([run.label, *(variant if one_task else task)])
-        # The first entry that shares claims with it; of its own kind, generating or `_mc`, where there is one.
-        ids = {case.claim.id for case in evaluation.cases}
-        earlier = [entry for entry in entries if not ids.isdisjoint(entry.by_id)]
+        # Another system's first entry that shares claims with it; of its own kind, generating or `_mc`, if any is.
+        name = seeds.get(evaluation.task.results_file.resolve())
+        own = next(
+            (e for e in entries if name and (e.seeds, e.evaluation.generates) == (name, evaluation.generates)), None
+        )
+        earlier = [entry for entry in entries if any(case.claim.id in entry.rows for case in evaluation.cases)]
         same_kind = [entry for entry in earlier if entry.evaluation.generates == evaluation.generates]
-        baseline = next(iter(same_kind or earlier), None)
-        entries.append(Entry(f"{section}-{number}", label, system, ", ".join(task), suffix, run, evaluation, baseline))
+        baseline = own.baseline if own else next(iter(same_kind or earlier), None)
+        key = f"{section}-{number}"
+        entries.append(Entry(key, label, system, ", ".join(task), suffix, run, evaluation, baseline, name))
     return entries
 
 

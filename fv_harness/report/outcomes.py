@@ -33,14 +33,10 @@ def fold(refs: Iterable[SentenceRef]) -> set[SentenceRef]:
     return {SentenceRef(normalize("NFC", page), line) for page, line in refs}
 
 
-def spell(evaluation: Evaluation, verdict: Verdict | None) -> str:
-    """A verdict as the benchmark's label."""
-    return evaluation.benchmark.labels[verdict] if verdict else Outcome.UNANSWERED.value
-
-
-def is_right(evaluation: Evaluation, case: Case) -> bool:
-    """Whether the verdict counts towards accuracy."""
-    return bool(evaluation.metrics["acc"].tally(case.claim, case.prediction)[0])
+def spell(evaluation: Evaluation, verdicts: Iterable[Verdict | None]) -> list[str]:
+    """Verdicts as the benchmark's labels."""
+    labels: dict[Verdict | None, str] = dict([*evaluation.benchmark.labels.items(), (None, Outcome.UNANSWERED.value)])
+    return [labels[verdict] for verdict in verdicts]
 
 
 def scores_evidence(evaluation: Evaluation) -> bool:
@@ -48,8 +44,8 @@ def scores_evidence(evaluation: Evaluation) -> bool:
     return any(key in evaluation.metrics for key in evaluation.benchmark.evidence_metrics)
 
 
-def outcome(evaluation: Evaluation, case: Case) -> Outcome:
-    """The outcome of a labelled claim. Evidence is judged by the benchmark's own rule."""
+def outcome(evaluation: Evaluation, case: Case, *, right: bool) -> Outcome:
+    """The outcome of a labelled claim, whose verdict may be `right`. Evidence is judged by the benchmark's rule."""
     claim, cited = case.claim, case.prediction.evidence
     if case.prediction.verdict is None:
         return Outcome.UNANSWERED
@@ -59,9 +55,9 @@ def outcome(evaluation: Evaluation, case: Case) -> Outcome:
         if case.ranked or _holds_enough(evaluation, claim, cited):
             return Outcome.NOT_COUNTED
         # An answer of not enough information has nothing to cite, so there the verdict is the mistake.
-        if cited or case.prediction.verdict != Verdict.NOT_ENOUGH_INFO or is_right(evaluation, case):
+        if cited or case.prediction.verdict != Verdict.NOT_ENOUGH_INFO or right:
             return Outcome.NOT_CITED
-    return Outcome.CORRECT if is_right(evaluation, case) else Outcome.WRONG_VERDICT
+    return Outcome.CORRECT if right else Outcome.WRONG_VERDICT
 
 
 def is_counted(evaluation: Evaluation, case: Case, ref: SentenceRef) -> bool:
@@ -84,10 +80,6 @@ def _suffices(evaluation: Evaluation, claim: Claim, cited: tuple[SentenceRef, ..
     return any(set(refs) <= set(cited) for refs in claim.evidence)
 
 
-def flip(evaluation: Evaluation, case: Case, baseline: Case) -> Flip | None:
-    """`None` if the two verdicts are the same label."""
-    if spell(evaluation, case.prediction.verdict) == spell(evaluation, baseline.prediction.verdict):
-        return None
-    if evaluation.metrics and is_right(evaluation, case):
-        return Flip.FIXED
-    return Flip.BROKEN if evaluation.metrics and is_right(evaluation, baseline) else Flip.CHANGED
+def flip(*, ours: bool, theirs: bool) -> Flip:
+    """Of two different verdicts, from whether each is right."""
+    return Flip.FIXED if ours else Flip.BROKEN if theirs else Flip.CHANGED

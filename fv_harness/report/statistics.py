@@ -1,28 +1,32 @@
-"""Intervals and paired tests for any `Metric`. The unit is a claim, or a cluster of claims that are not independent.
+"""Intervals and tests for any `Metric`, each pair from one procedure, so that the two never disagree.
 
-Few units differ in their tallies, so resampling draws how often each distinct tally occurs.
-That is the same distribution as drawing units, and its cost does not grow with their number.
+The unit is a claim, or a cluster of claims that are not independent. A share of independent claims has exact
+procedures. Any other score gets its variance from the jackknife, which leaves out one unit at a time, and so tests
+whether two scores are equal, however unlike the two systems' answers are.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest
+from scipy import optimize, sparse, special
 
-from fv_harness.scoring.metrics import Metric, Tally
+from fv_harness.scoring.metrics import Metric
 
-RESAMPLES = 9999
 SIGNIFICANT = 0.05
 
-_SEED = 0
-_PERCENTILES = (2.5, 97.5)
-_TIE = 1e-12
+_TAIL = SIGNIFICANT / 2
+# A small sample often lacks the rare outcome, and would then claim certainty. So variances are taken as if this much
+# of a wholly right unit and of a wholly wrong one had been seen too (after Agresti and Min 2005).
+_UNSEEN = 0.5
+_QUANTILES = (np.arange(100) + 0.5) / 100
 
 Array = NDArray[np.float64]
+Codes = NDArray[np.intp]
 
 
 class Estimate(NamedTuple):
@@ -34,7 +38,7 @@ class Estimate(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """One run's score less another's on the same claims, and the two-sided p-value of no difference."""
+    """One score less another on the same claims, and the two-sided p-value of equal scores."""
 
     estimate: Estimate
     p_value: float
@@ -45,79 +49,171 @@ class Difference(NamedTuple):
         return int(np.sign(self.estimate.value)) if self.p_value < SIGNIFICANT else 0
 
 
-def by_cluster(tallies: Iterable[tuple[str | None, Tally]]) -> list[Tally]:
-    """One tally for each unit, from each claim's cluster and tally."""
-    units: dict[str | int, list[Tally]] = defaultdict(list)
-    for number, (cluster, tally) in enumerate(tallies):
-        units[number if cluster is None else cluster].append(tally)
-    return [unit[0] if len(unit) == 1 else list(map(sum, zip(*unit, strict=True))) for unit in units.values()]
+def codes(names: Iterable[Hashable]) -> Codes:
+    """A number from 0 for each name. Each `None` gets one of its own."""
+    known: dict[Hashable, int] = {}
+    return np.array([known.setdefault(object() if name is None else name, len(known)) for name in names], np.intp)
 
 
-def estimate(metric: Metric, *parts: Sequence[Tally]) -> Estimate:
-    """A score, or the mean of several parts' scores.
+@dataclass(frozen=True)
+class Sample:
+    """How some claims hang together.
 
-    The interval is Wilson's for a share of independent claims, and otherwise a percentile bootstrap within each part.
+    Attributes:
+        units: Each claim's unit, numbered from 0.
+        parts: Each claim's part, numbered from 0. The score is the mean of the parts' scores.
     """
-    value = fmean(map(metric.aggregate, parts))
-    # Where every cluster is wholly right, or every one wholly wrong, a bootstrap would claim certainty.
-    if len(parts) == 1 and (_is_share(metric, parts[0]) or (metric.is_mean and value in (0, 1))):
-        interval = binomtest(_hits(parts[0]), len(parts[0])).proportion_ci(method="wilson")
-        return Estimate(value, float(interval.low), float(interval.high))
-    rng = np.random.default_rng(_SEED)
-    return _interval(value, [_scores(metric, _resampled_sums(np.array(tallies, float), rng)) for tallies in parts])
+
+    units: Codes
+    parts: Codes
+
+    @cached_property
+    def size(self) -> int:
+        """The number of units."""
+        return int(self.units.max()) + 1
+
+    @cached_property
+    def cells(self) -> tuple[Codes, Codes, Codes]:
+        """A cell is a unit's claims in one part. Gives each claim's cell, and each cell's part and unit."""
+        keys, cells = np.unique(self.parts * self.size + self.units, return_inverse=True)
+        return cells, keys // self.size, keys % self.size
 
 
-def compare(metric: Metric, *parts: tuple[Sequence[Tally], Sequence[Tally]]) -> Difference:
-    """The difference of two runs, or its mean over several parts, with a paired bootstrap interval.
+def score(metric: Metric, tallies: Array, sample: Sample) -> float:
+    """One run's score, from its tallies of shape (claims, numbers)."""
+    return float(_scores(metric, _sums(tallies, sample.parts)).mean())
 
-    The test is McNemar's exact one for a share of independent claims, and otherwise a paired permutation test.
+
+def estimate(metric: Metric, repeats: Sequence[Array], sample: Sample) -> Estimate:
+    """A system's score: the mean over its repeats, of which each gives tallies of shape (claims, numbers).
+
+    The interval is Wilson's, for as many independent claims as would give its variance (Korn and Graubard 1998).
     """
-    value = fmean(metric.aggregate(ours) - metric.aggregate(theirs) for ours, theirs in parts)
-    pairs, rng = [np.hstack(part).astype(float) for part in parts], np.random.default_rng(_SEED)
-
-    def differences(sums: Array) -> Array:
-        ours, theirs = np.hsplit(sums, 2)
-        return _scores(metric, ours) - _scores(metric, theirs)
-
-    interval = _interval(value, [differences(_resampled_sums(each, rng)) for each in pairs])
-    if len(parts) == 1 and all(_is_share(metric, tallies) for tallies in parts[0]):
-        flips = [ours for ours, theirs in zip(*parts[0], strict=True) if ours[0] != theirs[0]]
-        return Difference(interval, float(binomtest(_hits(flips), len(flips)).pvalue) if flips else 1.0)
-    null = np.mean([differences(_swapped_sums(each, rng)) for each in pairs], axis=0)
-    as_large = int(np.count_nonzero(np.abs(null) >= abs(value) - _TIE))
-    return Difference(interval, (as_large + 1) / (RESAMPLES + 1))
+    value = float(np.mean([score(metric, tallies, sample) for tallies in repeats]))
+    if _is_share(metric, repeats, sample):
+        return _wilson(value, sample.size, special.ndtri(1 - _TAIL))
+    found = _jackknife(metric, repeats, sample)
+    variance, freedom = _variance(found.seen, np.r_[found.right, found.wrong], found)
+    size = found.scores.mean() * (1 - found.scores.mean()) / variance if variance else 0
+    return _wilson(value, size or sample.size, special.stdtrit(freedom, 1 - _TAIL))
 
 
-def _interval(value: float, draws: Sequence[Array]) -> Estimate:
-    return Estimate(value, *np.percentile(np.mean(draws, axis=0), _PERCENTILES).tolist())
+def compare(metric: Metric, ours: Sequence[Array], theirs: Sequence[Array], sample: Sample) -> Difference:
+    """One system's score less another's, from the tallies of each one's repeats on the same claims."""
+    first, second = ([score(metric, tallies, sample) for tallies in repeats] for repeats in (ours, theirs))
+    value = float(np.mean(first) - np.mean(second))
+    if _is_share(metric, ours, sample) and _is_share(metric, theirs, sample):
+        change = ours[0][:, 0] - theirs[0][:, 0]
+        return _mcnemar(value, int((change > 0).sum()), int((change < 0).sum()), len(change))
+    a, b = _jackknife(metric, ours, sample), _jackknife(metric, theirs, sample)
+    variance, freedom = _variance(a.seen - b.seen, np.r_[a.right - b.wrong, a.wrong - b.right], a, b)
+    error = sqrt(variance)
+    margin = float(special.stdtrit(freedom, 1 - _TAIL)) * error
+    p_value = float(2 * special.stdtr(freedom, -abs(value) / error)) if error else 1.0
+    low, high = (max(value - margin, -1), min(value + margin, 1)) if error else (-1, 1)
+    return Difference(Estimate(value, low, high), p_value)
 
 
-def _is_share(metric: Metric, tallies: Sequence[Tally]) -> bool:
-    return metric.is_mean and all(hit in (0, 1) and claims == 1 for hit, claims in tallies)
+def _is_share(metric: Metric, repeats: Sequence[Array], sample: Sample) -> bool:
+    """Whether the score is one run's share of independent claims."""
+    alone = len(repeats) == 1 and sample.size == len(sample.units) and not sample.parts.any()
+    return metric.is_mean and alone and bool(np.isin(repeats[0][:, 0], (0, 1)).all())
 
 
-def _hits(tallies: Sequence[Tally]) -> int:
-    return sum(tally[0] > 0 for tally in tallies)
+def _wilson(share: float, size: float, critical: float) -> Estimate:
+    pull = critical**2 / size
+    centre, margin = share + pull / 2, sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4)
+    low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    return Estimate(share, float(np.clip(low, 0, share)), float(np.clip(high, share, 1)))
 
 
-def _resampled_sums(tallies: Array, rng: np.random.Generator) -> Array:
-    rows, counts = np.unique(tallies, axis=0, return_counts=True)
-    sums: Array = rng.multinomial(len(tallies), counts / len(tallies), RESAMPLES) @ rows
-    return sums
+def _mcnemar(value: float, fixed: int, broken: int, claims: int) -> Difference:
+    """McNemar's exact test, and the differences that its extension to any difference does not reject.
+
+    As in Clopper and Pearson's interval, each end allows for one more claim, which goes against it: the shares of
+    fixed, broken and other claims then have a Dirichlet distribution, whose tail at 0 is McNemar's.
+    """
+    flips = fixed + broken
+    flipped = special.betaincinv(flips + 1, claims - flips, _QUANTILES) if flips < claims else np.ones(1)
+
+    def tail(difference: float, wins: int) -> float:
+        return float(special.betainc(wins, flips - wins + 1, np.clip((1 + difference / flipped) / 2, 0, 1)).mean())
+
+    def lowest(wins: int) -> float:
+        if not wins:
+            return -float(special.betaincinv(flips + 1, claims - flips, 1 - _TAIL)) if flips < claims else -1.0
+        side = (0, 1) if tail(0, wins) < _TAIL else (-1, 0)
+        return float(optimize.brentq(lambda difference: tail(difference, wins) - _TAIL, *side, xtol=1e-7))
+
+    p_value = min(2 * tail(0, max(fixed, broken)), 1.0) if flips else 1.0
+    return Difference(Estimate(value, lowest(fixed), -lowest(broken)), p_value)
 
 
-def _swapped_sums(pairs: Array, rng: np.random.Generator) -> Array:
-    """The sums when a coin decides, for each unit, whether the two runs trade their answers."""
-    rows, counts = np.unique(pairs, axis=0, return_counts=True)
-    swapped = rng.binomial(counts, 0.5, (RESAMPLES, len(rows)))
-    sums: Array = (counts - swapped) @ rows + swapped @ np.roll(rows, rows.shape[1] // 2, axis=1)
-    return sums
+class _Jackknife(NamedTuple):
+    """How far a system's score, the mean of its repeats', falls when each unit is left out.
+
+    Attributes:
+        scores: Each repeat's, with the unseen units.
+        seen: For each unit of the sample.
+        right: With `wrong`, for a whole unseen unit of each part and class, of which the sample holds `weight`.
+        luck: The variance among repeats that comes from their luck with these claims, which `seen` covers.
+    """
+
+    scores: Array
+    seen: Array
+    right: Array
+    wrong: Array
+    weight: float
+    luck: float
+
+
+def _jackknife(metric: Metric, repeats: Sequence[Array], sample: Sample) -> _Jackknife:
+    cells, part_of, unit_of = sample.cells
+    parts = int(part_of[-1]) + 1
+    weight, counts = _UNSEEN / parts, np.bincount(part_of)[part_of]
+    scale = np.where(counts > 1, np.sqrt(1 - 1 / (counts + 2 * weight)), 1) / parts
+    extremes = np.array(metric.extremes, float)
+    scores, seen, unseen = [], [], []
+    for tallies in repeats:
+        rows = _sums(tallies, cells)
+        # An unseen unit has as much of its class as a seen one: (parts, classes, right and wrong, numbers).
+        held = rows @ extremes[:, 1].T
+        added = (_sums(held, part_of) / np.maximum(_sums(held > 0, part_of), 1))[:, :, None, None] * extremes
+        totals = _sums(rows, part_of) + weight * added.sum(axis=(1, 2))
+        whole = _scores(metric, totals)
+        scores.append(whole.mean())
+        seen.append(np.bincount(unit_of, (whole[part_of] - _scores(metric, totals[part_of] - rows)) * scale))
+        unseen.append((whole[:, None, None] - _scores(metric, totals[:, None, None] - weight * added)) / _UNSEEN)
+    right, wrong = np.mean(unseen, axis=0).reshape(-1, 2).T
+    luck = float(np.var(seen, axis=0, ddof=1).sum()) if len(repeats) > 1 else 0.0
+    return _Jackknife(np.array(scores), np.mean(seen, axis=0), right, wrong, weight, luck)
+
+
+def _variance(seen: Array, unseen: Array, *systems: _Jackknife) -> tuple[float, float]:
+    """The variance from the choice of claims and of repeats, and its degrees of freedom.
+
+    Those are Satterthwaite's, and so are few where a few units or repeats make most of the variance.
+    """
+    weight = systems[0].weight
+    squares = seen * seen
+    claims, fourth = float(squares.sum() + weight * (unseen @ unseen)), float(squares @ squares)
+    if not claims:
+        return 0.0, 1.0
+    scarcity = max((fourth / claims**2 - 1 / (len(seen) + weight * len(unseen))) / 2, 1 / max(len(seen) - 1, 1))
+    repeated = [each for each in systems if len(each.scores) > 1]
+    counts = np.array([len(each.scores) for each in repeated])
+    luck = np.array([each.luck for each in repeated]) / counts
+    apart = np.maximum(np.array([each.scores.var(ddof=1) for each in repeated]) / counts, luck)
+    variance = claims + float((apart - luck).sum())
+    return variance, variance**2 / (claims**2 * scarcity + float((apart**2 / (counts - 1)).sum()))
+
+
+def _sums(rows: Array, groups: Codes) -> Array:
+    """The rows of each group, added up."""
+    count = len(groups)
+    return np.asarray(sparse.csc_array((np.ones(count), groups, np.arange(count + 1))) @ rows)
 
 
 def _scores(metric: Metric, sums: Array) -> Array:
-    if metric.is_mean:
-        return sums[:, 0] / sums[:, 1]
-    # With few claims, most draws repeat another.
-    rows = list(map(tuple, sums.tolist()))
-    scores = {row: metric.from_sums(*row) for row in set(rows)}
-    return np.array([scores[row] for row in rows])
+    """The last axis of `sums` holds a tally's numbers."""
+    return np.asarray(metric.from_sums(*np.moveaxis(sums, -1, 0)))

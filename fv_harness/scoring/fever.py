@@ -50,15 +50,15 @@ def _has_whole_set(gold_sets: Sequence[Sequence[Ref]], predicted: Sequence[Ref])
 
 def evidence_precision(verifiable: float, precision: float, _recall: float) -> float:
     """The mean over verifiable claims, from a summed `EvidenceTally`; officially 1 without any."""
-    return precision / verifiable if verifiable else 1.0
+    return (precision + (verifiable == 0)) / (verifiable + (verifiable == 0))
 
 
 def evidence_recall(verifiable: float, _precision: float, recall: float) -> float:
     """The mean over verifiable claims, from a summed `EvidenceTally`; officially 0 without any."""
-    return recall / verifiable if verifiable else 0.0
+    return recall / (verifiable + (verifiable == 0))
 
 
 def evidence_f1(*tally: float) -> float:
     """The harmonic mean of the two means; 0 where the official scorer would divide by zero."""
     precision, recall = evidence_precision(*tally), evidence_recall(*tally)
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    return 2 * precision * recall / (precision + recall + (precision + recall == 0))

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import TypeVar
 
@@ -23,13 +24,35 @@ def _mean(total: float, claims: float) -> float:
     return total / claims
 
 
+_EXTREMES: dict[Callable[..., float], tuple[Tally, Tally]] = {
+    _mean: ((1, 1), (0, 1)),
+    precision: (Counts(1, 1, 1), Counts(0, 1, 0)),
+    **dict.fromkeys((recall, f1), (Counts(1, 1, 1), Counts(0, 0, 1))),
+    **dict.fromkeys(
+        (fever.evidence_precision, fever.evidence_recall, fever.evidence_f1),
+        (fever.EvidenceTally(1, 1, 1), fever.EvidenceTally(1, 0, 0)),
+    ),
+}
+
+
 @dataclass(frozen=True)
 class Metric:
-    """A few numbers from each claim, and the function that turns their sums into the score."""
+    """A few numbers from each claim, and the function that turns their sums into a score from 0 to 1.
+
+    Attributes:
+        from_sums: Plain arithmetic with no branches, since a report gives it an array for each sum.
+        classes: The `extremes` of each class, for a score that weighs several apart.
+    """
 
     tally: Callable[[Claim, Prediction], Tally]
     from_sums: Callable[..., float] = _mean
     title: str = field(kw_only=True)
+    classes: Sequence[tuple[Tally, Tally]] = field(default=(), kw_only=True)
+
+    @property
+    def extremes(self) -> Sequence[tuple[Tally, Tally]]:
+        """The tallies of a wholly right claim and of a wholly wrong one, which an interval allows for."""
+        return self.classes or [_EXTREMES[self.from_sums]]
 
     @property
     def is_mean(self) -> bool:
@@ -98,34 +121,33 @@ def label_metrics(
         gold_only: Leaves out of macro-F1 a class that is predicted and never gold.
     """
     classes = list(dict.fromkeys(classes or labels.values()))
+    spelled: dict[Verdict | None, str | None] = dict([*labels.items(), (None, None)])
 
-    def spell(verdict: Verdict | None) -> str | None:
-        return None if verdict is None else labels[verdict]
+    def counts(gold: str | None, predicted: str | None) -> Tally:
+        return tuple(int(n) for name in classes for n in (gold == predicted == name, predicted == name, gold == name))
+
+    table = {(gold, given): counts(spelled[gold], spelled[given]) for gold in spelled for given in spelled}
+    extremes = [(counts(name, name), counts(name, None)) for name in classes]
 
     def by_class(claim: Claim, prediction: Prediction) -> Tally:
-        gold, predicted = spell(claim.label), spell(prediction.verdict)
-        return [int(n) for name in classes for n in (gold == predicted == name, predicted == name, gold == name)]
+        return table[claim.label, prediction.verdict]
+
+    def over_classes(title: str, ratio: Callable[..., float], *, gold_only: bool) -> Metric:
+        return Metric(by_class, partial(_mean_over_classes, ratio, gold_only), title=title, classes=extremes)
 
     return {
-        "acc": _mean_of("Accuracy", lambda claim, prediction: spell(claim.label) == spell(prediction.verdict)),
-        "balanced_acc": Metric(by_class, _over_gold_classes(recall), title="Balanced accuracy"),
-        "macro_f1": Metric(by_class, _over_gold_classes(f1) if gold_only else _macro_f1, title="Macro-F1"),
+        "acc": _mean_of("Accuracy", lambda claim, prediction: spelled[claim.label] == spelled[prediction.verdict]),
+        "balanced_acc": over_classes("Balanced accuracy", recall, gold_only=True),
+        "macro_f1": over_classes("Macro-F1", f1, gold_only=gold_only),
         "unanswered": _mean_of("Unanswered", lambda _, prediction: prediction.verdict is None),
     }
 
 
-def _classes(sums: Sequence[float]) -> Iterable[tuple[float, float, float]]:
-    """Each class's `Counts`, as plain tuples: this runs for every draw of a bootstrap."""
-    return zip(sums[::3], sums[1::3], sums[2::3], strict=True)
-
-
-def _over_gold_classes(ratio: Callable[..., float]) -> Callable[..., float]:
-    return lambda *sums: fmean([ratio(right, predicted, gold) for right, predicted, gold in _classes(sums) if gold])
-
-
-def _macro_f1(*sums: float) -> float:
-    """As in scikit-learn, a class that is neither gold nor predicted is left out."""
-    return fmean([f1(right, predicted, gold) for right, predicted, gold in _classes(sums) if predicted or gold])
+def _mean_over_classes(ratio: Callable[..., float], gold_only: bool, *sums: float) -> float:
+    """`sums` holds each class's `Counts`. As in scikit-learn, a class neither gold nor predicted is left out."""
+    classes = list(zip(sums[::3], sums[1::3], sums[2::3], strict=True))
+    present = sum((gold if gold_only else gold + predicted) > 0 for _, predicted, gold in classes)
+    return sum(ratio(*counts) for counts in classes) / (present + (present == 0))
 
 
 def _fever_tally(claim: Claim, prediction: Prediction) -> Tally:

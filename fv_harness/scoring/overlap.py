@@ -1,4 +1,4 @@
-"""Precision, recall and F1 from counts."""
+"""Precision, recall and F1 from counts. They have no branches, so that arrays of counts go through them too."""
 
 from collections.abc import Set
 from typing import NamedTuple
@@ -19,14 +19,14 @@ def overlap(predicted: Set[object], gold: Set[object]) -> Counts:
 
 def precision(correct: float, predicted: float, _gold: float) -> float:
     """0 when nothing was predicted."""
-    return correct / predicted if predicted else 0.0
+    return correct / (predicted + (predicted == 0))
 
 
 def recall(correct: float, _predicted: float, gold: float) -> float:
     """0 when nothing is gold."""
-    return correct / gold if gold else 0.0
+    return correct / (gold + (gold == 0))
 
 
 def f1(correct: float, predicted: float, gold: float) -> float:
     """0 when nothing was predicted and nothing is gold."""
-    return 2 * correct / (predicted + gold) if predicted + gold else 0.0
+    return 2 * correct / (predicted + gold + (predicted + gold == 0))

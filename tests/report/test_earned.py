@@ -8,14 +8,25 @@ from statistics import fmean
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
 from fv_harness.report.tables.calibration import calibrate
-from tests.support.files import fv, fv_error, write_jsonl
-from tests.support.runs import edit_provenance, fallible, log_run, markdown_report, own_claims_run, table, value
+from tests.report.test_report import as_official
+from tests.support.files import fever_claim, fv, fv_error, write_fever, write_jsonl
+from tests.support.runs import (
+    edit_provenance,
+    edit_results,
+    fallible,
+    log_run,
+    markdown_report,
+    own_claims_run,
+    table,
+    value,
+)
 from tests.support.scripted import answer, oracle, verifying
 
 S, R, N = THREE_VERDICTS
@@ -54,7 +65,7 @@ def test_the_report_opens_with_models_by_benchmarks(runs):
     rows = main_table(text)
     assert rows["strong"] == ["**100.0** (91.6 to 100.0)"] * 2
     assert not any("*" in cell for cell in rows["weak"])
-    assert rows["Commonest label"] == ["33.3"] * 2
+    assert rows["Best constant"] == ["33.3"] * 2
     assert rows["Best beats second"] == rows["Best beats guessing"] == ["yes (p \\< 0.001)"] * 2
     first = markdown_report(*runs, suffix="tex").partition(r"\endinput")[0]
     assert r"\caption{Main scores." in first and first.count(r"\textbf{100.0}") == 2
@@ -74,9 +85,9 @@ def test_no_figure_is_crowned_over_one_on_other_claims(runs, tmp_path):
     few = log_run(tmp_path / "few", "fv_sample", oracle(SAMPLE), "model=few", limit=10)
     text = markdown_report(runs[0], few)
     cell, gold = main_table(text)["few"][0], figures(few)["summary"][0]
-    assert cell == f"100.0 (72.2 to 100.0; 10 of 42 claims; commonest label {100 * gold['commonest_label']:.1f})"
+    assert cell == f"100.0 (72.2 to 100.0; 10 of 42 claims; best constant {100 * gold['commonest_label']:.1f})"
     assert "on the 10 that all share, few comes first with 100.0" in text
-    assert [row["Claims"] for row in table(text, "Scores") if "Commonest" in row["Run"]] == ["42", "10 of 42"]
+    assert [row["Claims"] for row in table(text, "Scores") if "Best constant" in row["Run"]] == ["42", "10 of 42"]
     more = log_run(tmp_path / "more", "fv_sample", oracle(SAMPLE), metadata={"fv_sentences": 3})
     assert "were given different evidence" in markdown_report(runs[0], more).partition("\n## ")[0]
 
@@ -102,6 +113,43 @@ def test_random_answers_beat_a_constant_on_macro_f1_but_do_not_beat_guessing(tmp
     assert summary["beats_guessing"] is False
 
 
+def test_a_cautious_system_beats_guessing_as_fishers_test_says(tmp_path, capsys):
+    gold = [{"claim": f"{n}.", "label": n < 93} for n in range(300)]
+    rows = [{"id": n + 1, "label": n < 10 or n >= 297} for n in range(300)]
+    run = imported(capsys, tmp_path / "run", rows, "--gold", write_jsonl(tmp_path / "gold.jsonl", gold))
+    (summary,) = figures(run)["summary"]
+    assert summary["beats_guessing"] is True
+    assert summary["guessing_p"] == pytest.approx(stats.fisher_exact([[10, 83], [3, 204]]).pvalue)
+
+
+def test_the_best_constant_on_the_main_score_is_shown_and_tested(data_dir, tmp_path, capsys):
+    """SUPPORTS is the commonest label, but without evidence earns no FEVER score."""
+    claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [("Owl", 0)]) for n in range(20)]
+    write_fever(data_dir, claims + [fever_claim(n, "Owls sing.") for n in range(20, 30)], {"Owl": "0\tOwls hunt ."})
+    rows = [
+        {"id": n, "predicted_label": S if n < 20 else N, "predicted_evidence": [["Owl", int(n > 2)]]} for n in range(30)
+    ]
+    run = imported(capsys, tmp_path / "run", rows, benchmark="fever")
+    (summary,) = figures(run)["summary"]
+    assert (summary["value"], summary["commonest_label"]) == pytest.approx((13 / 30, 10 / 30))
+    assert summary["commonest_label_p"] == pytest.approx(stats.binomtest(3, 3).pvalue)
+    text = markdown_report(run)
+    assert main_table(text)["Beats guessing"] == ["yes (p \\< 0.001; but not the best constant (p = 0.250))"]
+    constant = table(text, "Scores")[-1]
+    assert constant["Run"] == "Best constant (always SUPPORTS; for FEVER score: always NOT ENOUGH INFO)"
+    assert (constant["FEVER score"], constant["Accuracy"]) == ("33.3", "66.7")
+
+
+def test_ragtruth_is_given_by_task_beside_flagging_everything(real_data, tmp_path, capsys):
+    rows = [{"id": claim.id, "label": claim.label} for claim in BENCHMARKS["ragtruth"].load_split().claims]
+    run = imported(capsys, tmp_path / "run", rows, "--setting", "given", benchmark="ragtruth")
+    edit_results(run, as_official)
+    text = markdown_report(run)
+    found = {row["Group"]: value(row["F1"]) for row in table(text, "Scores") if row["Run"].startswith("Best constant")}
+    assert [found[task] for task in ("QA", "Data2txt", "Summary")] == [30.2, 78.3, 40.7]
+    assert table(text, "Published figures")[0]["F1, QA"] == "74.8"
+
+
 def test_groups_are_scored_apart_and_averaged_as_lm_eval_does(tmp_path):
     labels = {"x": [1, 1, 1, 0], "y": [0, 0, 1, 0, 0, 0]}
     rows = [{"claim": f"{n}.", "label": label, "group": g} for g in labels for n, label in enumerate(labels[g])]
@@ -109,7 +157,7 @@ def test_groups_are_scored_apart_and_averaged_as_lm_eval_does(tmp_path):
     text = markdown_report(*runs)
     found = {(row["Run"].split()[0], row["Group"]): value(row["Accuracy"]) for row in table(text, "Scores")}
     assert [found["SUPPORTS", group] for group in ("x", "y", "pooled", "mean of groups")] == [75, 16.7, 40, 45.8]
-    assert [found["Commonest", group] for group in ("x", "y", "pooled", "mean of groups")] == [75, 83.3, 60, 79.2]
+    assert [found["Best", group] for group in ("x", "y", "pooled", "mean of groups")] == [75, 83.3, 60, 79.2]
     assert [value(row["Accuracy"]) for row in table(text, "Difference")] == [-50, 66.7, 20, 8.3]
 
 
@@ -196,6 +244,25 @@ def test_calibration_is_on_the_benchmarks_own_labels(tmp_path):
         fmean((label - share) ** 2 for label, share in zip(gold, sure, strict=True))
     )
     assert record["auroc"] == pytest.approx(metrics.roc_auc_score(gold, sure))
+
+
+def test_ties_are_left_out_of_calibration_and_counted(tmp_path):
+    gold, sure = [1, 0, 0, 1, 0, 1, 0], [0.9, 0.4, 0.6, 0.8, 0.5, 0.5, 0.5]
+    rows = [{"claim": str(share), "label": label, "evidence": "So."} for label, share in zip(gold, sure, strict=True)]
+
+    def result(claim, _):
+        return {"verdict": S, "probabilities": {S: float(claim), N: 1 - float(claim)}}
+
+    run = own_claims_run(tmp_path / "run", rows, verifying(result))
+    (record,) = figures(run)["calibration"]
+    assert (record["claims"], record["left_out"]) == (4, 3)
+    assert record["calibration_error"] == pytest.approx((0.1 + 0.2 + 2 * 0.1) / 4)
+    assert record["brier"] == pytest.approx(metrics.brier_score_loss(gold[:4], sure[:4]))
+    ours, baseline = table(markdown_report(run), "Calibration")
+    assert (ours["Claims"], ours["Left out"]) == ("4 of 7", "3")
+    assert list(baseline.values()) == ["Baseline", "4", "-", "0.0", "0.250", "50.0"]
+    ties = own_claims_run(tmp_path / "ties", rows[4:], verifying(result))
+    assert list(table(markdown_report(ties), "Calibration")[0].values())[1:] == ["0 of 3", "3", "-", "-", "-"]
 
 
 def test_a_file_of_true_and_false_claims_gets_the_binary_brier_score(tmp_path, capsys):

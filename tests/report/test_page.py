@@ -1,12 +1,13 @@
 """The page in Chromium, offline."""
 
+import re
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import Verdict
+from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.report import build as report
@@ -33,8 +34,9 @@ def show(browser, tmp_path):
     page.on("pageerror", lambda error: errors.append(error.message))
     page.on("console", lambda message: errors.append(message.text))
 
-    def open_report(*runs):
-        report.write_report(runs, [path])
+    def open_report(*runs, **options):
+        report.write_report(runs, [path], **options)
+        page.goto("about:blank")
         page.goto(path.as_uri())
         return page
 
@@ -74,12 +76,11 @@ def test_a_claim_shows_its_gold_its_citations_and_its_reasoning(show, runs):
     card = page.locator("article").first
     expect(card.locator("h3")).to_have_text("Africa has no mountain higher than Kilimanjaro.")
     expect(card.locator(".gold li.hit")).to_contain_text("Mount Kilimanjaro, sentence 1")
-    sentence, number = (
-        card.locator(".gold li div").inner_text(),
-        card.locator(".answer li small").inner_text().split()[0],
-    )
+    sentence, cited = card.locator(".gold li div").inner_text(), card.locator(".answer li").first
+    number = cited.locator("small").inner_text().split()[0]
     assert "Africa" in sentence
-    expect(card.locator(".answer li div")).to_have_text(sentence)
+    expect(cited.locator("div")).to_have_text(sentence)
+    expect(card.locator(".answer h4")).to_have_text(["Cited", "Shown, not cited", "Reasoning"])
     expect(card.locator("pre")).to_contain_text(f"Sentences: {number.strip('[]')}\nVerdict: SUPPORTS")
     page.get_by_label("Task and run").select_option(label="fv_sample_closed: first")
     expect(card.locator(".gold li div")).to_have_text(sentence)
@@ -151,6 +152,22 @@ def test_the_address_names_what_is_on_screen(show, runs):
     expect(count).to_be_focused()
     page.goto(f"{page.url}#claims?entry=none&gold=none&page=99")
     expect(status).to_have_text("Claims 41 to 42 of 42")
+    for words in ("a run that this report does not have", "“Gold label: none”", "no page 99"):
+        expect(page.get_by_role("alert")).to_contain_text(words)
+
+
+def test_a_filter_that_another_run_lacks_is_named_and_a_link_leads_back(show, runs):
+    page = show(*runs)
+    errors = page.get_by_role("table", name="Errors of second")
+    errors.get_by_role("row", name="Unanswered").get_by_role("link").click()
+    expect(page.locator("#chosen")).to_contain_text("fv_sample: second")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    listed = page.get_by_role("status").inner_text()
+    page.get_by_role("link", name="Back to the table").click()
+    expect(errors).to_be_in_viewport()
+    expect(page.get_by_role("status")).to_have_text(listed)
+    page.get_by_label("Task and run").select_option(label="fv_sample: first")
+    expect(page.get_by_role("alert")).to_contain_text("“Outcome: Unanswered”, so that filter is off")
 
 
 def test_the_keyboard_alone_reaches_a_count_and_both_pagers(show, runs):
@@ -185,6 +202,118 @@ def test_search_finds_unaccented_spellings_ids_and_the_evidence(show, tmp_path):
         expect(page.locator("article h3")).to_have_text([rows[row]["claim"]])
 
 
+def test_search_takes_phrases_ids_apostrophes_and_dashes_and_marks_what_matched(show, tmp_path):
+    claims = ["Zoë’s 2010–2012 tour (a.k.a. Owl) sold out.", "Out of 13 tours, Zoe sold none.", "An id card is needed."]
+    rows = [
+        {"id": n, "claim": claim, "evidence": ["It went well."]} for n, claim in zip((13, 113, 5), claims, strict=True)
+    ]
+    page = show(own_claims_run(tmp_path / "run", rows, lambda _: answer(Verdict.SUPPORTS)))
+    for query, found, marks in [
+        ("sold out", [0, 1], ["sold", "out", "Out", "sold"]),
+        ('"sold out"', [0], ["sold out"]),
+        ("“sold none”", [1], ["sold none"]),
+        ("zoe`s 2010-2012", [0], ["Zoë’s", "2010–2012"]),
+        ("(a.k.a.", [0], ["(a.k.a."]),
+        ("id 13", [0], []),
+        ("id 7", [], []),
+        ("id card", [2], ["id card"]),
+    ]:
+        page.get_by_label("Search").fill(query)
+        expect(page.locator("article h3")).to_have_text([claims[n] for n in found])
+        expect(page.locator("h3 mark")).to_have_text(marks)
+
+
+def test_long_evidence_says_how_much_more_there_is_and_opens_for_a_match(show, tmp_path):
+    rows = [{"claim": "Owls hunt.", "evidence": [f"Fact number{n}." for n in range(12)]}]
+    page = show(own_claims_run(tmp_path / "run", rows, lambda _: answer(Verdict.SUPPORTS)))
+    expect(page.locator("summary")).to_have_text("7 more sentences")
+    expect(page.get_by_text("Fact number11.")).to_be_hidden()
+    page.get_by_label("Search").fill("number11")
+    expect(page.locator("mark")).to_be_visible()
+
+
+def listed_counts(page, name):
+    """How many claims each choice of a filter lists."""
+    control, counts = page.get_by_role("combobox", name=name), {}
+    for choice in control.locator("option").all_inner_texts()[1:]:
+        control.select_option(label=choice)
+        counts[choice] = int(page.get_by_role("status").inner_text().split()[-1])
+    return counts
+
+
+def test_groups_and_hops_filter_the_claims(show, real_data, tmp_path):
+    rows = [{"claim": f"{n}.", "label": n % 2, "group": group} for n, group in enumerate("xxxyy")]
+    page = show(own_claims_run(tmp_path / "groups", rows, lambda _: answer(Verdict.SUPPORTS)))
+    assert listed_counts(page, "Group") == {"x": 3, "y": 2}
+    expect(page.get_by_role("combobox", name="Hops")).to_be_hidden()
+    page = show(log_run(tmp_path / "hops", "hover_2hop_closed,hover_3hop_closed", lambda _: "Hmm.", limit=2))
+    assert listed_counts(page, "Hops") == {"2": 2, "3": 2}
+    expect(page.locator("article > small").first).to_contain_text("3 hops")
+
+
+def test_a_probe_has_a_table_and_no_claims_of_its_own(show, runs, tmp_path):
+    options = {"metadata": {"fv_probe": "swapped"}}
+    page = show(runs[0], log_run(tmp_path / "probe", "fv_sample", oracle(SAMPLE), "pretrained=first", **options))
+    expect(page.get_by_role("table", name="Probe").get_by_role("cell").nth(1)).to_contain_text("100.0")
+    expect(page.get_by_label("Task and run").locator("option")).to_have_count(2)
+
+
+def test_an_mc_run_shows_its_probabilities_beside_a_calibration_baseline(show, tmp_path):
+    page = show(log_run(tmp_path / "mc", "fv_sample_mc", oracle(SAMPLE), limit=6))
+    expect(page.locator(".answer > small").first).to_have_text(re.compile(r"SUPPORTS \d\.\d\d, REFUTES \d\.\d\d, NOT"))
+    expect(page.get_by_role("table", name="Calibration").get_by_role("rowheader").last).to_have_text("Baseline")
+
+
+def test_unlabelled_claims_have_verdicts_to_follow_and_no_gold(show, tmp_path):
+    rows = [{"claim": claim, "evidence": "So."} for claim in ("One.", "Two.")]
+    page = show(
+        *(own_claims_run(tmp_path / v.name, rows, lambda _, v=v: answer(v), f"model={v}") for v in THREE_VERDICTS[:2])
+    )
+    page.get_by_role("table", name="Verdicts that flipped").get_by_role("link").click()
+    expect(page.locator("article .answer > p .tag")).to_have_text(["REFUTES", "SUPPORTS"] * 2)
+    expect(page.locator(".gold, #summary")).to_have_count(0)
+
+
+def test_runs_on_different_claims_each_list_their_own_beside_the_right_answer(show, runs, tmp_path):
+    few = log_run(tmp_path / "few", "fv_sample", lambda _: answer(Verdict.REFUTES), "pretrained=few", limit=9)
+    page = show(few, runs[0])
+    expect(page.get_by_role("status")).to_have_text("Claims 1 to 9 of 9")
+    expect(page.locator("#summary .best")).to_have_count(0)
+    page.get_by_role("table", name="Verdicts that flipped").get_by_role("link").click()
+    expect(page.locator("article").first).to_contain_text("Fixed")
+    assert set(page.locator(".answer + .answer > p .tag").all_inner_texts()) == {"REFUTES"}
+
+
+def test_scifacts_verdicts_are_shown_by_abstract(show, real_data, tmp_path, capsys):
+    claims = BENCHMARKS["scifact"].load_split().claims
+    claim = next(each for each in claims if each.label == Verdict.SUPPORTS and len(each.evidence) == 1)
+    judged = {claim.evidence[0][0].page: "CONTRADICT", "4983": "SUPPORT"}
+    evidence = {page: {"label": label, "sentences": [0]} for page, label in judged.items()}
+    rows = [{"id": each.id, "evidence": evidence if each is claim else {}} for each in claims]
+    fv(capsys, "score", "scifact", write_jsonl(tmp_path / "p.jsonl", rows), "--out", tmp_path / "run")
+    page = show(tmp_path / "run")
+    page.get_by_label("Search").fill(f"id {claim.id}")
+    expect(page.locator(".abstracts .tag")).to_have_text(
+        ["CONTRADICT", "gold: SUPPORT", "SUPPORT", "not a gold abstract"]
+    )
+
+
+def test_politifacts_text_is_left_out_unless_it_is_asked_for(show, real_data, tmp_path):
+    def quoting(request):
+        return f"{request.doc['claim']}\n{answer(Verdict.SUPPORTS, 1)}"
+
+    run = log_run(tmp_path / "run", "politifact_fv", quoting, limit=2)
+    cases = read_runs([run])[0].evaluations[0].cases
+    texts = [text for case in cases for text in (case.claim.text, *(each.text for each in case.sentences))]
+    words = [found[0] for text in texts if (found := re.search(r"(\w+ ){5}", text, re.ASCII))]
+    page = show(run)
+    assert words and not any(each in page.content() for each in words)
+    expect(page.get_by_role("status")).to_have_text("Claims 1 to 2 of 2")
+    page = show(run, private_text=True)
+    assert all(each in page.content() for each in words)
+    expect(page.get_by_text("Do not publish it")).to_be_visible()
+
+
 def test_a_gold_sentence_past_the_first_five_is_not_shown_as_counted(show, data_dir, tmp_path, capsys):
     write_fever(data_dir, [fever_claim(1, "Owls hunt.", "SUPPORTS", [("Owl", 5)])], {"Owl": "5\tOwls hunt ."})
     rows = [{"id": 1, "predicted_label": "SUPPORTS", "predicted_evidence": [["Owl", n] for n in range(6)]}]
@@ -217,6 +346,25 @@ def test_a_narrow_window_does_not_scroll_sideways(show, runs):
     page.set_viewport_size({"width": 400, "height": 800})
     page.get_by_label("Search").fill("a")
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+    for name in ("Scores", "Confusion matrix of first"):
+        table = page.get_by_role("table", name=name, exact=True).first
+        table.get_by_role("row").nth(1).get_by_role("cell").last.scroll_into_view_if_needed()
+        expect(table.get_by_role("rowheader").first).to_be_in_viewport(ratio=0.9)
+    expect(page.get_by_role("table", name="Scores", exact=True).first.locator("th.figure").nth(1)).to_have_class(
+        "figure main"
+    )
+
+
+def test_no_table_is_clipped_on_a_wide_screen_or_in_print(show, runs, tmp_path, capsys):
+    rows = write_jsonl(tmp_path / "predictions.jsonl", [{"id": 1, "label": "true"}])
+    for n in range(20):
+        gold = write_jsonl(tmp_path / f"claims_{n}.jsonl", [{"claim": f"{n}.", "label": "true"}])
+        fv(capsys, "score", "custom", rows, "--gold", gold, "--out", tmp_path / "runs" / str(n))
+    page = show(*runs, tmp_path / "runs")
+    for media, width in {"screen": 1920, "print": 718}.items():
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 1000})
+        assert max(page.locator(".scroll").evaluate_all("all => all.map(e => e.scrollWidth - e.clientWidth)")) <= 1
 
 
 def test_markup_in_a_claim_a_sentence_an_answer_or_a_name_is_shown_as_text(show, tmp_path):

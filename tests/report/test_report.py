@@ -1,7 +1,9 @@
 import re
+from importlib.metadata import version
 
 import pytest
 
+import fv_harness
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
 from fv_harness.report.entries import line_up
@@ -58,13 +60,13 @@ def test_each_error_gets_its_own_cause(data_dir, tmp_path):
         tmp_path / "searcher", "fever_fv_open", verifying(lambda *_: {"verdict": S, "evidence": []}, searches=True)
     )
     ((ours, theirs),) = line_up(read_runs([reader, searcher]))
-    assert list(ours.outcomes.values()) == [
+    assert ours.outcomes == [
         *(Outcome.CORRECT, Outcome.WRONG_VERDICT, Outcome.NOT_CITED),
         *(Outcome.NOT_FOUND, Outcome.UNANSWERED, Outcome.WRONG_VERDICT),
         *(Outcome.WRONG_VERDICT, Outcome.NOT_FOUND),
     ]
     # The task's retriever found the sentence, but a model that searches for itself never saw that.
-    assert theirs.outcomes[3] == Outcome.NOT_FOUND
+    assert theirs.outcomes[theirs.rows[3]] == Outcome.NOT_FOUND
     assert theirs.evaluation.options == ["the model's own retrieval"]
 
 
@@ -72,17 +74,17 @@ def test_the_gain_is_over_the_same_models_closed_book_answers_to_the_same_claims
     given = log_run(tmp_path / "given", "fv_sample", oracle(SAMPLE))
     closed = log_run(tmp_path / "closed", "fv_sample_closed", lambda _: "Hmm.", limit=10)
     (row,) = table(report(given, closed), "Gain over closed book")
-    assert (row["Claims"], row["Accuracy"]) == ("10", "**+100.0** (+100.0 to +100.0; p = 0.002)")
+    assert (row["Claims"], row["Accuracy"]) == ("10", "**+100.0** (+38.3 to +100.0; p = 0.002)")
     letters = log_run(tmp_path / "letters", "fv_sample_closed_mc", lambda _: S)
-    edit_results(closed, lambda results: results["config"].update(model_args="pretrained=another"))
-    assert "Gain over" not in report(given, closed, letters)
+    another = log_run(tmp_path / "another", "fv_sample_closed", lambda _: "Hmm.", "pretrained=another", limit=10)
+    assert "Gain over" not in report(given, another, letters)
 
 
 def test_a_gain_needs_equal_arguments_and_decoding_and_a_missing_one_is_explained(tmp_path, caplog):
     def run(name, task="fv_sample", model_args="pretrained=/m", **options):
         return log_run(tmp_path / name, task, oracle(SAMPLE), model_args, limit=2, **options)
 
-    closed, given = run("closed", "fv_sample_closed"), run("given", model_args="pretrained=/m/")
+    closed, given = run("closed", "fv_sample_closed"), run("given")
     assert "Gain over" in report(given, closed, run("other", model_args="pretrained=other"))
     assert "No gain" not in caplog.text
     assert "Gain over" not in report(run("window", model_args="pretrained=/m,max_length=8192"), closed)
@@ -230,6 +232,36 @@ def test_a_wide_main_table_goes_on_below_itself():
     rows = [line for line in to_latex([Section("summary", "", (), [main])]).splitlines() if "&" in line]
     expected = ["Model A B C D", "ours 1 2 3 4", "Model E F G", "ours 5 6 7"]
     assert rows == [row.replace(" ", " & ") + r" \\" for row in expected]
+
+
+@pytest.mark.parametrize("suffix", ["html", "md", "tex", "csv", "json"])
+def test_terminal_codes_are_shown_as_text(tmp_path, suffix):
+    rows = [{"claim": "Owls \x1b[2J hunt.", "label": "true", "group": group} for group in ("a\x1b[31m", "b\x9b\u202e")]
+    text = report(own_claims_run(tmp_path / "run", rows, lambda _: answer(S), {"name": "\x1b]0;x\x07"}), suffix=suffix)
+    assert not {*"\x1b\x07\x9b\u202e"} & {*text}
+    assert ("u001b" if suffix == "json" else "x1b") in text
+
+
+def test_what_was_run_has_the_limit_and_our_version(tmp_path):
+    (row,) = table(report(log_run(tmp_path / "run", "fv_sample", oracle(SAMPLE), limit=3)), "What was run")
+    assert "--limit 3;" in row["Task"] and f"fv_harness {version('fv_harness')}" in row["Task"]
+    assert re.search("To repeat: lm_eval .*--tasks fv_sample .*--limit 3", row["Task"])
+
+
+def test_two_settings_of_one_verifier_get_two_rows_that_say_how_they_differ(tmp_path):
+    class Overlap:
+        def __init__(self, shared):
+            self.shared = shared
+
+        def verify(self, claims, evidence):
+            return [{"verdict": S if self.shared > 2 else R} for _ in claims]
+
+    for shared, tasks in {2: "fv_sample", 3: "fv_sample,fv_sample_closed"}.items():
+        fv_harness.evaluate(Overlap(shared), tasks, output_path=tmp_path / "runs" / str(shared), limit=3)
+    text = report(tmp_path / "runs")
+    first, second, *_ = (row["Model"] for row in table(text, "Main scores"))
+    assert first.endswith("(shared=2)") and second.endswith("(shared=3)")
+    assert [row["Run"] for row in table(text, "Gain over closed book")] == [second]
 
 
 def test_an_unknown_format_is_refused_before_anything_is_read(tmp_path, capsys):

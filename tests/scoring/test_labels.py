@@ -44,4 +44,9 @@ def test_the_probabilities_of_two_labels_add_up_to_one():
 
 
 def test_two_way_means_that_the_other_two_verdicts_are_pooled():
-    assert {name for name, benchmark in BENCHMARKS.items() if benchmark.two_way} == {"hover", "wice"}
+    assert {name for name, benchmark in BENCHMARKS.items() if benchmark.two_way} == {
+        "hover",
+        "wice",
+        "ragtruth",
+        "faithbench",
+    }

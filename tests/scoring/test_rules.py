@@ -134,5 +134,5 @@ def test_a_benchmark_names_only_metrics_and_splits_that_it_has(benchmark):
         benchmark.strict_metric,
         *(key for row in benchmark.published for key in row.scores),
     }
-    assert named - {None} <= benchmark.metrics().keys()
+    assert {key.partition("[")[0] for key in named if key} <= benchmark.metrics().keys()
     assert {row.split for row in benchmark.published} <= benchmark.splits.keys()

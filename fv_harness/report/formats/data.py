@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fv_harness._util.files import printable
 from fv_harness.report.tables.table import Section
 
 _FORMAT = 1
 _CSV_COLUMNS = (
     *("run", "benchmark", "split", "setting", "part", "claims", "metric", "main"),
-    *("value", "low", "high", "commonest_label", "shortcut", "caveats"),
+    *("value", "low", "high", "commonest_label", "shortcut", "caveats", "repeats", "sd"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -40,4 +41,6 @@ def to_csv(sections: Sequence[Section]) -> str:
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)

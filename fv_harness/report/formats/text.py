@@ -1,9 +1,9 @@
 """The report's tables as Markdown and as LaTeX."""
 
-import math
 import re
 from collections.abc import Sequence
 
+from fv_harness._util.files import printable
 from fv_harness.report.tables.table import Cell, Section, Table
 
 # LaTeX fails when too many floats wait for a place, so the page is cleared after at most this many.
@@ -19,12 +19,17 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\N{MINUS SIGN}": "$-$"}
+    | {"±": r"$\pm$"}
 )
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
 
 
 def escape_markdown(text: str) -> str:
     """Text that stays text, and on one line, in Markdown."""
-    return re.sub(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
 
 
 def markdown_table(table: Table) -> str:
@@ -63,7 +68,8 @@ def to_latex(sections: Sequence[Section]) -> str:
 
 
 def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
+    """Two hyphens, as in a command, would become a dash."""
+    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
 
 
 def _latex_cell(table: Table, cell: Cell, align: str) -> str:
@@ -76,18 +82,16 @@ def _latex_cell(table: Table, cell: Cell, align: str) -> str:
 
 
 def _latex_table(section: Section, table: Table) -> str:
-    left, figures = table.text_columns, len(table.columns) - table.text_columns
-    width = figures if section.title else math.ceil(figures / math.ceil(figures / _ABREAST))
-    aligns = "l" * left + "r" * width
-    blocks: list[Sequence[Sequence[Cell]]] = [[table.heads], table.rows, table.footer]
+    bands = [table] if section.title else table.bands(_ABREAST)
+    aligns = ("l" * table.text_columns).ljust(len(bands[0].columns), "r")
     body: list[str] = []
-    for start in range(left, left + figures, width) if figures else [left]:
+    for band in bands:
         body += [r"\midrule"] if body else []
+        blocks: list[Sequence[Sequence[Cell]]] = [[band.heads], band.rows, band.footer]
         for rows in filter(None, blocks):
             body.append(r"\midrule" if body else r"\toprule")
             for row in rows:
-                cells = zip([*row[:left], *row[start : start + width]], aligns, strict=False)
-                body.append(" & ".join(_latex_cell(table, *each) for each in cells) + r" \\")
+                body.append(" & ".join(_latex_cell(table, *each) for each in zip(row, aligns, strict=False)) + r" \\")
     caption = _latex(". ".join(filter(None, [section.full_title, table.title, table.note])))
     caption += "".join(f" \\textsuperscript{{{mark}}}{_latex(note)}." for note, mark in table.footnotes.items())
     kind, label = ("table", "") if section.title else ("table*", r"\label{tab:fv-main}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from fv_harness.report.entries import Entry, by_baseline
-from fv_harness.report.outcomes import Flip, Outcome, is_right, scores_evidence, spell
+from fv_harness.report.outcomes import Flip, Outcome, scores_evidence
 from fv_harness.report.tables.table import Cell, Table
 
 
@@ -17,16 +17,13 @@ def _count(entry: Entry, count: int, shade: float = 0, **filters: str) -> Cell:
 def confusion(entry: Entry) -> Table:
     """Gold labels against verdicts, or the verdicts alone where there is no gold."""
     evaluation = entry.evaluation
-    labels = list(dict.fromkeys(evaluation.benchmark.labels.values()))
-    verdicts = [*labels, spell(evaluation, None)]
+    labels, verdicts = entry.labels, [*entry.labels, Outcome.UNANSWERED.value]
     if not evaluation.metrics:
-        given = Counter(spell(evaluation, case.prediction.verdict) for case in evaluation.cases)
+        given = Counter(entry.verdicts)
         rows = [[Cell(verdict), _count(entry, given[verdict], verdict=verdict)] for verdict in verdicts]
         note = "The claims have no gold labels, so there are no scores."
         return Table(f"Verdicts of {entry.label}", ["Verdict", "Claims"], rows, note, narrow=True)
-    pairs = Counter(
-        (spell(evaluation, case.claim.label), spell(evaluation, case.prediction.verdict)) for case in evaluation.cases
-    )
+    pairs = Counter(zip(entry.golds, entry.verdicts, strict=True))
     rows = []
     for gold in labels:
         if total := sum(pairs[gold, verdict] for verdict in verdicts):
@@ -42,7 +39,7 @@ def errors(entry: Entry) -> list[Table]:
     evaluation = entry.evaluation
     if not evaluation.metrics:
         return []
-    counts = Counter((entry.outcomes[case.claim.id], is_right(evaluation, case)) for case in evaluation.cases)
+    counts = Counter(zip(entry.outcomes, entry.right, strict=True))
     if scores_evidence(evaluation):
         causes = [Outcome.NOT_FOUND, Outcome.NOT_CITED, Outcome.NOT_COUNTED, Outcome.WRONG_VERDICT, Outcome.UNANSWERED]
         columns = {"Verdict wrong": False, "Verdict right": True}
@@ -77,9 +74,9 @@ def _flips(baseline: Entry, others: Sequence[Entry]) -> Table:
     kinds = list(Flip) if baseline.evaluation.metrics else [Flip.CHANGED]
     rows = []
     for entry in others:
-        counts = Counter(entry.flips.values())
+        counts = Counter(entry.flips)
         cells = [_count(entry, counts[kind], flip=kind) for kind in kinds]
-        rows.append([Cell(entry.label), Cell(f"{len(entry.flips):,}"), *cells])
+        rows.append([Cell(entry.label), Cell(f"{(baseline.find(entry) >= 0).sum():,}"), *cells])
     note = "Fixed: only this run is right. Broken: only the baseline is right. Changed: both are wrong, differently."
     title = f"Verdicts that flipped from {baseline.label}"
     return Table(title, ["Run", "Shared claims", *kinds], rows, note if len(kinds) > 1 else "")

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fv_harness.report.entries import Entry
 from fv_harness.report.outcomes import spell
-from fv_harness.report.statistics import by_cluster, estimate
+from fv_harness.report.statistics import estimate
+from fv_harness.report.systems import Score, Slice
 from fv_harness.report.tables.table import Cell, Table, points, score_cell
 from fv_harness.runs.run import Evaluation, Run
 
@@ -27,7 +30,7 @@ def _probes(runs: Sequence[Run]) -> list[tuple[Run, Evaluation]]:
 def _is_plain_run(entry: Entry, run: Run, probe: Evaluation) -> bool:
     """Whether the two differ in nothing but the probe, and share claims."""
     alike = entry.run.model == run.model and entry.evaluation.task.differs_only_in_probe(probe.task)
-    return alike and any(case.claim.id in entry.by_id for case in probe.cases)
+    return alike and any(case.claim.id in entry.rows for case in probe.cases)
 
 
 def warn_of_lone_probes(runs: Sequence[Run], entries: Sequence[Entry]) -> None:
@@ -46,14 +49,15 @@ def probes(entries: Sequence[Entry], runs: Sequence[Run]) -> list[Table]:
     records: list[dict[str, Any]] = []
     for entry in entries:
         for probe in (probe for run, probe in _probes(runs) if _is_plain_run(entry, run, probe)):
-            cases = [case for case in probe.cases if case.claim.id in entry.by_id]
-            before = [spell(probe, entry.by_id[case.claim.id].prediction.verdict) for case in cases]
-            after = [spell(probe, case.prediction.verdict) for case in cases]
-            same = [(case.claim.cluster, (a == b, 1)) for case, a, b in zip(cases, before, after, strict=True)]
+            cases = [case for case in probe.cases if case.claim.id in entry.rows]
+            places = np.array([entry.rows[case.claim.id] for case in cases])
+            before = [entry.verdicts[place] for place in places]
+            after = spell(probe, (case.prediction.verdict for case in cases))
+            same = np.array([(a == b, 1) for a, b in zip(before, after, strict=True)], float)
             # Like accuracy, it is a share of claims.
-            stayed = estimate(probe.benchmark.metrics()["acc"], by_cluster(same))
+            stayed = estimate(probe.benchmark.metrics()["acc"], [same], Slice(entry, [places]).sample)
             chance = sum(count * after.count(label) for label, count in Counter(before).items()) / len(cases) ** 2
-            rows.append([Cell(entry.label), Cell(f"{len(cases):,}"), score_cell(stayed), Cell(points(chance))])
+            rows.append([Cell(entry.label), Cell(f"{len(cases):,}"), score_cell(Score(stayed)), Cell(points(chance))])
             figures = {"verdict_stayed": stayed.value, "low": stayed.low, "high": stayed.high, "by_chance": chance}
             records.append(entry.record(probe=probe.probe, claims=len(cases), **figures))
     heads = ["Run", "Claims", "Verdict stayed", "By chance"]

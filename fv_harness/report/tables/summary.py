@@ -3,199 +3,232 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
-from fv_harness.report.entries import Entry, Slice, tallies
-from fv_harness.report.statistics import Difference, compare
-from fv_harness.report.tables.scores import count_text
+import numpy as np
+
+from fv_harness.report.entries import Entry
+from fv_harness.report.guessing import Chance, against_chance
+from fv_harness.report.statistics import SIGNIFICANT, Difference, codes, compare, score
+from fv_harness.report.systems import Score, Slice, System, systems_of
+from fv_harness.report.tables.scores import REPEATS, count_text
 from fv_harness.report.tables.table import ABSENT, Bar, Cell, Panel, Table, p_text, points, score_cell
-from fv_harness.runs.baselines import Baseline, BaselineScores, always, baselines
-from fv_harness.runs.run import SETTINGS, Case
+from fv_harness.runs.baselines import BaselineScores
+from fv_harness.runs.run import SETTINGS
 from fv_harness.scoring.metrics import Metric
 
+_TIED_PLACES = 12
 _NOTE = "Each benchmark's main score in percent, with its 95% interval."
 _BEST = " Bold: the best on the same claims in the same setting."
 _GUESSING = (
-    " To beat guessing, a run must beat every constant answer on that score, and chance on balanced accuracy "
-    "(paired tests, p < 0.05)."
+    " A run beats guessing if its verdicts match the gold labels better than when they are dealt out at random "
+    "(a permutation test, p < 0.05). It says so if it does not also beat a baseline on that score."
 )
 
 
 @dataclass(frozen=True)
 class _Column:
-    """A section's entries that have one metric."""
+    """A section's systems that have one metric."""
 
     anchor: str
     key: str
-    entries: Sequence[Entry]
+    systems: Sequence[System]
 
     @property
     def metric(self) -> Metric:
-        return self.entries[0].evaluation.metrics[self.key]
+        return self.systems[0].metrics[self.key]
 
     @cached_property
-    def shared(self) -> list[str | int]:
+    def shared(self) -> Slice:
         """The claims that all of them answered."""
-        return [each for each in self.entries[0].by_id if all(each in entry.by_id for entry in self.entries)]
+        return self.systems[0].shared_with(*self.systems)
 
     @property
     def same_claims(self) -> bool:
-        return all(len(entry.by_id) == len(self.shared) for entry in self.entries)
-
-    def _score(self, cases: Sequence[Case]) -> float:
-        return self.metric.aggregate(tallies(self.metric, cases))
-
-    def _on_shared(self, entry: Entry) -> list[Case]:
-        return [entry.by_id[each] for each in self.shared]
+        return all(len(system.whole.rows) == len(self.shared.rows) for system in self.systems)
 
     @cached_property
-    def ranking(self) -> list[tuple[float, Entry]]:
-        """By their scores on the shared claims; empty if there are none."""
-        scored = [(self._score(self._on_shared(entry)), entry) for entry in self.entries if self.shared]
-        return sorted(scored, key=lambda pair: -pair[0])
+    def scores(self) -> dict[System, Score]:
+        """Each on its own claims."""
+        return {system: system.scores_on(system.whole, [self.key])[self.key] for system in self.systems}
 
-    def is_best(self, entry: Entry) -> bool:
+    @cached_property
+    def ranking(self) -> list[tuple[float, System]]:
+        """By their scores on the shared claims; empty if there are none."""
+
+        def value(system: System) -> float:
+            repeats = system.tallies(self.shared, [self.key])[self.key]
+            return round(fmean(score(self.metric, each, self.shared.sample) for each in repeats), _TIED_PLACES)
+
+        return sorted(
+            ((value(system), system) for system in self.systems if len(self.shared.rows)), key=lambda pair: -pair[0]
+        )
+
+    def is_best(self, system: System) -> bool:
         """A figure is marked only among others that it can be compared with as it stands."""
         leaders = [each for value, each in self.ranking if value == self.ranking[0][0]]
-        return len(self.entries) > 1 and self.same_claims and any(each is entry for each in leaders)
+        return len(self.systems) > 1 and self.same_claims and system in leaders
 
     @cached_property
-    def baselines(self) -> dict[str, list[BaselineScores]]:
-        """By entry: those that have this score, on that entry's claims."""
-        return {e.key: [b for b in e.baselines(e.evaluation.cases) if self.key in b.scores] for e in self.entries}
+    def baselines(self) -> dict[System, list[BaselineScores]]:
+        """Those that have this score, on each system's claims."""
+        found = {system: system.baselines(system.whole) for system in self.systems[: 1 if self.same_claims else None]}
+        first = found[self.systems[0]]
+        return {s: [each for each in found.get(s, first) if self.key in each.scores] for s in self.systems}
 
-    def beside(self, entry: Entry) -> dict[str, float]:
-        return {each.key: each.scores[self.key] for each in self.baselines[entry.key]}
+    def beside(self, system: System) -> dict[str, float]:
+        return {each.key: each.scores[self.key] for each in self.baselines[system]}
 
     @cached_property
     def head(self) -> Cell:
-        first, caveats = self.entries[0].evaluation, [entry.evaluation.caveats(size=False) for entry in self.entries]
+        first, caveats = self.systems[0].evaluation, [system.caveats(size=False) for system in self.systems]
         notes = [note for note in caveats[0] if all(note in each for each in caveats)]
-        asked = [entry.evaluation for entry in self.entries if not entry.evaluation.task.imported]
+        asked = [system.evaluation for system in self.systems if not system.evaluation.task.imported]
         if len({each.evidence_source for each in asked}) > 1:
             notes.append("the runs drew on different corpora or were given different evidence")
-        claims = f"{first.split}, {_claims(self.entries[0])}" if self.same_claims else first.split
+        claims = f"{first.split}, {_claims(self.systems[0])}" if self.same_claims else first.split
         return Cell(
-            first.benchmark.title + self.entries[0].suffix,
+            first.benchmark.title + self.systems[0].repeats[0].suffix,
             (self.metric.title, SETTINGS[first.setting], claims),
             tuple(notes),
             link=self.anchor,
         )
 
-    def cell(self, entry: Entry) -> Cell:
-        cell = score_cell(entry.estimates[self.key])
-        own = [f"{each.title.lower()} {points(each.scores[self.key])}" for each in self.baselines[entry.key]]
+    def cell(self, system: System) -> Cell:
+        cell, repeats = score_cell(self.scores[system]), len(system.repeats)
+        seeds = [f"{repeats} seed{'s' * (repeats > 1)}"] if system.repeats[0].seeds else []
+        own = [f"{each.title.lower()} {points(each.scores[self.key])}" for each in self.baselines[system]]
+        details = [*([] if self.same_claims else [_claims(system), *own]), *seeds]
         return replace(
             cell,
-            details=cell.details if self.same_claims else (*cell.details, _claims(entry), *own),
-            notes=tuple(note for note in entry.evaluation.caveats(size=False) if note not in self.head.notes),
-            style="best" if self.is_best(entry) else "",
+            details=(*cell.details, *details),
+            notes=tuple(note for note in system.caveats(size=False) if note not in self.head.notes),
+            style="best" if self.is_best(system) else "",
         )
 
     def baseline(self, key: str) -> Cell:
         """Where the claims differ, each run's own stands in its cell."""
-        found = self.beside(self.entries[0])
+        found = self.beside(self.systems[0])
         return Cell(points(found[key]), style="quiet") if self.same_claims and key in found else ABSENT
 
     def lead(self) -> Cell:
         """Whether the best is significantly ahead of the second."""
-        if len(self.entries) == 1:
+        if len(self.systems) == 1:
             return ABSENT
         if not self.ranking:
             return replace(ABSENT, notes=("no claim was answered by all the runs, so none is called the best",))
         (value, best), (next_value, second), *_ = self.ranking
-        lead = Slice(1, "", [self._on_shared(best)]).compare(self.metric, second)
+        lead = best.compare(second, self.shared, [self.key])[self.key]
         cell = Cell("yes" if lead.sign > 0 else "no", (p_text(lead.p_value),))
         if self.same_claims:
             return cell
         note = (
-            f"the runs answered different claims; on the {len(self.shared):,} that all share, {best.system} comes "
-            f"first with {points(value)}, and {second.system} second with {points(next_value)}"
+            f"the runs answered different claims; on the {len(self.shared.rows):,} that all share, {best.name} comes "
+            f"first with {points(value)}, and {second.name} second with {points(next_value)}"
         )
         return replace(cell, notes=(note,))
 
     @cached_property
-    def guessing(self) -> Cell:
-        """Whether the best beats guessing.
+    def chance(self) -> Chance:
+        """The best system's; of its repeats, the weakest one's.
 
-        One test would not do. Random answers beat any constant on macro-F1, and with a retriever's evidence also on
-        the strict scores. On balanced accuracy, all answers that ignore the claim score alike.
+        No constant would do as the rival. Random answers beat every one on macro-F1, and with a retriever's evidence
+        also on the strict scores, while a system that knows something may lose to one on accuracy.
         """
+        found = []
+        for entry in self.ranking[0][1].repeats:
+            gold, verdicts = np.split(codes([*entry.golds, *entry.verdicts]), 2)
+            found.append(against_chance(gold, verdicts, entry.clusters))
+        return max(found, key=lambda each: (not each.above, each.p_value))
+
+    @cached_property
+    def over_baselines(self) -> list[tuple[BaselineScores, Difference]]:
+        """The best system's score less that of each baseline that stands beside it."""
+        best, found = self.ranking[0][1], []
+        ours = best.tallies(best.whole, [self.key])[self.key]
+        for each in self.baselines[best]:
+            theirs = np.array([self.metric.tally(c, each.answer(self.key, c)) for c in best.whole.claims[0]], float)
+            found.append((each, compare(self.metric, ours, [theirs], best.whole.sample)))
+        return found
+
+    def guessing(self) -> Cell:
+        """Whether the best beats guessing, and which baselines it does not beat even so."""
         if not self.ranking:
             return ABSENT
-        best = self.ranking[0][1]
-        cases, benchmark = best.evaluation.cases, best.evaluation.benchmark
-
-        def answers(baseline: Baseline) -> list[Case]:
-            return [replace(case, prediction=each) for case, each in zip(cases, baseline.predictions, strict=True)]
-
-        def against(baseline: Baseline, metric: Metric) -> Difference:
-            return compare(metric, (tallies(metric, cases), tallies(metric, answers(baseline))))
-
-        constants = [always(benchmark, verdict, len(cases)) for verdict in benchmark.labels]
-        value, constant = max(((self._score(answers(each)), each) for each in constants), key=lambda pair: pair[0])
-        main, balanced = (against(constant, best.evaluation.metrics[key]) for key in (self.key, "balanced_acc"))
-        if main.sign <= 0:
-            return Cell("no", (f"{constant.rule}: {points(value)}",), style="loss")
-        if balanced.sign <= 0:
-            return Cell("no", ("not on balanced accuracy",), style="loss")
-        _, *shortcuts = baselines(benchmark, [case.claim for case in cases])
-        unbeaten = any(against(shortcut, self.metric).sign <= 0 for shortcut in shortcuts)
-        return Cell("yes", (p_text(max(main.p_value, balanced.p_value)), *["but not the shortcut"] * unbeaten))
+        if not self.chance.beaten:
+            worse = "worse, " * (self.chance.p_value < SIGNIFICANT)
+            return Cell("no", (worse + p_text(self.chance.p_value),), style="loss")
+        unbeaten = [
+            f"but {'below' if lead.sign else 'not'} the {each.title.lower()} ({p_text(lead.p_value)})"
+            for each, lead in self.over_baselines
+            if lead.sign <= 0
+        ]
+        return Cell("yes", (p_text(self.chance.p_value), *unbeaten))
 
     def panel(self) -> Panel:
-        bars = [Bar(each.system, self.cell(each), each.estimates[self.key], self.beside(each)) for each in self.entries]
+        bars = [Bar(each.name, self.cell(each), self.scores[each].estimate, self.beside(each)) for each in self.systems]
         return Panel(self.head, bars)
+
+    def _tests(self, system: System) -> dict[str, Any]:
+        """Only the best is tested."""
+        if not self.ranking or self.ranking[0][1] is not system:
+            return {"beats_guessing": None}
+        found = {"beats_guessing": self.chance.beaten, "guessing_p": self.chance.p_value}
+        for each, lead in self.over_baselines:
+            found |= {f"beats_{each.key}": lead.sign > 0, f"{each.key}_p": lead.p_value}
+        return found
 
     def records(self) -> list[dict[str, Any]]:
         return [
-            entry.record(
-                claims=len(entry.by_id),
+            system.record(
+                claims=len(system.whole.rows),
                 metric=self.key,
-                **entry.estimates[self.key]._asdict(),
-                **self.beside(entry),
-                best=self.is_best(entry),
-                beats_guessing=self.guessing.text == "yes" if self.ranking and self.ranking[0][1] is entry else None,
+                **self.scores[system].fields(),
+                **self.beside(system),
+                best=self.is_best(system),
+                **self._tests(system),
             )
-            for entry in self.entries
+            for system in self.systems
         ]
 
 
-def _claims(entry: Entry) -> str:
-    return f"{count_text(len(entry.by_id), entry.evaluation.provenance.split_claims)} claims"
+def _claims(system: System) -> str:
+    return f"{count_text(len(system.whole.rows), system.evaluation.provenance.split_claims)} claims"
 
 
 def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
     """`sections` holds the entries by anchor. Where some lack the main score, a second column has one that all have."""
-    columns = []
+    columns, rows = [], dict[str, dict[int, Cell]]()
     for anchor, entries in sections.items():
-        benchmark, scored = entries[0].evaluation.benchmark, [entry for entry in entries if entry.evaluation.metrics]
-        keys = {benchmark.main_metric_among(entry.evaluation.metrics) for entry in scored}
+        benchmark, scored = entries[0].evaluation.benchmark, [each for each in systems_of(entries) if each.metrics]
+        rows |= {system.name: rows.get(system.name, {}) for system in scored}
+        keys = {benchmark.main_metric_among(system.metrics) for system in scored}
         for key in sorted(keys, key=lambda key: key != benchmark.main_metric):
-            columns.append(_Column(anchor, key, [entry for entry in scored if key in entry.evaluation.metrics]))
+            columns.append(_Column(anchor, key, [system for system in scored if key in system.metrics]))
     if not columns:
         return []
-    rows = {e.system: [ABSENT] * len(columns) for entries in sections.values() for e in entries if e.evaluation.metrics}
     for number, column in enumerate(columns):
-        for entry in column.entries:
-            rows[entry.system][number] = column.cell(entry)
+        for system in column.systems:
+            rows[system.name][number] = column.cell(system)
     names = {each.key: each.title for column in columns for found in column.baselines.values() for each in found}
     footer = [[Cell(name, style="quiet"), *(column.baseline(key) for column in columns)] for key, name in names.items()]
     footer = [row for row in footer if set(row[1:]) != {ABSENT}]
-    if rivals := any(len(column.entries) > 1 for column in columns):
+    if rivals := any(len(column.systems) > 1 for column in columns):
         footer.append([Cell("Best beats second"), *(column.lead() for column in columns)])
-    footer.append([Cell("Best beats guessing" if rivals else "Beats guessing"), *(each.guessing for each in columns)])
+    footer.append([Cell("Best beats guessing" if rivals else "Beats guessing"), *(each.guessing() for each in columns)])
     pooled = dict.fromkeys(
-        f" {column.head.text} is pooled over its {'hops' if entry.evaluation.provenance.subset else 'groups'}."
+        f" {column.head.text} is pooled over its {'hops' if system.evaluation.provenance.subset else 'groups'}."
         for column in columns
-        for entry in column.entries
-        if len(entry.slices()) > 1
+        for system in column.systems
+        if len(system.repeats[0].parts) > 1
     )
+    repeated = any(len(system.repeats) > 1 for column in columns for system in column.systems)
     table = Table(
         "Main scores",
         ["Model", *(column.head for column in columns)],
-        [[Cell(system), *cells] for system, cells in rows.items()],
-        _NOTE + _BEST * rivals + _GUESSING + "".join(pooled),
+        [[Cell(name), *(cells.get(number, ABSENT) for number in range(len(columns)))] for name, cells in rows.items()],
+        _NOTE + REPEATS * repeated + _BEST * rivals + _GUESSING + "".join(pooled),
         footer=footer,
         records={"summary": [record for column in columns for record in column.records()]},
         panels=[column.panel() for column in columns],

@@ -1,11 +1,13 @@
 """A report as plain tables, which every format shows alike."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
-from fv_harness.report.statistics import Estimate
+from fv_harness.report.statistics import SIGNIFICANT, Estimate
+from fv_harness.report.systems import Score
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class Cell:
     Attributes:
         details: Smaller lines under the text, such as an interval.
         notes: Caveats, which become footnotes.
-        style: "best" and "win" are set in bold and "loss" in italics; "quiet" is for what was not measured on a run.
+        style: "best" and "win" are set in bold and "loss" in italics; "quiet" is for what was not measured on a run,
+            and "main" for the head of the main score.
         link: Where on the page it leads: a section, or the claims that it counts.
         shade: For a confusion matrix, the share of the row: positive if right, negative if wrong.
     """
@@ -23,7 +26,7 @@ class Cell:
     text: str
     details: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    style: Literal["", "best", "win", "loss", "quiet"] = ""
+    style: Literal["", "best", "win", "loss", "quiet", "main"] = ""
     link: str = ""
     shade: float = 0
 
@@ -89,6 +92,21 @@ class Table:
         notes = dict.fromkeys(note for cell in cells for note in cell.notes)
         return {note: ascii_lowercase[number % 26] * (1 + number // 26) for number, note in enumerate(notes)}
 
+    def bands(self, most: int) -> list["Table"]:
+        """The table cut into equal runs of at most so many columns of figures, each with the rows' names."""
+        left, figures = self.text_columns, len(self.columns) - self.text_columns
+        if figures <= most:
+            return [self]
+        width = math.ceil(figures / math.ceil(figures / most))
+
+        def cut(rows: Sequence[Sequence[Cell]], start: int) -> list[list[Cell]]:
+            return [[*row[:left], *row[start : start + width]] for row in rows]
+
+        return [
+            replace(self, columns=cut([self.heads], at)[0], rows=cut(self.rows, at), footer=cut(self.footer, at))
+            for at in range(left, left + figures, width)
+        ]
+
     def marks(self, cell: Cell) -> str:
         """The letters of a cell's footnotes."""
         return ",".join(self.footnotes[note] for note in cell.notes)
@@ -114,11 +132,15 @@ def points(value: float, sign: str = "") -> str:
     return f"{100 * value:{sign}z.1f}".replace("-", "\N{MINUS SIGN}")
 
 
-def score_cell(score: Estimate) -> Cell:
-    """A score above its interval."""
-    return Cell(points(score.value), (f"{points(score.low)} to {points(score.high)}",))
+def score_cell(score: Score) -> Cell:
+    """A score above its interval; the mean of repeats has their standard deviation beside it."""
+    value, low, high = score.estimate
+    deviation = "" if score.deviation is None else f" ± {points(score.deviation)}"
+    return Cell(points(value) + deviation, (f"{points(low)} to {points(high)}",))
 
 
 def p_text(p: float) -> str:
-    """A p-value as papers give it."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    """A p-value as papers give it, but never rounded up to the level that it is below."""
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p < {SIGNIFICANT}" if p < SIGNIFICANT <= round(p, 3) else f"p = {p:.3f}"

@@ -1,29 +1,26 @@
 // The claim browser. The address holds its whole state, as #claims?entry=0-1&gold=REFUTES&search=owl&page=2.
-// Text reaches the page only as text nodes, and only one page of claims is drawn.
-"use strict";
+// Only one page of claims is drawn.
 
 const PAGE_SIZE = 20;
 const FILTERS = ["gold", "verdict", "right", "outcome", "hops", "group", "flip"];
 const NAMES = new Map([["right true", "Right verdict"], ["right false", "Wrong or no verdict"]]);
-const NO_SENTENCES = { cited: [], shown: [], hits: [], uncounted: [], unseen: [], missed: [] };
-// Letters that Unicode does not take apart into a plain one and an accent.
-const PLAIN = { ø: "o", ł: "l", đ: "d", ð: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th", "’": "'" };
+// A column that is empty for every claim is not stored.
+const LISTS = ["sets", "cited", "shown", "hits", "uncounted", "unseen", "missed", "abstracts", "percents"];
+const EMPTY = Object.fromEntries(LISTS.map((name) => [name, []]));
 const form = document.getElementById("filters");
 const fields = form.elements;
 const statusLine = document.getElementById("status");
 const parsed = new Map();
-let data, entry, rows, page, pages;
+const back = document.getElementById("back");
+let data, entry, rows, wanted, page, pages;
+let followed;
 let typing = false;
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children.filter(Boolean));
-  return node;
-}
-
-function fold(text) {
-  return text.normalize("NFKD").toLowerCase().replace(/\p{M}|[øłđðıßæœþ’]/gu, (letter) => PLAIN[letter] ?? "");
+function rowOf(owner, index) {
+  const row = { ...EMPTY, claim: owner.claims[index] };
+  for (const name in data.claims) row[name] = data.claims[name][row.claim];
+  for (const name in owner.answers) row[name] = owner.answers[name][index];
+  return row;
 }
 
 function openEntry(key) {
@@ -34,9 +31,10 @@ function openEntry(key) {
   data = parsed.get(section);
   if (entry === data.entries[fields.entry.value]) return;
   entry = data.entries[fields.entry.value];
-  rows = Object.entries(entry.answers).map(([position, answer]) => (
-    { position, ...NO_SENTENCES, ...data.claims[position], ...answer }
-  ));
+  rows = entry.claims.map((_, index) => rowOf(entry, index));
+  const [option] = fields.entry.selectedOptions;
+  document.querySelector("#chosen span").textContent = `${option.parentElement.label} · ${option.text}`;
+  back.hash = section;
   for (const name of FILTERS) {
     const values = [...new Set(rows.map((row) => row[name]))].filter(Boolean).sort();
     const options = values.map((value) => new Option(NAMES.get(`${name} ${value}`) ?? value, value));
@@ -45,108 +43,41 @@ function openEntry(key) {
   }
 }
 
-function words(row) {
-  const evidence = [...row.sets.flat(), ...row.cited, ...row.shown].map((number) => data.sentences[entry.corpus][number]);
-  return fold([row.id, row.text, row.speaker, row.reasoning, ...evidence.flatMap(([title, , text]) => [title, text])].join(" "));
+function textsOf(row) {
+  const numbers = new Set([...row.sets.flat(), ...row.cited, ...row.shown]);
+  const evidence = [...numbers].map((number) => data.sentences[entry.corpus][number]);
+  return [row.id, row.text, row.question, row.speaker, row.reasoning, ...evidence.flatMap(([title, , text]) => [title, text])];
 }
 
-// A claim whose id is the query comes first, and then those whose own text holds it.
 function matching() {
   const chosen = FILTERS.filter((name) => fields[name].value).map((name) => [name, fields[name].value]);
-  const kept = rows.filter((row) => chosen.every(([name, value]) => row[name] === value));
   const query = fields.search.value.trim();
-  const wanted = fold(query).split(/\s+/).filter(Boolean);
-  if (!wanted.length) return kept;
-  const holds = (text) => wanted.every((word) => text.includes(word));
-  const ranks = [[], [], []];
-  for (const row of kept.filter((row) => holds((row.words ??= words(row))))) {
-    ranks[row.id === query ? 0 : holds(fold(row.text)) ? 1 : 2].push(row);
-  }
-  return ranks.flat();
+  wanted = patterns(query.replace(/^id[\s:#=]+(.+)/i, '"id $1" $1'));
+  return search(rows.filter((row) => chosen.every(([name, value]) => row[name] === value)), query, textsOf);
 }
 
-function sentences(owner, numbers, tagOf, inPrompt = []) {
-  const items = numbers.map((number, index) => {
-    const [title, line, text] = data.sentences[owner.corpus][number];
-    const [tag, tone] = tagOf(number) ?? [];
-    return element(
-      "li",
-      tone === "good" ? "hit" : "",
-      element("small", "", `${inPrompt[index] ? `[${inPrompt[index]}] ` : ""}${title && `${title}, `}sentence ${line}`),
-      tag && element("span", `tag ${tone}`, tag),
-      element("div", text ? "" : "hint", text ?? "The run's log has no text for this sentence."),
-    );
-  });
-  return element("ul", "", ...items);
-}
-
-function goldSide(row) {
-  const verb = row.ranked ? "ranked" : "cited";
-  const tagOf = (number) => {
-    if (row.hits.includes(number)) return [verb, "good"];
-    if (row.uncounted.includes(number)) return [`${verb}, but not counted`, "bad"];
-    if (row.unseen.includes(number)) return ["not shown", "bad"];
-    if (row.missed.includes(number)) return [row.ranked ? "not counted" : "not cited", "bad"];
-  };
-  const sets = row.sets.flatMap((numbers, index) => [
-    element("h4", "", row.sets.length > 1 ? `Gold evidence, set ${index + 1} of ${row.sets.length}` : "Gold evidence"),
-    sentences(entry, numbers, tagOf),
-  ]);
-  return element("div", "gold", element("p", "", "Gold", element("span", "tag", row.gold)), ...sets);
-}
-
-function answerSide(owner, answer) {
-  const uncited = answer.shown.filter((number) => !answer.cited.includes(number));
-  const inPrompt = uncited.map((number) => answer.shown.indexOf(number) + 1);
-  const tone = { true: "good", false: "bad" }[answer.right] ?? "";
-  const tagOf = (number) => {
-    if (answer.hits.includes(number)) return ["gold", "good"];
-    if (answer.uncounted.includes(number)) return ["gold, but not counted", "bad"];
-  };
-  const part = (heading, content) => [element("h4", "", heading), content];
-  const list = (...parts) => element("div", "shown", sentences(owner, ...parts));
-  return element(
-    "div",
-    "answer",
-    element("p", "", owner.label, element("span", `tag ${tone}`, answer.verdict)),
-    answer.shares && element("div", "hint", answer.shares),
-    ...(answer.cited.length ? part(answer.ranked ? "The retriever's ranking" : "Cited", list(answer.cited, tagOf, answer.numbers)) : []),
-    ...(uncited.length ? part(answer.ranked ? "Shown" : "Shown, not cited", list(uncited, tagOf, inPrompt)) : []),
-    ...(answer.reasoning ? part("Reasoning", element("pre", "", answer.reasoning)) : []),
-  );
-}
-
-function card(row) {
-  const baseline = row.flip && data.entries[entry.baseline];
-  const facts = [`id ${row.id}`, row.hops && `${row.hops} hops`, row.group, row.speaker && `said by ${row.speaker}`];
-  return element(
-    "article",
-    "",
-    element("h3", "", row.text),
-    element("small", "", facts.filter(Boolean).join(" · ")),
-    row.outcome && element("span", `tag ${row.outcome === "Correct" ? "good" : "bad"}`, row.outcome),
-    row.flip && element("span", "tag", row.flip),
-    element(
-      "div",
-      "sides",
-      row.gold && goldSide(row),
-      answerSide(entry, row),
-      baseline && answerSide(baseline, { ...NO_SENTENCES, ...baseline.answers[row.position] }),
-    ),
-  );
-}
-
-// Sets the controls and the list. What this run's claims do not have is dropped from `state`.
+// Sets the controls and the list. What this report or this run's claims do not have is dropped from `state`, and named.
 function show(state) {
-  openEntry(state.get("entry"));
+  const key = state.get("entry");
+  openEntry(key);
+  const notes = key && key !== fields.entry.value ? ["The link names a run that this report does not have, so the first is shown."] : [];
   for (const name of [...FILTERS, "search"]) {
     const value = state.get(name) ?? "";
     if (fields[name].value !== value) fields[name].value = value;
-    if (fields[name].selectedIndex < 0) fields[name].value = "";
+    if (fields[name].selectedIndex < 0) {
+      fields[name].value = "";
+      const filter = `${fields[name].parentElement.firstChild.textContent.trim()}: ${NAMES.get(`${name} ${value}`) ?? value}`;
+      notes.push(`No claim of this run has “${filter}”, so that filter is off.`);
+    }
+  }
+  for (const name of state.keys()) {
+    if (![...FILTERS, "entry", "search", "page"].includes(name)) notes.push(`There is no filter “${name}”.`);
   }
   const matches = matching();
   pages = Math.max(1, Math.ceil(matches.length / PAGE_SIZE));
   page = Math.min(pages, Math.max(1, parseInt(state.get("page")) || 1));
+  if (parseInt(state.get("page")) > pages) notes.push(`There is no page ${parseInt(state.get("page"))}, so the last is shown.`);
+  Object.assign(document.getElementById("notice"), { textContent: notes.join(" "), hidden: !notes.length });
   const start = (page - 1) * PAGE_SIZE;
   const shown = matches.slice(start, start + PAGE_SIZE);
   const [from, to, all] = [start + 1, start + shown.length, matches.length].map((n) => n.toLocaleString("en"));
@@ -175,10 +106,12 @@ function go(state, typed = false) {
 function follow() {
   const [, query] = location.hash.match(/^#claims\?(.*)/) ?? [];
   typing = false;
-  show(new URLSearchParams(query));
+  // A visit to the tables leaves the list as it is.
+  if (query !== undefined || !entry) show(new URLSearchParams(query));
   if (history.state?.link !== undefined) {
     document.links[history.state.link].focus();
   } else if (query !== undefined) {
+    if (followed?.hash === location.hash) back.hash = followed.closest("figure").id;
     document.getElementById("claims").scrollIntoView();
     document.querySelector("#claims h2").focus({ preventScroll: true });
   }
@@ -199,6 +132,7 @@ for (const button of document.querySelectorAll("[data-step]")) {
 }
 // Back returns the focus, and with it the view, to the link that was followed.
 [...document.links].forEach((link, number) => link.addEventListener("click", () => {
+  if (link.closest("figure")) followed = link;
   if (link.hash !== location.hash) return history.replaceState({ link: number }, "");
   history.replaceState(null, "");
   follow();
