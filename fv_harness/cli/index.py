@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fv_harness.cli._table_flags import add_table_flags
 from fv_harness.corpus.documents import index_documents
+from fv_harness.methods import build_trie
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -22,6 +23,4 @@ def _run(args: argparse.Namespace) -> None:
     corpus = index_documents(args.documents.expanduser(), args.out.expanduser(), args.columns)
     print(f"Corpus: {corpus.num_pages:,} pages, {corpus.num_sentences:,} sentences in {args.out}")
     if args.model:
-        from fv_harness.methods.mrr_fv.indexing import build_trie
-
         print(f"Trie: {build_trie(corpus.path, args.model)}")

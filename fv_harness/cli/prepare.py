@@ -4,6 +4,7 @@ import argparse
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import count_unresolved
+from fv_harness.methods import build_trie
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -28,7 +29,5 @@ def _run(args: argparse.Namespace) -> None:
     if any(claim.evidence for claim in split.claims):
         lines.append(f"Claims without a whole gold set in the text: {unresolved:,}")
     if args.model:
-        from fv_harness.methods.mrr_fv.indexing import build_trie
-
         lines.append(f"Trie: {build_trie(corpus.path, args.model)}")
     print("\n".join(lines))

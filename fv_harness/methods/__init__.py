@@ -1,1 +1,87 @@
-"""What `fv train` trains. Each package has a config, a pipeline and recipes."""
+"""What `fv train` trains. Each package has a config, a pipeline and recipes, and is imported only when it is used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fv_harness.errors import FvError
+
+if TYPE_CHECKING:
+    from fv_harness.training.engine import Training
+
+
+@dataclass(frozen=True)
+class Method:
+    """One trainer.
+
+    Attributes:
+        config: The class in its `config.py` that a recipe becomes.
+        key: A recipe is this method's if it has this key, and none of an earlier method's.
+        needs: The modules that it imports beyond the base install. Some are first imported hours into a run.
+        extra: The one that installs them.
+    """
+
+    package: str
+    config: str
+    key: str
+    needs: tuple[str, ...] = ()
+    extra: str = ""
+
+    def module(self, name: str) -> Any:
+        """One of the package's modules."""
+        if missing := [module for module in self.needs if not find_spec(module)]:
+            raise FvError(f'{self.package} needs {missing[0]}. Install it with: pip install ".[{self.extra}]"')
+        return import_module(f"{__name__}.{self.package}.{name}")
+
+
+METHODS = {
+    "chain": Method("chain_ranker", "ChainConfig", "chain"),
+    "verifier": Method("nli_verifier", "TuningConfig", "classifier"),
+    "mrr_fv": Method("mrr_fv", "TrainingConfig", "data", ("torch_geometric",), "mrr-fv"),
+    "tfv_rl": Method("tfv_rl", "TfvRlConfig", "model", ("trl", "peft", "bs4", "protego"), "train"),
+}
+
+
+def shipped_recipes() -> dict[str, Path]:
+    """The package's recipes, by names such as `mrr_fv/fever`."""
+    return {
+        f"{name}/{path.stem}": path
+        for name, method in sorted(METHODS.items())
+        for path in sorted((Path(__file__).parent / method.package / "recipes").glob("*.yaml"))
+    }
+
+
+def find_recipe(name: str | Path) -> Path:
+    """The user's file, or else the shipped recipe, of this name."""
+    path, shipped = Path(name).expanduser(), shipped_recipes()
+    if path.exists() and not path.is_dir():
+        return path
+    if name not in shipped:
+        raise FvError(f"There is no recipe {name}. Name a YAML file, or one of: {', '.join(shipped)}.")
+    return shipped[str(name)]
+
+
+def plan_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> "Training":
+    """The run that a recipe calls for, changed by `section.key=value` overrides."""
+    from fv_harness.methods.migration import migrate
+    from fv_harness.training.recipe import load_config, read_recipe
+
+    path = find_recipe(recipe)
+    values = read_recipe(path, overrides)
+    name = next((name for name, method in METHODS.items() if method.key in values), None)
+    if name is None:
+        raise FvError(f"{path} is no recipe. Start from one of those that `fv train` lists.")
+    # The config comes first, so that a mistake in the recipe does not wait for the pipeline's imports.
+    config = load_config(getattr(METHODS[name].module("config"), METHODS[name].config), path, overrides)
+    training: Training = METHODS[name].module("pipeline").plan(config)
+    return replace(training, migrate=partial(migrate, name, config, training))
+
+
+def build_trie(corpus: Path, model: str) -> Path:
+    """The folder of the trie by which an MRR-FV model searches this corpus, built if need be."""
+    trie: Path = METHODS["mrr_fv"].module("indexing").build_trie(corpus, model)
+    return trie

@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 import openai
 import tenacity
 
-from fv_harness.errors import FvError
-from fv_harness.training.failures import Failure
-from fv_harness.training.teachers.config import EndpointConfig
+from fv_harness.errors import Failure, FvError
+from fv_harness.models.endpoint_config import EndpointConfig
 
 T = TypeVar("T")
 R = TypeVar("R")

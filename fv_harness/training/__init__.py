@@ -1,1 +1,1 @@
-"""What both methods share: recipes, resumable stages, teachers and the training record."""
+"""What all trainers share: recipes, stages, the journal, labelled claims and teachers."""

@@ -1,4 +1,4 @@
-"""Runs a recipe's stages in order, passing over those that are done."""
+"""Runs a recipe's stages in order. It passes over those that are done, and replaces no weights unless told to."""
 
 import datetime
 import gc
@@ -29,30 +29,37 @@ class Training:
 
     Attributes:
         check_needs: Checks the data, models, teacher and disk for the stages named, and gives a line for each.
+        folder_key: The recipe's name for `folder`.
+        migrate: Takes over what an earlier release left in the folder; in memory alone, unless it is told to write.
     """
 
     folder: Path
     stages: Sequence[Stage]
     model: Path
     check_needs: Callable[[Collection[str]], Iterator[str]]
+    folder_key: str = "output"
+    migrate: Callable[[bool], None] = lambda _write: None
 
-    def rehearse(self, only: Sequence[str] = (), until: str | None = None) -> Iterator[str]:
+    def rehearse(self, only: Sequence[str] = (), until: str | None = None, *, overwrite: bool = False) -> Iterator[str]:
         """The lines of a dry run, which raises what `execute` would, as far as that can be told without training."""
-        wanted, due = self._select(only, until), list[str]()
-        for stage in wanted:
-            stage.check()
-            if any(maker.name in due for maker in stage.inputs) or stage.is_due(retry=stage.name in only):
-                due.append(stage.name)
+        wanted = self._select(only, until)
+        if any(stage.was_cut_off() for stage in self.stages):
+            with self._locked():
+                self._recover()
+        self.migrate(False)
+        due = self._foresee(wanted, only, overwrite)
         if due:
             yield from self.check_needs(due)
         yield "Stages:"
         for stage in wanted:
-            yield f"  {stage.name:12}{'to do' if stage.name in due else 'done':7}{stage.output}"
+            replaced = " (replaces the one that is there)" if stage.name in due and stage.output.exists() else ""
+            yield f"  {stage.name:12}{'to do' if stage.name in due else 'done':7}{stage.output}{replaced}"
 
-    def execute(self, only: Sequence[str] = (), until: str | None = None) -> Path | None:
+    def execute(self, only: Sequence[str] = (), until: str | None = None, *, overwrite: bool = False) -> Path | None:
         """Runs every stage, `only` those named, or all up to `until`.
 
-        A stage that is done is not run again. If `only` names it, though, the items that it failed on are.
+        A stage that is done is not run again, even with `overwrite`, so that such a run resumes too. If `only`
+        names it, though, the items that it failed on are.
 
         Returns:
             In the first process, the model's folder, if its stage was among them.
@@ -61,10 +68,13 @@ class Training:
         several = int(os.environ.get("WORLD_SIZE", "1")) > 1
         first = not several or PartialState(cpu=not torch.cuda.is_available(), timeout=PATIENCE).is_main_process
         with self._locked() if first else nullcontext():
-            for stage in reversed(wanted) if first else ():
-                stage.check()
+            if first:
+                self._recover()
+                self.migrate(True)
+                self._foresee(wanted, only, overwrite)
             for stage in wanted:
-                due = [first and stage.is_due(retry=stage.name in only)]
+                # Asked again, as only now is it known whether the stages before it have changed their outputs.
+                due = [first and bool(self._foresee([stage], only, overwrite))]
                 # This also holds the others back until the first has written the last stage's output.
                 if several:
                     broadcast_object_list(due)
@@ -80,11 +90,47 @@ class Training:
             torch.distributed.destroy_process_group()
         return self.model if first and any(stage.output == self.model for stage in wanted) else None
 
+    def _foresee(self, wanted: Sequence[Stage], retried: Collection[str], overwrite: bool) -> list[str]:
+        """The names of the stages that have work to do. Raises if one of them must not do it, or could not."""
+        due: dict[str, str | None] = {}
+        for stage in wanted:
+            stage.check_inputs(due)
+            change = next(filter(None, (due.get(maker.name) for maker in stage.inputs)), None) or stage.change()
+            if not change and stage.name in retried and stage.report().get("failed"):
+                change = f"the items that {stage.name} failed on would be tried again"
+            if change or not stage.is_done():
+                stage.check_output()
+                if change and not overwrite:
+                    self._protect(stage, change)
+                due[stage.name] = change
+        for stage in wanted:
+            if stage.name in due:
+                stage.precheck()
+        return list(due)
+
+    def _protect(self, stage: Stage, change: str) -> None:
+        """Refuses a change to a stage that holds finished weights, or that any were made from."""
+        affected = [stage]
+        for later in self.stages:
+            if any(maker in affected for maker in later.inputs):
+                affected.append(later)
+        finished = [each.output for each in reversed(affected) if each.holds_weights]
+        finished += [path for each in affected for path in each.shared_with]
+        if kept := next((path for path in finished if path.exists()), None):
+            raise FvError(
+                f"{kept} is finished, and was made in another way: {change}. "
+                f"Give this run its own folder with {self.folder_key}=DIR, or add --overwrite to replace the old work."
+            )
+
+    def _recover(self) -> None:
+        for stage in self.stages:
+            stage.recover()
+
     def _select(self, only: Sequence[str], until: str | None) -> list[Stage]:
         """The stages that `--stage` or `--until` leaves."""
         names = [stage.name for stage in self.stages]
         if unknown := [name for name in (*only, until) if name and name not in names]:
-            raise FvError(f"This config has no stage {unknown[0]!r}. Its stages are: {', '.join(names)}.")
+            raise FvError(f"This recipe has no stage {unknown[0]!r}. Its stages are: {', '.join(names)}.")
         end = names.index(until) + 1 if until else None
         return [stage for stage in self.stages[:end] if stage.name in (only or names)]
 

@@ -6,18 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 
 logger = logging.getLogger(__name__)
 
 _MOST_FAILURES_BEFORE_A_SUCCESS = 20
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A teacher or server gave no usable answer for one item. It is never a score of zero."""
-
-    reason: str
 
 
 @dataclass(frozen=True)

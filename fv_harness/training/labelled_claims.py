@@ -1,119 +1,122 @@
-"""Training claims, with their gold evidence as sentences."""
+"""The one loader of labelled claims: a benchmark's split, a file in its format, or a table of the user's."""
 
 import logging
-import random
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from pydantic import NonNegativeInt, PositiveInt
 
 from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.benchmarks.base import whole_gold_sets
-from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict
-from fv_harness.corpus.layout import WORD, page_name
+from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
+from fv_harness.benchmarks.custom import Custom, open_claims
+from fv_harness.benchmarks.downloads import Source, fetch, supplied_path
+from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict
+from fv_harness.corpus.layout import Page
+from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.retrieval.chain.pool import candidate_text, clean
+from fv_harness.models.training_record import TrainingData
+from fv_harness.training.basis import Basis, Content
+from fv_harness.training.evaluation_claims import among, as_setting, evaluation_claims
 from fv_harness.training.record import data_entry
 
 logger = logging.getLogger(__name__)
 
+GoldSets = tuple[tuple[PageSentence, ...], ...]
 
-@dataclass(frozen=True)
-class DataConfig:
-    """One benchmark's claims, in a seeded order.
 
-    Attributes:
-        claims: A file in the benchmark's format, in place of `split`.
-        corpus: A corpus folder, in place of the benchmark's.
-        held_out: How many claims are kept from training, to compute the losses on.
-        limit: Trains on at most this many of the rest, which sets the benchmark's share of a mix.
+class LabelledClaims:
+    """One source of claims to train on.
+
+    Args:
+        name: A benchmark's, or `custom` for a table that `columns` and `labels` describe.
+        file: In place of the benchmark's `split`.
+        corpus: In place of the benchmark's.
     """
 
-    split: str = "train"
-    claims: Path | None = None
-    corpus: Path | None = None
-    held_out: NonNegativeInt = 0
-    limit: PositiveInt | None = None
-
-
-@dataclass(frozen=True)
-class TrainingClaim:
-    """A labelled claim. A chain is given as its sentences' `candidate_text`.
-
-    Attributes:
-        verdicts: The verdicts that count as right: for HoVer's NOT_SUPPORTED there are two.
-        gold: Alternative sets, each in no particular order; none for NOT ENOUGH INFO.
-    """
-
-    claim: str
-    verdicts: frozenset[Verdict]
-    gold: tuple[tuple[PageSentence, ...], ...]
-    corpus: Corpus
-    benchmark: str = ""
-
-    def right_next(self, chain: Sequence[str]) -> list[PageSentence]:
-        """What is missing from the gold sets that hold all of `chain`. Nothing, once one set is whole."""
-        sets = [{candidate_text(sentence): sentence for sentence in gold} for gold in self.gold]
-        if any(set(gold) <= set(chain) for gold in sets):
-            return []
-        wanted = {text: each for gold in sets if set(chain) <= set(gold) for text, each in gold.items()}
-        return [sentence for text, sentence in wanted.items() if text not in chain]
-
-    def gold_chain(self) -> tuple[str, ...]:
-        """One whole set in an order that a reader could find it in: first the pages that have been named."""
-        chain: list[str] = []
-        while options := self.right_next(chain):
-            known = f" {' '.join(WORD.findall(' '.join([self.claim, *chain]).lower()))} "
-            chain.append(candidate_text(max(options, key=lambda each: f" {page_name(each.title)} " in known)))
-        return tuple(chain)
-
-
-@dataclass
-class Data:
-    """The claims of all benchmarks, mixed; and for each benchmark its entry in `training.json`, and its hashes."""
-
-    train: list[TrainingClaim] = field(default_factory=list)
-    held_out: list[TrainingClaim] = field(default_factory=list)
-    records: list[dict[str, Any]] = field(default_factory=list)
-    fingerprints: dict[str, list[str]] = field(default_factory=dict)
-
-
-def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
-    """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
-    if not configs or not set(configs) <= set(BENCHMARKS):
-        raise FvError(f"data names {', '.join(configs) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
-    data = Data()
-    for name, config in configs.items():
-        benchmark = BENCHMARKS[name]
-        if config.claims:
-            claims, split, origin = benchmark.read_claims(config.claims), config.claims.name, "own"
-            digest = sha256(config.claims)
+    def __init__(
+        self,
+        name: str,
+        split: str = "train",
+        file: Path | None = None,
+        corpus: str | Path | None = None,
+        *,
+        columns: Mapping[str, str | None] | None = None,
+        labels: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self._own_corpus = open_corpus(str(corpus)) if corpus else None
+        self._corpus_name, file = str(corpus or f"{name}'s corpus"), file and file.expanduser()
+        self.benchmark: Benchmark
+        if file and name == Custom.name:
+            self.benchmark = open_claims(file, self._own_corpus, columns=columns, labels=labels)
+            self.split = self.benchmark.load_split()
         else:
-            loaded = benchmark.load_split(config.split)
-            claims, split, origin = loaded.claims, loaded.name, loaded.source.origin
-            digest = loaded.source.sha256
-        corpus = Corpus(config.corpus) if config.corpus else benchmark.corpus()
-        examples = []
-        for claim in claims:
-            if claim.label is None:
-                raise FvError(f"{benchmark.title}'s {split} has no labels. Train on the train split.")
-            gold = tuple(map(tuple, whole_gold_sets(claim, corpus.page)))
-            spelling = benchmark.labels[claim.label]
-            verdicts = frozenset(verdict for verdict in THREE_VERDICTS if benchmark.labels[verdict] == spelling)
-            if gold or not claim.evidence:
-                examples.append(TrainingClaim(clean(claim.text), verdicts, gold, corpus, name))
-        if left_out := len(claims) - len(examples):
-            logger.warning("%s: left out %d of %d claims with no whole gold set.", name, left_out, len(claims))
-        if len(examples) <= config.held_out:
-            raise FvError(f"{name} has {len(examples)} usable claims, and held_out is {config.held_out}. Lower it.")
-        random.Random(seed).shuffle(examples)
-        data.held_out += examples[: config.held_out]
-        data.train += examples[config.held_out :][: config.limit]
-        data.fingerprints[name] = [split, digest, corpus.fingerprint]
-        data.records.append(data_entry(name, split, 0, origin))
-    random.Random(seed).shuffle(data.train)
-    return data
+            self.benchmark = type(BENCHMARKS[name])(self._own_corpus)
+            if file:
+                claims = self.benchmark.read_claims(file)
+                self.split = Split(file.name, claims, file, Source(file.name, sha256(file), "own"))
+            else:
+                self.split = self.benchmark.load_split(split)
+                _fetch_evaluation_split(self.benchmark, split)
+        if not any(claim.label for claim in self.split.claims):
+            raise FvError(f"{self.split.name} has no labels. Train on labelled claims.")
+
+    @cached_property
+    def left_out(self) -> list[Claim]:
+        """The claims that a benchmark evaluates on."""
+        texts = among((claim.text for claim in self.split.claims), evaluation_claims())
+        return [claim for claim in self.split.claims if claim.text in texts]
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        """The others that have one of the three verdicts, in the file's order."""
+        texts, total = {claim.text for claim in self.left_out}, len(self.split.claims)
+        if len(self.left_out) == total:
+            raise FvError(f"A benchmark evaluates on all {total:,} claims of {self.title}. Train on other claims.")
+        if texts:
+            count = len(self.left_out)
+            logger.warning("%s: left out %d of %d claims, as a benchmark evaluates on them.", self.title, count, total)
+        return [claim for claim in self.split.claims if claim.label in THREE_VERDICTS and claim.text not in texts]
+
+    @property
+    def title(self) -> str:
+        """For messages."""
+        own = self.split.source.origin == "own"
+        return self.split.name if own else f"{self.benchmark.title} {self.split.name}"
+
+    @cached_property
+    def corpus(self) -> Corpus | None:
+        """Where evidence is searched for; `None` if it comes with each claim."""
+        return self.benchmark.corpus() if self._own_corpus or self.benchmark.corpus_file else None
+
+    @cached_property
+    def read(self) -> Callable[[str], Page | None]:
+        """Looks up the pages that a claim's gold evidence and documents are in."""
+        return self.benchmark.document_reader(self.split)
+
+    def gold(self, claim: Claim) -> GoldSets:
+        """The claim's alternative gold sets, of those that are whole in the text."""
+        return tuple(map(tuple, whole_gold_sets(claim, self.read)))
+
+    def verdicts(self, claim: Claim) -> tuple[Verdict, ...]:
+        """Those that count as right: for NOT SUPPORTED there are two."""
+        assert claim.label
+        labels = self.benchmark.labels
+        return tuple(each for each in THREE_VERDICTS if labels.get(each) == labels[claim.label])
+
+    def basis(self) -> Basis:
+        """What a stage that reads these claims rests on. Data is known by its content, so it may move."""
+        return {
+            "file": Content(self.split.name, self.split.source.sha256),
+            "corpus": self.corpus and Content(self._corpus_name, self.corpus.fingerprint),
+        } | as_setting({claim.text for claim in self.left_out})
+
+    def entry(self, used: Collection[str]) -> TrainingData:
+        """For the training record of a model that has learned from these texts."""
+        return data_entry(self.benchmark.name, self.split.name, self.split.source.origin, used, len(self.left_out))
+
+
+def _fetch_evaluation_split(benchmark: Benchmark, trained_on: str) -> None:
+    """Whoever downloads a benchmark's training split will evaluate on that benchmark, so its claims must be at hand."""
+    if benchmark.homepage and not supplied_path(benchmark.splits[trained_on]):
+        fetch(benchmark.splits[benchmark.default_split()])

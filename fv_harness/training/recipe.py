@@ -13,9 +13,6 @@ from fv_harness.errors import FvError
 
 T = TypeVar("T")
 
-_METHODS = Path(__file__).parents[1] / "methods"
-_PACKAGES = {"chain": "chain_ranker", "mrr_fv": "mrr_fv", "tfv_rl": "tfv_rl", "verifier": "nli_verifier"}
-
 
 class _Loader(yaml.SafeLoader):
     """Also reads `1e-2`, `1.0e3` and `-.5` as numbers, as YAML 1.2 does. PyYAML takes them for text."""
@@ -24,30 +21,6 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|\.\d+)$"), list("-+.0123456789")
 )
-
-
-def shipped_recipes() -> dict[str, Path]:
-    """The package's recipes, by names such as `mrr_fv/fever`."""
-    return {
-        f"{method}/{path.stem}": path
-        for method, package in _PACKAGES.items()
-        for path in sorted((_METHODS / package / "recipes").glob("*.yaml"))
-    }
-
-
-def summary(recipe: Path) -> str:
-    """The comment that a shipped recipe opens with."""
-    return read_text(recipe).partition("\n")[0].removeprefix("# ")
-
-
-def find_recipe(name: str) -> Path:
-    """The user's file, or else the shipped recipe, of this name."""
-    path, shipped = Path(name).expanduser(), shipped_recipes()
-    if path.exists() and not path.is_dir():
-        return path
-    if name not in shipped:
-        raise FvError(f"There is no recipe {name}. Name a YAML file, or one of: {', '.join(shipped)}.")
-    return shipped[name]
 
 
 def read_recipe(path: Path, overrides: Sequence[str]) -> dict[str, Any]:

@@ -1,33 +1,40 @@
-"""The content of `training.json`, from which a model's card is written."""
+"""Writes a model's training record, with no path, address or key in it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from fv_harness.models.pretrained import public_name
+from fv_harness.models.training_record import ClaimHashes, TrainingData, TrainingRecord, find_record
 
 _PRIVATE = ("output", "sources", "cache", "site", "user_agent", "api_key_env", "hub_token")
 _PRIVATE_ENDINGS = ("_dir", "_path", "_url", "_host")
 
 
 def training_record(
-    method: str, config: object, base_models: Iterable[str], data: list[dict[str, Any]], teacher: str | None
-) -> dict[str, Any]:
-    """The record, with no path, address or key in it. `data` holds `data_entry`s."""
-    return {
-        "format": 1,
-        "method": method,
-        "base_models": list(dict.fromkeys(map(public_name, base_models))),
-        "data": data,
-        "teacher": teacher,
-        "config": _public(to_jsonable_python(config)),
-    }
+    method: Any, config: object, base_models: Iterable[str], data: Iterable[TrainingData], **more: Any
+) -> TrainingRecord:
+    """`more` are further fields of the record."""
+    names = list(dict.fromkeys(map(public_name, base_models)))
+    return TrainingRecord(method=method, base_models=names, data=list(data), config=public_config(config), **more)
 
 
-def data_entry(name: str, split: str, records: int, origin: str) -> dict[str, Any]:
-    """One source of training data, and how many of its records were trained on."""
-    return {"name": name, "split": split, "records": records, "standing": origin}
+def data_entry(name: str, split: str, origin: str, used: Collection[str], left_out: int) -> TrainingData:
+    """One source of training data, with the texts of its claims that were trained or fitted on."""
+    hashes = ClaimHashes.of(used)
+    return TrainingData(name=name, split=split, records=len(used), standing=origin, left_out=left_out, claims=hashes)
+
+
+def inherited_data(models: Iterable[str]) -> list[TrainingData]:
+    """What those of these models that are ours have learned from, and a model that starts from them has too."""
+    entries = [entry for record in filter(None, map(find_record, models)) for entry in record.data]
+    return list({entry.model_dump_json(): entry for entry in entries}.values())
+
+
+def public_config(config: object) -> Any:
+    """A recipe's values as the record holds them."""
+    return _public(to_jsonable_python(config))
 
 
 def _public(value: Any) -> Any:

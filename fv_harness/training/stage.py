@@ -1,193 +1,211 @@
-"""What a stage is: earlier stages' outputs in, one file or folder out, and a way to tell that it is done."""
+"""What a stage is: earlier stages' outputs in, one file or folder out, and a report that says what it was made from."""
 
 import json
 import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from fv_harness._util.files import read_text, sha256, write_text
+from pydantic_core import to_json
+
+from fv_harness._util.files import atomic_folder, atomic_path, read_text, recover_folder, sha256, write_text
 from fv_harness.errors import FvError
+from fv_harness.training.basis import Basis, Content, differences
 from fv_harness.training.storage import content_hash, digest
 
 logger = logging.getLogger(__name__)
 
-# The version of tracked stages' reports, and of the rows and journals beside them.
-RUN_FORMAT = 1
+# The version of the stages' reports and checkpoints. methods/migration.py reads version 1.
+RUN_FORMAT = 2
 
 Report = dict[str, Any]
 
+_BASIS_FILE = "basis.json"
 
-@dataclass
+
+@dataclass(eq=False)
 class Stage:
-    """A step that is done once its output exists, which must therefore appear whole or not at all.
+    """A step that is done when its output is there, and its report has the settings and inputs of now.
 
     Attributes:
-        work: Writes the output, and may return its counts.
+        work: Writes the output at the path that it is given, and may return its counts. The path takes the
+            output's place afterwards. It is an empty folder, unless the output's name has a suffix.
+        folder: The run's folder.
+        settings: All that the output depends on, beside the inputs.
+        holds_weights: Whether only `--overwrite` may replace the output, or change what it was made from.
         distributed: Whether every process takes part, or only the first.
-        superseded_by: Later outputs that hold all of this one, which may then be deleted.
+        reads_sources: Whether it reads files of the user's that later stages do not need at hand.
+        rivals: The other stages that may have written the same output.
+        shared_with: Finished work outside this run's stages that was made from the output.
+        successor: A later stage whose output holds all of this one, which may then be deleted.
         precheck: Raises what would otherwise be met only when the stages before this one have run.
+        migrated: Stands in for the report of an earlier release.
     """
 
     name: str
-    work: Callable[[Self], Report | None]
+    work: Callable[[Self, Path], Report | None]
     inputs: Sequence[Self]
     output: Path
+    folder: Path = field(kw_only=True)
+    settings: Callable[[], Basis] = dict
+    holds_weights: bool = False
     distributed: bool = False
-    superseded_by: Sequence[Path] = ()
+    reads_sources: bool = False
+    rivals: Sequence[str] = ()
+    shared_with: Sequence[Path] = ()
+    successor: Self | None = None
     precheck: Callable[[], object] = lambda: None
+    migrated: Report | None = None
 
-    def check(self) -> None:
-        """Refuses, before any stage runs, a run that this stage could not finish."""
-        self.precheck()
+    def basis(self) -> Basis:
+        """What the output would be made from now."""
+        return self.settings() | {"input": {maker.name: maker._content() for maker in self.inputs}}
+
+    def report(self) -> Report:
+        """The report of the last run that finished, whether or not its output is still there."""
+        if self.migrated is not None or not self.report_path.exists():
+            return self.migrated or {}
+        report: Report = json.loads(read_text(self.report_path))
+        if report.get("format", 0) > RUN_FORMAT:
+            raise FvError(f"{self.report_path} is from a later release of fv_harness. Upgrade to read it.")
+        return report
+
+    def change(self) -> str | None:
+        """In words, what has changed since the stage last ran; `None` if nothing has, or if it never ran."""
+        if not (report := self.report()):
+            return f"the stage {self.writers()[0]} wrote it, and not {self.name}" if self.writers() else None
+        if "basis" not in report:
+            return f"an earlier release ran the stage {self.name} with other settings or data"
+        return next(differences(report["basis"], self.basis()), None)
 
     def is_done(self) -> bool:
         """Whether there is nothing left to do."""
-        return any(path.exists() for path in (self.output, *self.superseded_by))
-
-    def is_due(self, *, retry: bool) -> bool:
-        """Whether it is to run now. With `retry`, a stage that is done tries its failed items again."""
-        if self.is_done():
+        if not self.report() or self.change():
             return False
-        self._check_inputs()
-        return True
+        return self.output.exists() or bool(self.successor and self.successor.is_done())
 
-    def run(self, *, first: bool) -> None:
-        """Does the work. `first` says whether this is the first process."""
-        self.work(self)
+    def writers(self) -> list[str]:
+        """Those of this stage and its rivals that have left a report."""
+        return [name for name in (self.name, *self.rivals) if self.report_path.with_stem(name).exists()]
 
-    def _check_inputs(self) -> None:
-        for maker in self.inputs:
-            if not maker.output.exists():
-                raise FvError(f"{self.name} needs {maker.output}. Run the stage {maker.name} first.")
-
-
-@dataclass(kw_only=True)
-class TrackedStage(Stage):
-    """A stage whose report says what its output was made from, so that it runs again when that changes.
-
-    Attributes:
-        folder: The run's folder.
-        settings: All that the output depends on, beside the inputs.
-        sources: The user's files that it reads. Later stages do not need them at hand.
-        rivals: The other stages that write the same output.
-    """
-
-    folder: Path
-    settings: Callable[[], object]
-    sources: Callable[[], list[Path]] | None = None
-    rivals: Sequence[str] = ()
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes when the settings or the inputs' content do. It is taken once, before the stage runs."""
-        read = self.sources() if self.sources else [maker.output for maker in self.inputs]
-        return digest(self.name, self.settings(), [content_hash(path) for path in read])
-
-    @property
-    def checkpoints(self) -> Path:
-        """Other settings or data never resume from these, nor other processes, whose steps cover other rows."""
-        return self.folder / "checkpoints" / self.fingerprint / f"processes-{os.environ.get('WORLD_SIZE', '1')}"
-
-    @property
-    def _report_path(self) -> Path:
-        return self.output.parent / "reports" / f"{self.name}.json"
-
-    def report(self) -> Report:
-        """The report of the last run; empty unless that finished and its output is still there."""
-        if not (self._report_path.exists() and self.output.exists()):
-            return {}
-        report: Report = json.loads(read_text(self._report_path))
-        if report.get("format") != RUN_FORMAT:
-            raise FvError(f"{self._report_path} is from another release of fv_harness. Upgrade, or change output.")
-        return report if "fingerprint" in report else {}
-
-    def check(self) -> None:
-        super().check()
+    def check_output(self) -> None:
+        """Refuses to replace what a user wrote."""
         if self._is_foreign():
-            raise self._would_replace("was not written by a stage")
-
-    def is_done(self) -> bool:
-        return self.report().get("fingerprint") == self.fingerprint
-
-    def is_due(self, *, retry: bool) -> bool:
-        self._check_inputs()
-        report = self.report()
-        if self.is_done() and not (retry and report.get("failed")):
-            return False
-        if "sha256" in report and report["sha256"] != sha256(self.output):
-            raise self._would_replace("has been edited")
-        return True
-
-    def run(self, *, first: bool) -> None:
-        started = time.monotonic()
-        with self._replacing() if first else nullcontext():
-            report = (self.work(self) or {}) | {"seconds": round(time.monotonic() - started, 1)}
-        if first:
-            self._finish(report)
-
-    def _check_inputs(self) -> None:
-        """An input may be the user's own file. One that we made must still follow from the config."""
-        super()._check_inputs()
-        for maker in self.inputs:
-            if not maker.sources and not maker._is_foreign():
-                maker._check_inputs()
-                if not maker.is_done():
-                    raise FvError(
-                        f"{maker.output} was made from other settings or data. Run the stage {maker.name} again."
-                    )
-
-    @contextmanager
-    def _replacing(self) -> Iterator[None]:
-        """Withdraws the output's reports while the stage runs, so that none can vouch for what another run wrote.
-
-        A report without a fingerprint stands in for them, and marks the output as ours if the run is killed.
-        They come back if the run stops before it has touched the output.
-        """
-        earlier, state = {path: read_text(path) for path in self._reports()}, _state(self.output)
-        self._write_report({})
-        try:
-            for path in earlier.keys() - {self._report_path}:
-                path.unlink()
-            yield
-        except BaseException:
-            if _state(self.output) == state:
-                for path, text in earlier.items():
-                    write_text(path, text)
-                if self._report_path not in earlier:
-                    self._report_path.unlink()
-            raise
-
-    def _finish(self, report: Report) -> None:
-        written = {"sha256": sha256(self.output)} if self.output.is_file() else {}
-        self._write_report({"fingerprint": self.fingerprint} | written | report)
-        if self.distributed:
-            shutil.rmtree(self.checkpoints.parent)
-        logger.info("%s: %s", self.name, json.dumps({key: value for key, value in report.items() if key != "log"}))
-        if report.get("failed"):
-            logger.warning("Items that failed are left out. `--stage %s` retries a server's failures.", self.name)
-
-    def _write_report(self, report: Report) -> None:
-        write_text(self._report_path, json.dumps({"format": RUN_FORMAT} | report, indent=2) + "\n")
-
-    def _reports(self) -> list[Path]:
-        return [path for name in (self.name, *self.rivals) if (path := self._report_path.with_stem(name)).exists()]
-
-    def _is_foreign(self) -> bool:
-        return self.output.exists() and not self._reports()
-
-    def _would_replace(self, cause: str) -> FvError:
-        return FvError(
+            cause = "was not written by a stage"
+        elif self.output.is_file() and self.report().get("sha256") not in (None, sha256(self.output)):
+            cause = "has been edited"
+        else:
+            return
+        raise FvError(
             f"{self.output} {cause}, and the stage {self.name} would replace it. "
             "Move it away, or name only later stages with --stage."
         )
 
+    def check_inputs(self, coming: Collection[str] = ()) -> None:
+        """An input may be the user's own file. One of ours must follow from the recipe, or be among those `coming`."""
+        for maker in (each for each in self.inputs if each.name not in coming):
+            if not maker.output.exists() and not self.is_done():
+                raise FvError(f"{self.name} needs {maker.output}. Run the stage {maker.name} first.")
+            if not maker.reads_sources and not maker._is_foreign():
+                maker.check_inputs(coming)
+                if change := maker.change():
+                    raise FvError(f"{maker.output} is out of date: {change}. Run the stage {maker.name} again.")
 
-def _state(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_ino, path.stat().st_ctime_ns) if path.exists() else None
+    @cached_property
+    def checkpoints(self) -> Path:
+        """Other settings or data never resume from these, nor other processes, whose steps cover other rows."""
+        basis = {"stage": self.name} | self.basis()
+        begun = sorted(self.folder.glob(f"checkpoints/*/{_BASIS_FILE}"))
+        same = (path.parent for path in begun if not any(differences(json.loads(read_text(path)), basis)))
+        folder = next(same, self.folder / "checkpoints" / digest(basis))
+        return folder / f"processes-{os.environ.get('WORLD_SIZE', '1')}"
+
+    def claim_checkpoints(self, folder: Path) -> None:
+        """Marks a folder in `checkpoints/` as that of this stage, with the settings and inputs of now."""
+        write_text(folder / _BASIS_FILE, to_json({"stage": self.name} | self.basis(), indent=2).decode())
+
+    def run(self, *, first: bool) -> None:
+        """Does the work. `first` says whether this is the first process, which alone writes the output.
+
+        The new report waits beside the old one while the output is replaced, so that after a kill at any moment
+        `recover` can tell which of the two speaks for it.
+        """
+        if not first:
+            self.work(self, self.output)
+            return
+        started, basis = time.monotonic(), self.basis()
+        if self.distributed:
+            self.claim_checkpoints(self.checkpoints.parent)
+            if any(self.checkpoints.parent.glob("*/checkpoint-*")) and not any(self.checkpoints.glob("checkpoint-*")):
+                logger.warning("%s starts again, as its checkpoints are of another number of processes.", self.name)
+        with (atomic_path if self.output.suffix else atomic_folder)(self.output) as target:
+            counts = (self.work(self, target) or {}) | {"seconds": round(time.monotonic() - started, 1)}
+            write_text(self._waiting_path, self._text({"sha256": _whole_hash(target)} | counts, basis))
+        self._accept(self.name)
+        if self.distributed:
+            shutil.rmtree(self.checkpoints.parent)
+        logger.info("%s: %s", self.name, json.dumps({key: value for key, value in counts.items() if key != "log"}))
+        if counts.get("failed"):
+            logger.warning("Items that failed are left out. `--stage %s` retries a server's failures.", self.name)
+
+    def was_cut_off(self) -> bool:
+        """Whether a run ended while it was putting the output in place."""
+        return self._waiting_path.exists()
+
+    def recover(self) -> None:
+        """Ends what a killed run began: the output is the old or the new one, whole, and has its own report."""
+        if not self.output.suffix:
+            recover_folder(self.output)
+        if self.was_cut_off():
+            waiting = json.loads(read_text(self._waiting_path))
+            if self.output.exists() and waiting["sha256"] == _whole_hash(self.output):
+                self._accept(waiting["stage"])
+            else:
+                self._waiting_path.unlink()
+
+    def adopt(self, counts: Report, *, write: bool) -> None:
+        """Counts an earlier release's output as made from the settings and inputs of now."""
+        text = self._text(counts, self.basis())
+        self.migrated = json.loads(text)
+        if write:
+            write_text(self.report_path, text)
+
+    @property
+    def report_path(self) -> Path:
+        """Where the report is kept."""
+        return self.output.parent / "reports" / f"{self.name}.json"
+
+    @property
+    def _waiting_path(self) -> Path:
+        return self.report_path.with_name(f".{self.output.name}.json")
+
+    def _text(self, counts: Report, basis: Basis) -> str:
+        return to_json({"format": RUN_FORMAT, "stage": self.name} | counts | {"basis": basis}, indent=2).decode() + "\n"
+
+    def _accept(self, writer: str) -> None:
+        for name in self.writers():
+            self.report_path.with_stem(name).unlink()
+        self._waiting_path.replace(self.report_path.with_stem(writer))
+        self.migrated = None
+
+    def _content(self) -> Content:
+        """Of a file that has been deleted, what it was. Of a folder, only the weights count."""
+        if self.output.suffix:
+            return Content(
+                self.output.name, sha256(self.output) if self.output.exists() else self.report().get("sha256")
+            )
+        return Content(self.output.name, digest(content_hash(self.output)) if self.output.exists() else None)
+
+    def _is_foreign(self) -> bool:
+        return self.output.exists() and not self.writers() and self.migrated is None
+
+
+def _whole_hash(path: Path) -> str:
+    if path.is_file():
+        return sha256(path)
+    return digest([sha256(file) for file in sorted(path.rglob("*")) if file.is_file()])

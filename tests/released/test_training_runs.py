@@ -1,6 +1,6 @@
-"""The first release's training runs and caches are resumed, and none of their work is done again.
+"""The releases' training runs and caches are resumed, and none of their work is done again.
 
-`training_files.json` holds the text files that it wrote, by path. A line of text stood in for each set of weights.
+`training_files.json` holds the text files that the first wrote, by path. A line of text stood in for all weights.
 """
 
 import json
@@ -16,6 +16,8 @@ from transformers import Trainer
 
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
+from fv_harness.models.training_record import find_record
+from tests.support.files import fv, fv_error, read_jsonl
 from tests.support.openai_server import openai_server
 from tests.support.processes import ROOT
 from tests.support.tiny_mrr_fv import PAGES, save_tiny_parts, tiny_mrr_fv
@@ -64,12 +66,12 @@ def test_no_finished_tfv_rl_stage_runs_again(train, caplog, variant):
     assert train("tfv_rl", *variant) == 0
     assert "export: already done" in caplog.messages
     assert not [message for message in caplog.messages if message.endswith(": starting")]
-    assert as_stored(*FILES)
+    assert as_stored(*(name for name in FILES if "/reports/" not in name))
 
 
 def test_the_journals_give_all_that_they_hold(train):
     shutil.rmtree("cache")
-    outputs = ["examples.jsonl", "samples.jsonl", "variants/dpo/rewards.jsonl", "variants/dpo/held_out.jsonl"]
+    outputs = ["examples.jsonl", "samples.jsonl", "variants/dpo/rewards.jsonl"]
     for name in (*outputs, "variants/grpo/combiner.safetensors"):
         Path("tfv_rl", name).unlink()
     assert train("tfv_rl", "assess=true") == train("tfv_rl", *GRPO, "--stage", "combiner") == 0
@@ -78,7 +80,7 @@ def test_the_journals_give_all_that_they_hold(train):
 
 def test_an_interrupted_tfv_rl_stage_goes_on_from_its_checkpoint(train, trainer):
     (state,) = Path("tfv_rl").rglob("trainer_state.json")
-    assert train("tfv_rl", "sft.epochs=2") == 130
+    assert train("tfv_rl", "sft.epochs=2", "--overwrite") == 130
     trainer.assert_called_once_with(resume_from_checkpoint=str(state.parent))
 
 
@@ -104,9 +106,11 @@ def parts(train):
 def test_an_mrr_fv_run_goes_on_from_its_checkpoint_but_not_with_other_settings(train, parts, trainer, capsys):
     tiny_mrr_fv(parts).save_pretrained("mrr_fv/compressor/model")
     assert train("mrr_fv", "seed=1") == 1
-    assert "holds a run with another config" in capsys.readouterr().err
+    assert "an earlier release ran the stage compressor with other settings" in capsys.readouterr().err
     assert train("mrr_fv") == 130
-    trainer.assert_called_once_with(resume_from_checkpoint="mrr_fv/retriever/checkpoint-1")
+    (state,) = Path("mrr_fv").rglob("trainer_state.json")
+    assert state.read_text() == FILES["mrr_fv/retriever/checkpoint-1/trainer_state.json"]
+    trainer.assert_called_once_with(resume_from_checkpoint=str(state.parent))
 
 
 @pytest.mark.parametrize("lost", ["mrr_fv/compressor/queries", "cache/teacher"])
@@ -120,4 +124,54 @@ def test_mrr_fvs_queries_come_from_its_folder_or_the_teachers_cache(train, parts
         Path(name).write_text(text)
     assert train("mrr_fv", "max_failures=0.5") == 130
     assert failures
-    assert as_stored("mrr_fv/compressor/queries/0.jsonl")
+    stored = list(map(json.loads, FILES["mrr_fv/compressor/queries/0.jsonl"].splitlines()))
+    assert [row["result"] for row in read_jsonl(Path("mrr_fv/journals/queries.jsonl"))] == stored
+
+
+@pytest.fixture
+def second(stored_2c79a60, tmp_path, monkeypatch):
+    """Works in a copy of what the second release stored."""
+    monkeypatch.chdir(shutil.copytree(stored_2c79a60, tmp_path / "second"))
+
+
+def weights(folder):
+    return {path: (path.stat().st_ino, path.read_bytes()) for path in Path("training", folder).rglob("*.safetensors")}
+
+
+@pytest.mark.parametrize("method", ["verifier", "chain", "mrr_fv", "tfv_rl"])
+def test_the_second_releases_finished_runs_are_done_and_refuse_other_settings(second, capsys, caplog, method):
+    def files():
+        return {path: path.read_bytes() for path in Path("training").rglob("*") if path.is_file()}
+
+    before, trained = files(), weights(method)
+    assert "to do" not in fv(capsys, "train", f"{method}.yaml", "--dry-run")
+    assert files() == before
+    assert "an earlier release" in fv_error(capsys, "train", f"{method}.yaml", "seed=1")
+    for _ in range(2):
+        assert fv(capsys, "train", f"{method}.yaml").endswith("model\n")
+    assert not [message for message in caplog.messages if message.endswith(": starting")]
+    assert "seed was 0 and is 1" in fv_error(capsys, "train", f"{method}.yaml", "seed=1")
+    assert weights(method) == trained
+
+
+def test_a_float32_run_is_done_under_a_recipe_that_now_says_auto(second, capsys):
+    assert "to do" not in fv(capsys, "train", "tfv_rl.yaml", "dtype=auto", "--dry-run")
+
+
+@pytest.mark.parametrize(
+    ("method", "missing", "started"),
+    [
+        ("verifier", ["model", "rule.json", "reports/export.json", "reports/fit.json"], ["fit", "export"]),
+        ("tfv_rl", ["variants/dpo/model", "variants/dpo/reports/export.json"], ["export"]),
+        ("mrr_fv", ["model", "joint", "compressor/model"], ["joint"]),
+    ],
+)
+def test_the_second_releases_unfinished_runs_go_on_and_get_hashes(second, capsys, caplog, method, missing, started):
+    for path in (Path("training", method, name) for name in missing):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    trained, model = weights(method), fv(capsys, "train", f"{method}.yaml").splitlines()[-1]
+    assert [message for message in caplog.messages if message.endswith(": starting")] == [
+        f"{name}: starting" for name in started
+    ]
+    assert trained.items() < weights(method).items()
+    assert find_record(model).data[-1].claims

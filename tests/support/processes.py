@@ -35,5 +35,5 @@ def two_processes():
     """The start of a command that runs on two CPU processes, which meet on a free port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    config = ROOT / "scripts" / "configs" / "accelerate" / "two_cpus.yaml"
+    config = ROOT / "fv_harness" / "training" / "accelerate" / "two_cpus.yaml"
     return [BIN / "accelerate", "launch", "--config_file", config, "--main_process_port", port]

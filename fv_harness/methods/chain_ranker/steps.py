@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fv_harness.retrieval.chain.features import Array
 from fv_harness.retrieval.chain.pool import Pool, candidate_text
 from fv_harness.retrieval.chain.ranker import Ranker, pad
-from fv_harness.training.labelled_claims import TrainingClaim
+from fv_harness.training.chains import TrainingClaim
 
 _WRONG_TURN_PROBABILITY = 0.4
 _HARD_NEGATIVES = 6

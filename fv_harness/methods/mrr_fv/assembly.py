@@ -81,8 +81,6 @@ def reassemble(name: str, saved: Settings, base: BaseModels, settings: Settings)
         setattr(fresh, part, getattr(model, part))
         setattr(fresh.config, part, getattr(model.config, part))
         fresh.tokenizers[part] = model.tokenizers[part]
-    if model.ranker is not None:
-        fresh.ranker = model.ranker
     fresh.training_record = model.training_record
     return fresh
 

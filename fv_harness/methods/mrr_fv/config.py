@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from transformers import TrainingArguments
 
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.assembly import BaseModels
 from fv_harness.methods.mrr_fv.model.settings import Settings
-from fv_harness.training.labelled_claims import DataConfig
+from fv_harness.training.chains import DataConfig
 from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.trainers import check_arguments
 
-STAGES = ("compressor", "retriever", "reading", "joint", "ranker", "reasoner")
+STAGES = ("compressor", "retriever", "reading", "joint", "reasoner")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
 
@@ -90,11 +90,6 @@ class JointConfig(StageConfig):
 
 
 @dataclass(frozen=True)
-class RankerConfig(StageConfig):
-    """The right next step of a chain, from its features. A batch counts steps, not claims."""
-
-
-@dataclass(frozen=True)
 class ReasonerConfig(StageConfig):
     """The verdict alone.
 
@@ -105,6 +100,15 @@ class ReasonerConfig(StageConfig):
 
     frozen_layers: NonNegativeInt = 0
     head_learning_rate: PositiveFloat = 3e-4
+
+
+def _without_ranker(settings: Settings) -> Settings:
+    if settings.has_ranker:
+        raise FvError(
+            "a model with candidate_score=clues loads and answers, but cannot be trained. "
+            "Train a ranker for any model with `fv train chain/hover`."
+        )
+    return settings
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class TrainingConfig:
     seed: NonNegativeInt = 0
     base: BaseModels = field(default_factory=BaseModels)
     start_from: str | None = None
-    model: Settings = field(default_factory=Settings)
+    model: Annotated[Settings, AfterValidator(_without_ranker)] = field(default_factory=Settings)
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
     max_failures: Annotated[float, Field(ge=0, le=1)] = 0.2
     freeze_embeddings: bool = False
@@ -138,7 +142,6 @@ class TrainingConfig:
     retriever: RetrieverConfig | None = None
     reading: ReasonerConfig | None = None
     joint: JointConfig | None = None
-    ranker: RankerConfig | None = None
     reasoner: ReasonerConfig | None = None
 
     def __post_init__(self) -> None:
@@ -146,12 +149,8 @@ class TrainingConfig:
         joint = self.joint
         if joint and not (joint.verdict_weight or joint.ranking_weight or joint.likelihood_weight):
             raise FvError("joint has every loss weighted 0. Raise one, or leave the stage out.")
-        if joint and self.model.has_ranker:
-            raise FvError("joint cannot train candidate_score=clues. Use the ranker and reasoner stages in its place.")
-        if self.retriever and self.retriever.negatives and (self.model.has_ranker or not self.model.bm25_candidates):
-            raise FvError("retriever.negatives needs BM25's candidates and no ranker. Set it to 0.")
-        if self.ranker and not self.model.has_ranker:
-            raise FvError("The ranker stage needs model.candidate_score=clues. Set that, or leave the stage out.")
+        if self.retriever and self.retriever.negatives and not self.model.bm25_candidates:
+            raise FvError("retriever.negatives needs BM25's candidates. Set it to 0.")
 
     @property
     def stages(self) -> dict[str, StageConfig]:
@@ -164,7 +163,6 @@ class TrainingConfig:
             "retriever": self.retriever if settings.generative_retriever or ranking else None,
             "reading": self.reading,
             "joint": self.joint,
-            "ranker": self.ranker,
             "reasoner": self.reasoner,
         }
         return {name: stage for name, stage in named.items() if stage}

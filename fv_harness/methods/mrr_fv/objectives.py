@@ -9,16 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from fv_harness.claims import THREE_VERDICTS, PageSentence
-from fv_harness.methods.chain_ranker.steps import RankingStep, ranking_steps, step_losses
 from fv_harness.methods.mrr_fv.compressions import ScoredQueries
 from fv_harness.methods.mrr_fv.config import CompressorConfig, JointConfig
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
 from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.model.retriever import GenerativeRetriever
-from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.retrieval.chain.pool import Candidate, candidate_text
-from fv_harness.training.labelled_claims import TrainingClaim
+from fv_harness.training.chains import TrainingClaim
 
 Losses = dict[str, Tensor]
 
@@ -204,19 +202,6 @@ class JointObjective:
         return losses
 
 
-def ranker_steps(examples: Sequence[TrainingClaim], settings: Settings, seed: int) -> list[RankingStep]:
-    """What the ranker learns from."""
-    return ranking_steps(
-        examples, lambda each: EvidenceSource(each.claim, each.corpus, settings), settings.max_hops, seed
-    )
-
-
-def ranker_objective(model: MrrFvModel, steps: Sequence[RankingStep]) -> Losses:
-    """Minus the log-probability of taking any right step."""
-    assert model.ranker is not None
-    return _weigh({"ranking": list(step_losses(model.ranker, steps))}, {"ranking": 1.0})
-
-
 def reading_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
     """L_v on one chain a claim: its gold or, half of the time, as many of BM25's best sentences, mistakes included."""
     # BM25 must rank here, even for a model that takes none of its candidates.
@@ -233,15 +218,11 @@ def reading_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> L
 
 
 def reasoner_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
-    """L_v on what the model retrieves, mistakes included, as it must judge such evidence later.
-
-    Where a ranker can choose among BM25's sentences, the retriever proposes none: it has learned
-    these claims' gold, and would find more of it than for a new claim.
-    """
-    settings = replace(model.settings, beams=0) if model.ranker is not None else model.settings
+    """L_v on what the model retrieves, mistakes included, as it must judge such evidence later."""
     with torch.no_grad():
-        sources = [EvidenceSource(each.claim, each.corpus, settings) for each in examples]
-        beams = replace(model.chain_search, settings=settings).search(sources)
+        beams = model.chain_search.search(
+            [EvidenceSource(each.claim, each.corpus, model.settings) for each in examples]
+        )
     return _verdict_loss(model.reason([each.claim for each in examples], beams), examples)
 
 

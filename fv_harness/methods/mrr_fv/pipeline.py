@@ -2,10 +2,8 @@
 
 import logging
 import os
-import shutil
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +12,11 @@ from transformers import TrainingArguments, set_seed
 
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.assembly import assemble, load_config, load_model, reassemble, replaced_parts
-from fv_harness.methods.mrr_fv.compressions import ask_teacher, compression_items, stored_queries
+from fv_harness.methods.mrr_fv.compressions import ScoredQueries, ask_teacher, teacher_settings
 from fv_harness.methods.mrr_fv.config import (
+    STAGES,
     CompressorConfig,
     JointConfig,
-    RankerConfig,
     ReasonerConfig,
     RetrieverConfig,
     StageConfig,
@@ -30,54 +28,75 @@ from fv_harness.methods.mrr_fv.objectives import (
     CompressorObjective,
     JointObjective,
     RetrieverObjective,
-    ranker_objective,
-    ranker_steps,
     reading_objective,
     reasoner_objective,
 )
-from fv_harness.methods.mrr_fv.run_folder import check_run_folder, lock_run_folder
 from fv_harness.methods.mrr_fv.trainer import DIVERGED, MrrFvTrainer
+from fv_harness.models.training_record import TrainingRecord
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
-from fv_harness.training.checks import check_disk, check_teacher
+from fv_harness.training.basis import Basis, Content
+from fv_harness.training.chains import Data, TrainingClaim, load_data
+from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import PATIENCE, Training
-from fv_harness.training.labelled_claims import Data, TrainingClaim, load_data
-from fv_harness.training.record import training_record
-from fv_harness.training.stage import Stage
-from fv_harness.training.storage import atomic_folder
+from fv_harness.training.record import inherited_data, public_config, training_record
+from fv_harness.training.stage import Report, Stage
+from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.teachers.base import Compression
-from fv_harness.training.teachers.loading import load_teacher
+from fv_harness.training.teachers.loading import check_teacher, load_teacher
 from fv_harness.training.trainers import last_checkpoint, resume, training_arguments
 
 logger = logging.getLogger(__name__)
 
-# The one stage of a config that names none. It saves the model untrained.
+# The one stage of a recipe that names none. It saves the model untrained.
 _ASSEMBLE = "assemble"
 
 
 def plan(config: TrainingConfig) -> Training:
-    """The run that the config calls for. Each stage leaves a whole model, from which the next goes on."""
-    folder, names = config.output_dir, list(config.stages)
-    planned = [_arguments(config, name) for name in names or [_ASSEMBLE]]
+    """The run that the recipe calls for. Each stage leaves a whole model, from which the next goes on."""
+    folder, names = config.output_dir.expanduser(), list(config.stages) or [_ASSEMBLE]
+    planned = [_arguments(config, name, folder) for name in names]
     data = load_data(config.data, config.seed)
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
     for each in config.stages.values():
         _claims(each, data)
-    check_run_folder(config, data, planned[0].world_size)
     if not {"reading", "joint", "reasoner"} & set(names):
-        logger.warning("The config has no joint or reasoner stage, so this run does not train the verdict.")
-    if not {"joint", "ranker"} & set(names) and not (config.retriever and config.retriever.negatives):
-        logger.warning("The config has no joint or ranker stage, so this run trains neither the ranking nor the stop.")
-    models = [*(folder / name / "model" for name in names[:-1]), folder / "model"]
-    work, stages = partial(_run_stage, config, data), list[Stage]()
-    for n, name in enumerate(names or [_ASSEMBLE]):
-        stages.append(Stage(name, work, stages[-1:], models[n], distributed=True, superseded_by=models[n + 1 :]))
-    return Training(folder, stages, models[-1], partial(_check_needs, config, data))
+        logger.warning("The recipe has no joint or reasoner stage, so this run does not train the verdict.")
+    if "joint" not in names and not (config.retriever and config.retriever.negatives):
+        logger.warning("The recipe has no joint stage, so this run trains neither the ranking nor the stop.")
+    stages: list[Stage] = []
+    for name in names:
+        is_last = name == names[-1]
+        stage = Stage(
+            name,
+            partial(_run_stage, config, data),
+            stages[-1:],
+            folder / "model" if is_last else folder / name / "model",
+            folder=folder,
+            settings=partial(_settings, config, data, name, first=not stages),
+            holds_weights=True,
+            distributed=True,
+            rivals=[each for each in (*STAGES, _ASSEMBLE) if is_last and each != name],
+        )
+        if stages:
+            stages[-1].successor = stage
+        stages.append(stage)
+    return Training(folder, stages, folder / "model", partial(_check_needs, config, data), "output_dir")
+
+
+def _settings(config: TrainingConfig, data: Data, name: str, *, first: bool) -> Basis:
+    section = config.stages.get(name, StageConfig())
+    basis = data.basis | {key: getattr(config, key) for key in ("model", "freeze_embeddings", "dropout", "text_tokens")}
+    basis[name] = replace(section, arguments=config.arguments | section.arguments)
+    if first:
+        basis["start_from"] = config.start_from and Content.of_model(config.start_from)
+        basis["base"] = {part: Content.of_model(model) for part, model in config.base.used(config.model).items()}
+    return basis | (teacher_settings(config) if name == "compressor" else {})
 
 
 def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
-    yield f"Data: {len(data.train):,} claims of {', '.join(config.data)}, and {len(data.held_out):,} held out"
-    model = _first_model(config, data)
+    yield data.summary()
+    model, _ = _first_model(config, data)
     for stage in config.stages.values():
         if isinstance(stage, JointConfig | ReasonerConfig):
             model.reasoner.encoder.freeze_layers(stage.frozen_layers)
@@ -90,62 +109,66 @@ def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> It
     yield check_disk(config.output_dir, model.get_memory_footprint() * (len(due) + 2 * 3))
 
 
-def _run_stage(config: TrainingConfig, data: Data, stage: Stage) -> None:
-    args = _arguments(config, stage.name)
-    if args.should_save:
-        lock_run_folder(config, data, args.world_size)
-    model = load_model(str(stage.inputs[0].output)) if stage.inputs else _first_model(config, data)
+def _run_stage(config: TrainingConfig, data: Data, stage: Stage, target: Path) -> Report:
+    args, report = _arguments(config, stage.name, stage.checkpoints), Report()
+    if stage.inputs:
+        model = load_model(str(stage.inputs[0].output))
+        record = TrainingRecord.model_validate(model.training_record)
+    else:
+        model, record = _first_model(config, data)
     if stage.name != _ASSEMBLE:
-        trainer = _trainer(model, config, config.stages[stage.name], data, args)
+        trainer = _trainer(model, config, stage.name, data, args)
         trainer.dropout = config.dropout
         resume(trainer)
         if trainer.eval_dataset:
-            trainer.log_metrics(f"{stage.name}, held out", trainer.evaluate())
-        trainer.save_state()
-        _record_stage(model, config, data, stage.name)
+            report["held_out"] = trainer.evaluate()
+        report |= {"steps": trainer.state.global_step, "log": trainer.state.log_history}
+        record = _after_stage(record, config, data, stage.name)
     if args.should_save:
         if not all(weights.isfinite().all() for weights in model.parameters()):
             raise FvError(DIVERGED)
-        with atomic_folder(stage.output) as folder:
-            model.save_pretrained(folder)
-        for checkpoint in Path(args.output_dir).glob("checkpoint-*"):
-            shutil.rmtree(checkpoint)
+        model.training_record = record.model_dump(mode="json")
+        model.save_pretrained(target)
+    return report
 
 
-def _first_model(config: TrainingConfig, data: Data) -> MrrFvModel:
+def _first_model(config: TrainingConfig, data: Data) -> tuple[MrrFvModel, TrainingRecord]:
+    """The model before this run has trained it, and what it has learned from so far."""
     set_seed(config.seed)
+    parts, earlier = config.base.used(config.model), training_record("mrr_fv", config, [], [])
     if config.start_from:
         saved = Settings(**load_config(config.start_from).settings or {})
         if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if getattr(saved, key) != value]:
-            logger.warning("The config's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
+            logger.warning("The recipe's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
         model = reassemble(config.start_from, saved, config.base, config.model)
-        earlier = model.training_record or {"base_models": [config.start_from]}
-        new = [
-            name for part, name in config.base.used(config.model).items() if part in replaced_parts(saved, config.model)
-        ]
-        earlier = earlier | {"base_models": [*earlier["base_models"], *new]}
+        parts = {part: name for part, name in parts.items() if part in replaced_parts(saved, config.model)}
+        earlier.base_models = [config.start_from]
+        if model.training_record:
+            earlier = TrainingRecord.model_validate(model.training_record)
     else:
         model = assemble(config.base, config.model)
-        earlier = {"base_models": config.base.used(config.model).values(), "retrieval_version": RETRIEVAL_VERSION}
     for example in (*data.train, *data.held_out):
         model.reasoner.encoder.check_claim(example.claim)
-    entries = earlier.get("data", []) + ([dict(record) for record in data.records] if config.stages else [])
-    teacher = load_teacher(config.teacher).name if "compressor" in config.stages else earlier.get("teacher")
-    model.training_record = training_record("mrr_fv", config, earlier["base_models"], entries, teacher)
-    model.training_record["retrieval_version"] = earlier.get("retrieval_version", 1)
-    return model
+    record = training_record(
+        "mrr_fv",
+        config,
+        [*earlier.base_models, *parts.values()],
+        [*earlier.data, *inherited_data(parts.values()), *(data.entries([]) if config.stages else [])],
+        teacher=load_teacher(config.teacher).name if "compressor" in config.stages else earlier.teacher,
+        retrieval_version=earlier.retrieval_version or RETRIEVAL_VERSION,
+    )
+    return model, record
 
 
-def _record_stage(model: MrrFvModel, config: TrainingConfig, data: Data, name: str) -> None:
-    """This run's entries end the record's data. They count the claims that its stages have drawn on so far."""
-    record = model.training_record
-    assert record is not None
+def _after_stage(record: TrainingRecord, config: TrainingConfig, data: Data, name: str) -> TrainingRecord:
+    """This run's entries end the record's data. They hold the claims that its stages have drawn on so far."""
     done = list(config.stages.values())[: list(config.stages).index(name) + 1]
-    counts = Counter({id(example): example.benchmark for stage in done for example in _claims(stage, data)}.values())
-    for entry in record["data"][-len(data.records) :]:
-        entry["records"] = counts[entry["name"]]
-    model.training_record = training_record("mrr_fv", config, record["base_models"], record["data"], record["teacher"])
-    model.training_record["retrieval_version"] = RETRIEVAL_VERSION
+    entries = data.entries(example for stage in done for example in _claims(stage, data))
+    earlier, own = record.data[: -len(entries)], record.data[-len(entries) :]
+    # Stages that ran before there were hashes may have had other claims, as they left none out.
+    earlier += [entry for entry in own if entry.claims is None]
+    changes = {"data": earlier + entries, "config": public_config(config), "retrieval_version": RETRIEVAL_VERSION}
+    return record.model_copy(update=changes)
 
 
 def _claims(stage: StageConfig, data: Data) -> list[TrainingClaim]:
@@ -155,9 +178,9 @@ def _claims(stage: StageConfig, data: Data) -> list[TrainingClaim]:
     return claims[stage.skip :][: stage.limit]
 
 
-def _arguments(config: TrainingConfig, name: str) -> Any:
+def _arguments(config: TrainingConfig, name: str, checkpoints: Path) -> Any:
     ours = {
-        "output_dir": str(config.output_dir / name),
+        "output_dir": str(checkpoints),
         "seed": config.seed,
         "remove_unused_columns": False,
         "dataloader_pin_memory": False,
@@ -172,8 +195,8 @@ def _arguments(config: TrainingConfig, name: str) -> Any:
     return arguments
 
 
-def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data: Data, args: Any) -> MrrFvTrainer:
-    folder = Path(args.output_dir)
+def _trainer(model: MrrFvModel, config: TrainingConfig, name: str, data: Data, args: Any) -> MrrFvTrainer:
+    stage = config.stages[name]
     if isinstance(stage, JointConfig):
         _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
         model.reasoner.encoder.freeze_layers(stage.frozen_layers if stage.verdict_weight else 0)
@@ -182,18 +205,12 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
     if isinstance(stage, ReasonerConfig):
         _train_only(model, config, [model.reasoner])
         model.reasoner.encoder.freeze_layers(stage.frozen_layers)
-        verdict = reading_objective if stage is config.reading else reasoner_objective
+        verdict = reading_objective if name == "reading" else reasoner_objective
         return MrrFvTrainer(model, args, verdict, _claims(stage, data), data.held_out, stage.head_learning_rate)
 
     examples, held_out = _claims(stage, data), _with_gold(data.held_out)
     if not examples:
-        raise FvError(f"The {folder.name} stage needs claims with gold evidence, and there are none. Leave it out.")
-    if isinstance(stage, RankerConfig):
-        _train_only(model, config, [model.ranker])
-        steps, checks = (ranker_steps(claims, config.model, config.seed) for claims in (examples, held_out))
-        if not steps:
-            raise FvError("BM25 finds no gold sentence for any claim, so the ranker cannot learn. Check the corpus.")
-        return MrrFvTrainer(model, args, ranker_objective, steps, checks)
+        raise FvError(f"The {name} stage needs claims with gold evidence, and there are none. Leave it out.")
     if isinstance(stage, RetrieverConfig):
         _train_only(model, config, [model.retriever if stage.negatives else model.retriever.backbone])
         warm_up = RetrieverObjective(stage.negatives, config.text_tokens)
@@ -202,15 +219,12 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, stage: StageConfig, data
 
     assert isinstance(stage, CompressorConfig)
     _train_only(model, config, [model.compressor])
-    items = {
-        folder / name: compression_items(claims, config.model)
-        for name, claims in (("queries", examples), ("held_out_queries", held_out))
-    }
     # A failure that is asked again may be answered, and every process and every resumption must see the same data.
+    answers = Path(args.output_dir, "queries.jsonl")
     with args.main_process_first(local=False):
-        if args.process_index == 0 and not last_checkpoint(folder):
-            ask_teacher(config, items, stage.queries)
-    taught, checked = (stored_queries(wanted, path) for path, wanted in items.items())
+        if args.process_index == 0 and not (answers.exists() and last_checkpoint(answers.parent)):
+            write_rows(answers, ({"rows": rows} for rows in ask_teacher(config, examples, held_out)))
+    taught, checked = (group["rows"] for group in read_rows(answers, dict[str, list[ScoredQueries]]))
     if not taught:
         raise FvError("The teacher wrote no usable query. Check the teacher.")
     return MrrFvTrainer(model, args, CompressorObjective(stage), taught, checked)

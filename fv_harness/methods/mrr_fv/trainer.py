@@ -12,7 +12,7 @@ from fv_harness.methods.mrr_fv.model.configuration import PARTS
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.objectives import Losses
 
-DIVERGED = "Training has diverged: its numbers are no longer finite. Lower the learning rate, in a new output_dir."
+DIVERGED = "Training has diverged: its numbers are no longer finite. Lower the learning rate."
 
 
 class MrrFvTrainer(Trainer):

@@ -10,17 +10,13 @@ from typing import NamedTuple
 from scipy.cluster.hierarchy import DisjointSet
 from tqdm import tqdm
 
-from fv_harness._util.files import sha256
-from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
-from fv_harness.benchmarks.custom import Custom, open_claims
-from fv_harness.benchmarks.downloads import Source
+from fv_harness.benchmarks.custom import Custom
 from fv_harness.benchmarks.evidence import documents
-from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict, letters_and_digits, with_title
-from fv_harness.corpus.published import open_corpus
+from fv_harness.claims import Claim, PageSentence, Verdict, letters_and_digits, with_title
 from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier.config import ClaimsConfig
 from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
+from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
 from fv_harness.verifiers.nli.passages import Passage, join
 
 logger = logging.getLogger(__name__)
@@ -43,7 +39,7 @@ class ShownClaim:
 
     claim: str
     verdicts: tuple[Verdict, ...]
-    gold: tuple[tuple[PageSentence, ...], ...]
+    gold: GoldSets
     shown: tuple[PageSentence, ...]
     held_out: bool
 
@@ -61,38 +57,24 @@ class TextPair(NamedTuple):
     right: tuple[bool, ...] | tuple[Verdict, ...]
 
 
-class LabelledClaims:
+class TuningClaims:
     """The claims that a recipe names, in seeded order.
 
     Attributes:
-        corpus: Where evidence is searched for; `None` if it comes with each claim.
         held_out: The ids of the claims that are kept from training.
     """
 
     def __init__(self, config: ClaimsConfig, seed: int) -> None:
-        self._config, file = config, config.file and config.file.expanduser()
-        corpus = open_corpus(config.corpus) if config.corpus else None
         if config.retriever:
             check_retriever_name(config.retriever)
-        benchmark: Benchmark
-        if file and config.benchmark == Custom.name:
-            labels = {str(label): meaning for label, meaning in (config.labels or {}).items()}
-            benchmark = open_claims(file, corpus, columns=config.columns, labels=labels)
-            split = benchmark.load_split()
-        else:
-            benchmark = type(BENCHMARKS[config.benchmark])(corpus)
-            if file:
-                split = Split(file.name, benchmark.read_claims(file), file, Source(file.name, sha256(file), "own"))
-            else:
-                split = benchmark.load_split(config.split)
-        self.benchmark, self.split = benchmark, split
-        if not any(claim.label for claim in split.claims):
-            raise FvError(f"{split.name} has no labels. Train on labelled claims.")
-        self.corpus = benchmark.corpus() if corpus or benchmark.corpus_file else None
-        if not self.corpus and not any(claim.pages for claim in split.claims):
-            raise FvError(f"{split.name} has no evidence. Add that column, or name a corpus with claims.corpus=DIR.")
-        self._read = benchmark.document_reader(split)
-        self.claims = [claim for claim in split.claims if claim.label in THREE_VERDICTS]
+        labels = {str(label): meaning for label, meaning in (config.labels or {}).items()}
+        self.source = source = LabelledClaims(
+            config.benchmark, config.split, config.file, config.corpus, columns=config.columns, labels=labels
+        )
+        self._config, self.benchmark, self.corpus = config, source.benchmark, source.corpus
+        if not self.corpus and not any(claim.pages for claim in source.split.claims):
+            raise FvError(f"{source.title} has no evidence. Add that column, or name a corpus with claims.corpus=DIR.")
+        self._read, self.claims = source.read, list(source.claims)
         random.Random(seed).shuffle(self.claims)
         del self.claims[config.limit or len(self.claims) :]
         self.held_out = self._hold_out()
@@ -108,14 +90,13 @@ class LabelledClaims:
         retriever = open_retriever(name, self.corpus, self.claims) if self.corpus else None
         if retriever:
             retriever.search_ahead((claim, count) for claim in self.claims)
-        labels, examples = self.benchmark.labels, []
+        examples = []
         for claim in tqdm(self.claims, "search"):
-            gold = self._quoted(claim) if self._quotes(claim) else whole_gold_sets(claim, self._read)
-            if claim.label and (gold or not (claim.evidence or self._quotes(claim))):
-                verdicts = tuple(each for each in THREE_VERDICTS if labels.get(each) == labels[claim.label])
+            gold = self._quoted(claim) if self._quotes(claim) else self.source.gold(claim)
+            if gold or not (claim.evidence or self._quotes(claim)):
                 shown = tuple(retriever.find(claim, count) if retriever else documents(claim, self._read))
-                sets = tuple(map(tuple, gold))
-                examples.append(ShownClaim(claim.text, verdicts, sets, shown, claim.id in self.held_out))
+                verdicts, held_out = self.source.verdicts(claim), claim.id in self.held_out
+                examples.append(ShownClaim(claim.text, verdicts, gold, shown, held_out))
         if left_out := len(self.claims) - len(examples):
             logger.warning("Left out %d of %d claims whose evidence is not in the corpus.", left_out, len(self.claims))
         if len({each.held_out for each in examples if each.gold or not self.has_gold}) < 2:
@@ -126,16 +107,16 @@ class LabelledClaims:
         marks = isinstance(self.benchmark, Custom) and self.corpus and claim.pages
         return bool(marks) and claim.label != Verdict.NOT_ENOUGH_INFO
 
-    def _quoted(self, claim: Claim) -> list[list[PageSentence]]:
+    def _quoted(self, claim: Claim) -> GoldSets:
         """The corpus's own sentences for the claim's evidence, as one gold set."""
         assert self.corpus
         search, gold = open_retriever("bm25", self.corpus), []
         for quote in documents(claim, self._read):
             wanted = letters_and_digits(quote.text)
             if not (same := [s for s in search(quote.text, _QUOTE_DEPTH) if letters_and_digits(s.text) == wanted]):
-                return []
+                return ()
             gold.append(same[0])
-        return [gold]
+        return (tuple(gold),)
 
     def _hold_out(self) -> set[str | int]:
         """Claims that share a page, evidence or wording stay together: a claim and its negation often do."""

@@ -1,45 +1,48 @@
 """The stages that fine-tune the default verifier."""
 
-import json
 import random
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
 from transformers import TrainingArguments
 
-from fv_harness._util.files import read_text, write_text
+from fv_harness._util.files import read_text, sha256, write_text
 from fv_harness.claims import Verdict, likeliest_verdict
+from fv_harness.errors import Failure
 from fv_harness.methods.nli_verifier.config import PartConfig, TuningConfig
 from fv_harness.methods.nli_verifier.examples import (
-    LabelledClaims,
     ShownClaim,
     TextPair,
+    TuningClaims,
     claim_pair,
     selector_pairs,
     sentence_pairs,
 )
-from fv_harness.methods.nli_verifier.fitting import fit_rule, page_scores
+from fv_harness.methods.nli_verifier.fitting import cross_validated_scores, fit_rule
 from fv_harness.methods.nli_verifier.trainer import train
-from fv_harness.models.cross_encoder import CrossEncoder, load_reranker
+from fv_harness.models.cross_encoder import CrossEncoder, Reranker
 from fv_harness.models.devices import best_device
 from fv_harness.models.nli import NliClassifier
-from fv_harness.models.training_file import TRAINING_FILE
+from fv_harness.models.training_record import TrainingRecord
 from fv_harness.retrieval.retriever import named_paths
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
-from fv_harness.training.checks import check_disk
+from fv_harness.training.basis import Basis, Content
+from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import Training
-from fv_harness.training.failures import Failure, Tolerance
-from fv_harness.training.record import data_entry, training_record
-from fv_harness.training.stage import Report, TrackedStage
-from fv_harness.training.storage import atomic_folder, content_hash, read_rows, resumable, write_rows
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.journal import journal_path, resumable
+from fv_harness.training.record import inherited_data, training_record
+from fv_harness.training.stage import Report, Stage
+from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.trainers import check_arguments, training_arguments
-from fv_harness.verifiers.nli.page_rule import Judged, candidates
+from fv_harness.verifiers.nli.page_rule import Judged
 from fv_harness.verifiers.nli.passages import Passage
-from fv_harness.verifiers.nli.selection import choose
+from fv_harness.verifiers.nli.selection import choose, choose_singly
 from fv_harness.verifiers.nli.tuned_folder import PARTS, Manifest
 from fv_harness.verifiers.nli.verifier import NliVerifier
 
@@ -56,61 +59,85 @@ def plan(config: TuningConfig) -> Training:
     for name in PARTS:
         reserved = ("output_dir", "seed", *_FIXED)
         check_arguments(f"{name}.arguments", getattr(config, name).arguments, TrainingArguments, reserved)
-    work = _Stages(config)
+    work, folder = _Stages(config), config.output.expanduser()
 
-    def stage(name: str, inputs: list[TrackedStage], output: str, settings: Callable[[], object]) -> TrackedStage:
-        folder, method = config.output.expanduser(), getattr(work, name)
-        return TrackedStage(name, method, inputs, folder / output, name in PARTS, folder=folder, settings=settings)
+    def stage(name: str, inputs: list[Stage], output: str, settings: Callable[[], Basis] = dict) -> Stage:
+        holds_weights, distributed = name in (*PARTS, "export"), name in PARTS
+        method, path = getattr(work, name), folder / output
+        return Stage(name, method, inputs, path, settings, holds_weights, distributed, folder=folder)
 
-    def trained(part: PartConfig) -> object:
-        return part, config.seed, content_hash(Path(part.model).expanduser())
+    def trained(name: str) -> Basis:
+        part: PartConfig = getattr(config, name)
+        return {f"{name}.model": Content.of_model(part.model), name: replace(part, model=""), "seed": config.seed}
+
+    def picked() -> Basis:
+        part = config.classifier
+        return {"classifier.model": Content.of_model(part.model), "classifier.limit": part.limit}
 
     search = stage("search", [], "examples.jsonl", work.data_settings)
-    selector = stage("selector", [search], "selector", lambda: trained(config.selector))
-    pick = stage("pick", [search, selector], "scores.jsonl", lambda: (config.classifier.model, config.classifier.limit))
-    classifier = stage("classifier", [search, pick], "classifier", lambda: trained(config.classifier))
-    fit = stage("fit", [search, selector, pick, classifier], "rule.json", lambda: None)
-    export = stage("export", [search, selector, classifier, fit], "model", lambda: None)
-    return Training(export.folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
+    selector = stage("selector", [search], "selector", partial(trained, "selector"))
+    pick = stage("pick", [search, selector], "scores.jsonl", picked)
+    classifier = stage("classifier", [search, pick], "classifier", partial(trained, "classifier"))
+    fit = stage("fit", [search, selector, pick, classifier], "rule.json")
+    export = stage("export", [search, selector, classifier, fit], "model")
+    return Training(folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
 
 
 class _Stages:
+    """Each stage's first input is `search`."""
+
     def __init__(self, config: TuningConfig) -> None:
         self._config = config
 
     @cached_property
-    def _data(self) -> LabelledClaims:
-        return LabelledClaims(self._config.claims, self._config.seed)
+    def _data(self) -> TuningClaims:
+        return TuningClaims(self._config.claims, self._config.seed)
 
-    def data_settings(self) -> object:
-        claims, corpus = self._config.claims, self._data.corpus and self._data.corpus.fingerprint
-        retriever = list(map(content_hash, named_paths(claims.retriever))) if claims.retriever else []
-        return claims, self._config.seed, self._data.split.source.sha256, corpus, RETRIEVAL_VERSION, retriever
+    def data_settings(self) -> Basis:
+        claims = self._config.claims
+        named = [
+            Content(str(path), sha256(path)) if path.is_file() else Content.of_model(str(path))
+            for path in (named_paths(claims.retriever) if claims.retriever else [])
+        ]
+        # The file and the corpus are known by their content, so their paths are blanked.
+        return {
+            **{f"claims.{key}": value for key, value in self._data.source.basis().items()},
+            "claims": replace(claims, file=claims.file and Path(), corpus=None),
+            "claims.retriever": named,
+            "seed": self._config.seed,
+        }
 
     def check_needs(self, _due: Collection[str]) -> Iterator[str]:
         config, data = self._config, self._data
         marked = "with" if data.has_gold else "without"
-        yield f"Data: {len(data.claims):,} claims {marked} gold sentences, {len(data.held_out):,} held out"
+        left_out = f"; {count:,} evaluation claims left out" if (count := len(data.source.left_out)) else ""
+        yield f"Data: {len(data.claims):,} claims {marked} gold sentences, {len(data.held_out):,} held out{left_out}"
         self._check_claims()
-        models = load_reranker(config.selector.model), NliClassifier(config.classifier.model)
+        models = Reranker(config.selector.model), NliClassifier(config.classifier.model)
         for name, each in zip(PARTS, models, strict=True):
             self._arguments(getattr(config, name), name, str(config.output))
             yield f"{name.title()}: {each.name}, {each.model.num_parameters():,} weights"
         yield check_disk(config.output, _DISK_A_WEIGHT * sum(each.model.num_parameters() for each in models))
 
-    def search(self, stage: TrackedStage) -> Report:
+    def search(self, _stage: Stage, target: Path) -> Report:
         self._check_claims()
-        write_rows(stage.output, examples := self._data.examples())
-        return {"claims": len(examples), "held_out": sum(each.held_out for each in examples)}
+        write_rows(target, examples := self._data.examples())
+        return {
+            "claims": len(examples),
+            "held_out": sum(each.held_out for each in examples),
+            "evaluation_claims_left_out": len(self._data.source.left_out),
+            "retrieval_version": RETRIEVAL_VERSION if self._data.corpus else None,
+        }
 
-    def selector(self, stage: TrackedStage) -> Report:
+    def selector(self, stage: Stage, target: Path) -> Report:
         """Without gold sentences there is nothing to teach it, and it is saved as it is."""
         config, rng = self._config.selector, random.Random(self._config.seed)
-        examples = [each for each in _examples(stage) if self._data.has_gold and not each.held_out]
-        pairs = [pair for each in examples for pair in selector_pairs(each, config.negatives, rng)]
-        return self._train(stage, config, load_reranker(config.model), pairs)
+        pairs = [
+            pair for each in self._taught(stage, "selector") for pair in selector_pairs(each, config.negatives, rng)
+        ]
+        return self._train(stage, target, config, Reranker(config.model), pairs)
 
-    def pick(self, stage: TrackedStage) -> None:
+    def pick(self, stage: Stage, target: Path) -> None:
         """The selector's scores, for the claims that the classifier will see."""
         verifier = self._verifier(self._config.classifier.model, stage)
 
@@ -118,19 +145,19 @@ class _Stages:
             found = verifier.score([each.claim for each in batch], [each.shown for each in batch])
             return [list(scores.items()) for scores in found]
 
-        write_rows(stage.output, ({"scores": each} for each in _resumable(stage, self._seen(stage), score, Scores)))
+        write_rows(target, ({"scores": each} for each in _resumable(stage, self._seen(stage), score, Scores)))
 
-    def classifier(self, stage: TrackedStage) -> Report:
+    def classifier(self, stage: Stage, target: Path) -> Report:
         pairs: list[TextPair] = []
         for example, scores in self._scored(stage, held_out=False):
             if self._data.benchmark.judges_pages:
-                pairs += sentence_pairs(example, candidates(scores))
+                pairs += sentence_pairs(example, choose_singly(example.claim, scores))
             elif scores:
                 pairs.append(claim_pair(example, choose(example.claim, scores)))
-        return self._train(stage, self._config.classifier, NliClassifier(self._config.classifier.model), pairs)
+        return self._train(stage, target, self._config.classifier, NliClassifier(self._config.classifier.model), pairs)
 
-    def fit(self, stage: TrackedStage) -> Report:
-        """Reports on the held-out claims, and fits the page rule on them where there is to be one."""
+    def fit(self, stage: Stage, target: Path) -> Report:
+        """Scores the held-out claims. A page rule is fitted on them, so its scores are cross-validated."""
         verifier, scored = self._verifier(str(stage.folder / "classifier"), stage), self._scored(stage, held_out=True)
         items = [(example, list(scores.items())) for example, scores in scored]
         rule, benchmark = None, self._data.benchmark
@@ -142,7 +169,7 @@ class _Stages:
 
             readings = _resumable(stage, items, judge, list[Judged])
             held_out = [(example, own) for (example, _), own in zip(items, readings, strict=True)]
-            report = page_scores(rule := fit_rule(held_out), held_out)
+            rule, report = fit_rule(held_out), cross_validated_scores(held_out)
         else:
 
             def is_right(batch: Sequence[ShownClaim]) -> list[bool]:
@@ -153,20 +180,29 @@ class _Stages:
 
             scores_of = dict(scored)
             report = {"accuracy": fmean(_resumable(stage, [example for example, _ in scored], is_right, bool))}
-        manifest = Manifest(page_rule=rule, retrieval_version=RETRIEVAL_VERSION if self._data.corpus else None)
-        write_text(stage.output, manifest.model_dump_json(indent=2) + "\n")
+        manifest = Manifest(page_rule=rule, retrieval_version=self._retrieval_version(stage))
+        write_text(target, manifest.model_dump_json(indent=2) + "\n")
         return {"held_out": len(items)} | {key: round(value, 3) for key, value in report.items()}
 
-    def export(self, stage: TrackedStage) -> None:
-        config, split = self._config, self._data.split
-        used = len(_examples(stage) if self._data.has_gold else self._seen(stage))
-        data = data_entry(self._data.benchmark.name, split.name, used, split.source.origin)
-        record = training_record("verifier", config, [config.selector.model, config.classifier.model], [data], None)
-        with atomic_folder(stage.output) as folder:
-            for part in PARTS:
-                shutil.copytree(stage.folder / part, folder / part)
-            write_text(folder / "config.json", read_text(stage.folder / "rule.json"))
-            write_text(folder / TRAINING_FILE, json.dumps(record, indent=2) + "\n")
+    def export(self, stage: Stage, target: Path) -> None:
+        for part in PARTS:
+            shutil.copytree(stage.folder / part, target / part)
+        write_text(target / "config.json", read_text(stage.folder / "rule.json"))
+        self._record(stage, PARTS, with_rule=self._data.benchmark.judges_pages).save(target)
+
+    def _record(self, stage: Stage, parts: Sequence[str], *, with_rule: bool = False) -> TrainingRecord:
+        """The record of these parts together. The page rule is fitted on the held-out claims."""
+        taught = {each for part in parts for each in self._taught(stage, part)}
+        used = [each.claim for each in _examples(stage) if each in taught or (with_rule and each.held_out)]
+        entry = self._data.source.entry(used)
+        entry.left_out = stage.inputs[0].report().get("evaluation_claims_left_out", 0)
+        bases = [getattr(self._config, part).model for part in parts]
+        data = [*inherited_data(bases), entry]
+        return training_record("verifier", self._config, bases, data, retrieval_version=self._retrieval_version(stage))
+
+    def _retrieval_version(self, stage: Stage) -> int | None:
+        """Of the search that found the sentences, which may have run in an earlier release."""
+        return stage.inputs[0].report().get("retrieval_version") if self._data.corpus else None
 
     def _check_claims(self) -> None:
         """Refuses one that is too long now, and not after the selector has trained."""
@@ -179,35 +215,43 @@ class _Stages:
         values |= {"output_dir": folder, "seed": self._config.seed}
         return training_arguments(TrainingArguments, name, values)
 
-    def _train(self, stage: TrackedStage, part: PartConfig, encoder: CrossEncoder, pairs: Sequence[TextPair]) -> Report:
-        stage.checkpoints.mkdir(parents=True, exist_ok=True)
+    def _train(
+        self, stage: Stage, target: Path, part: PartConfig, encoder: CrossEncoder, pairs: Sequence[TextPair]
+    ) -> Report:
+        """A part has a record too, as it may be used, or trained on, alone."""
         arguments = self._arguments(part, stage.name, str(stage.checkpoints))
-        return train(encoder, pairs, part.layers, arguments, stage.output)
+        report = train(encoder, pairs, part.layers, arguments, target)
+        if arguments.process_index == 0:
+            self._record(stage, [stage.name]).save(target)
+        return report
 
-    def _verifier(self, classifier: str, stage: TrackedStage) -> NliVerifier:
+    def _verifier(self, classifier: str, stage: Stage) -> NliVerifier:
         """In the precision that the classifier is trained in."""
         arguments = self._arguments(self._config.classifier, "classifier", str(stage.folder))
         dtype = "bfloat16" if arguments.bf16 else "float32"
         return NliVerifier(classifier, selector=str(stage.folder / "selector"), dtype=dtype, device=arguments.device)
 
-    def _seen(self, stage: TrackedStage) -> list[ShownClaim]:
-        """The held-out claims, and those that the classifier is trained on."""
-        examples = _examples(stage)
-        trained = [each for each in examples if not each.held_out][: self._config.classifier.limit]
-        return [each for each in examples if each.held_out] + trained
+    def _taught(self, stage: Stage, part: str) -> list[ShownClaim]:
+        """The claims that one of the two models is trained on."""
+        examples = [each for each in _examples(stage) if not each.held_out]
+        if part == "selector":
+            return examples if self._data.has_gold else []
+        return examples[: self._config.classifier.limit]
 
-    def _scored(self, stage: TrackedStage, *, held_out: bool) -> list[tuple[ShownClaim, dict[Passage, float]]]:
+    def _seen(self, stage: Stage) -> list[ShownClaim]:
+        """The held-out claims, and those that the classifier is trained on."""
+        return [each for each in _examples(stage) if each.held_out] + self._taught(stage, "classifier")
+
+    def _scored(self, stage: Stage, *, held_out: bool) -> list[tuple[ShownClaim, dict[Passage, float]]]:
         rows = zip(self._seen(stage), read_rows(stage.folder / "scores.jsonl", dict[str, Scores]), strict=True)
         return [(example, dict(row["scores"])) for example, row in rows if example.held_out == held_out]
 
 
-def _examples(stage: TrackedStage) -> list[ShownClaim]:
+def _examples(stage: Stage) -> list[ShownClaim]:
     return read_rows(stage.folder / "examples.jsonl", ShownClaim)
 
 
-def _resumable(stage: TrackedStage, items: Sequence[Any], work: Callable[[Any], list[R]], kind: type[R]) -> list[R]:
-    journal, tolerance = stage.folder / "journals" / f"{stage.name}.jsonl", Tolerance(stage.name, 0)
-    results, _ = resumable(
-        journal, items, work, kind=kind, settings=stage.fingerprint, batch_size=32, tolerance=tolerance
-    )
+def _resumable(stage: Stage, items: Sequence[Any], work: Callable[[Any], list[R]], kind: type[R]) -> list[R]:
+    journal, tolerance = journal_path(stage.folder, stage.name), Tolerance(stage.name, 0)
+    results, _ = resumable(journal, items, work, kind=kind, settings=stage.basis(), batch_size=32, tolerance=tolerance)
     return [each for each in results if not isinstance(each, Failure)]

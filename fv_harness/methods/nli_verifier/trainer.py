@@ -13,7 +13,6 @@ from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier.examples import TextPair
 from fv_harness.models.cross_encoder import CrossEncoder
 from fv_harness.models.nli import NliClassifier
-from fv_harness.training.storage import atomic_folder
 from fv_harness.training.trainers import resume
 
 
@@ -47,9 +46,8 @@ def train(
         resume(trainer)
         log = trainer.state.log_history
     if arguments.process_index == 0:
-        with atomic_folder(output) as folder:
-            encoder.model.float().save_pretrained(folder)
-            encoder.tokenizer.save_pretrained(folder)
+        encoder.model.float().save_pretrained(output)
+        encoder.tokenizer.save_pretrained(output)
     return {"pairs": len(pairs), "log": log}
 
 

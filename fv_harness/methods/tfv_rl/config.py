@@ -5,23 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import pydantic
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    SerializeAsAny,
-)
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.data.articles import read_rating
-from fv_harness.methods.tfv_rl.later import later
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
-from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
@@ -68,7 +59,7 @@ def _by_name(value: object) -> object:
     return dict.fromkeys(map(str, names)) if isinstance(names, list) else value
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class CollectConfig:
     """Where the records come from: open data sets by name, files or folders, a crawl, or any mix of them.
 
@@ -79,7 +70,7 @@ class CollectConfig:
     sources: tuple[Path, ...] = ()
     crawl: CrawlConfig | None = None
     name: str = "PolitiFact articles"
-    datasets: Annotated[dict[str, DatasetConfig | None], BeforeValidator(_by_name)] = later({})
+    datasets: Annotated[dict[str, DatasetConfig | None], BeforeValidator(_by_name)] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -106,12 +97,12 @@ class LabelsConfig:
         return own | {read_rating(rating): verdict for verdict, ratings in lists.items() for rating in ratings}
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class FilterConfig:
     """Which articles become records.
 
     Attributes:
-        exclude_splits: The splits of `politifact_fv` whose statements are never trained on.
+        exclude_splits: Splits of `politifact_fv` that are fetched, so that their statements are left out too.
         held_out: How many records are set aside and not trained on.
         max_records: How many are trained on. A smaller set is part of every larger one.
         balance: Keeps equally many records of each verdict that a source has.
@@ -124,10 +115,10 @@ class FilterConfig:
     exclude_splits: tuple[Literal["test", "valid", "train"], ...] = ("test", "valid")
     held_out: NonNegativeInt = 0
     max_records: PositiveInt | None = 5000
-    balance: bool = later(False)
+    balance: bool = False
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class DecomposeConfig:
     """A decomposition is redone until its consistency exceeds `theta`, `attempts` times in all.
 
@@ -138,7 +129,7 @@ class DecomposeConfig:
 
     theta: Threshold = 0.8
     attempts: PositiveInt = 3
-    quote_words: PositiveInt | None = later(None)
+    quote_words: PositiveInt | None = None
 
 
 @dataclass(frozen=True)
@@ -154,7 +145,7 @@ class PromptConfig:
     sentences: PositiveInt | None = None
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class LoraSettings:
     """The adapter. With `top_layers` it is on that many of the last layers alone, which trains faster."""
 
@@ -162,7 +153,7 @@ class LoraSettings:
     alpha: PositiveInt = 32
     dropout: Threshold = 0.0
     targets: str | tuple[str, ...] = "all-linear"
-    top_layers: PositiveInt | None = later(None)
+    top_layers: PositiveInt | None = None
 
 
 @dataclass(frozen=True)
@@ -175,8 +166,7 @@ class TrainConfig:
         arguments: Further arguments of TRL's config for the stage.
     """
 
-    # Older runs' fingerprints have this default as 3, not 3.0.
-    epochs: SerializeAsAny[PositiveFloat] = 3
+    epochs: PositiveFloat = 3
     batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 1e-5
     max_length: PositiveInt | None = None
@@ -184,7 +174,7 @@ class TrainConfig:
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class SftConfig(TrainConfig):
     """SFT.
 
@@ -193,8 +183,8 @@ class SftConfig(TrainConfig):
         label_weight: The share of each row's loss that is set aside for its labels.
     """
 
-    short_prompts: Fraction = later(0.0)
-    label_weight: Threshold = later(0.0)
+    short_prompts: Fraction = 0.0
+    label_weight: Threshold = 0.0
 
 
 @dataclass(frozen=True)
@@ -204,7 +194,7 @@ class PreferenceConfig(TrainConfig):
     beta: NonNegativeFloat = 0.1
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class SampleConfig:
     """`count` answers for each of the first `max_claims` training claims, `batch_size` claims at a time.
 
@@ -219,7 +209,7 @@ class SampleConfig:
     max_claims: PositiveInt | None = None
     batch_size: PositiveInt = 4
     endpoint: EndpointConfig | None = None
-    short_prompts: bool = later(False)
+    short_prompts: bool = False
 
 
 @dataclass(frozen=True)
@@ -268,7 +258,7 @@ class PairsConfig:
     max_per_claim: PositiveInt | None = None
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class TfvRlConfig:
     """A whole run.
 
@@ -297,7 +287,7 @@ class TfvRlConfig:
     decompose: DecomposeConfig = field(default_factory=DecomposeConfig)
     prompt: PromptConfig = field(default_factory=PromptConfig)
     lora: LoraSettings = field(default_factory=LoraSettings)
-    warmup: SftConfig | None = later(None)
+    warmup: SftConfig | None = None
     sft: SftConfig = field(default_factory=SftConfig)
     sample: SampleConfig = field(default_factory=SampleConfig)
     rewards: RewardsConfig = field(default_factory=RewardsConfig)

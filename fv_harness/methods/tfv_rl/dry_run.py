@@ -17,9 +17,11 @@ from fv_harness.methods.tfv_rl.train.trainers import lora_config, trl_arguments
 from fv_harness.models.embedder import Embedder
 from fv_harness.models.pretrained import loading
 from fv_harness.prompts.answer import Answer, Step
-from fv_harness.training.checks import check_disk, check_teacher
+from fv_harness.training.disk import check_disk
+from fv_harness.training.evaluation_claims import LEFT_OUT
 from fv_harness.training.storage import read_rows
 from fv_harness.training.teachers.base import Attempt
+from fv_harness.training.teachers.loading import check_teacher
 
 _TRIAL = Attempt(
     "Oaks bear cones.", ("Oaks bear acorns.",), Answer((Step("Oaks bear acorns."),), (1,), Verdict.REFUTES)
@@ -58,7 +60,7 @@ def check_needs(config: TfvRlConfig, due: Collection[str]) -> Iterator[str]:
 def _check_sources(config: TfvRlConfig) -> Iterator[str]:
     articles = read_sources(config.collect)
     if crawl := config.collect.crawl:
-        evaluation_statements(config.filter.exclude_splits, every_benchmark=bool(config.collect.datasets))
+        evaluation_statements(config.filter.exclude_splits)
         check_site(crawl)
         yield f"Data: {len(articles):,} articles in files, and {crawl.site}, whose newest can be read"
     else:
@@ -66,6 +68,7 @@ def _check_sources(config: TfvRlConfig) -> Iterator[str]:
 
 
 def _count_records(config: TfvRlConfig, articles: list[Article]) -> str:
-    records, _ = select_records(config, articles)
+    records, report = select_records(config, articles)
     named = f"; the data sets are {', '.join(config.collect.datasets)}" if config.collect.datasets else ""
+    named += f"; {count:,} evaluation claims left out" if (count := sum(report[LEFT_OUT].values())) else ""
     return f"Data: {len(records):,} records from {len(articles):,} articles, {config.filter.held_out:,} held out{named}"

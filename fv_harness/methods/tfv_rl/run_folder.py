@@ -1,16 +1,13 @@
 """Where a run keeps its files."""
 
-import logging
-from collections.abc import Iterable
 from pathlib import Path
 
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.data.filters import Split
+from fv_harness.training.journal import journal_path
 from fv_harness.training.storage import read_rows
-
-logger = logging.getLogger(__name__)
 
 
 class RunFolder:
@@ -34,7 +31,7 @@ class RunFolder:
 
     def journal(self, name: str) -> Path:
         """The finished items of one kind of work, for every variant and setting."""
-        return self.root / "journals" / f"{name}.jsonl"
+        return journal_path(self.root, name)
 
     def read_examples(self, split: Split) -> list[Example]:
         """One split of the decomposition's output."""
@@ -43,12 +40,11 @@ class RunFolder:
             raise FvError(f"{self.examples} has no {split} example. Add articles, or change filter.held_out.")
         return examples
 
-    def warn_of_replacing(self, shared: Path, users: Iterable[str]) -> None:
-        """Names the other variants in which any of the stages `users` has built on the old `shared`."""
-        reports = [path for stage in users for path in self.variant.parent.glob(f"*/reports/{stage}.json")]
-        if shared.exists() and (variants := {path.parents[1].name for path in reports} - {self.variant.name}):
-            logger.warning(
-                "%s will be replaced, and other variants were made from the old one: %s. They will no longer "
-                "compare with this one. To keep it, interrupt this run and change output.",
-                *(shared, ", ".join(sorted(variants))),
-            )
+    def of_other_variants(self, *names: str) -> list[Path]:
+        """Their files or folders of these names."""
+        return [
+            path
+            for name in names
+            for path in sorted(self.variant.parent.glob(f"*/{name}"))
+            if path.parent != self.variant
+        ]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fv_harness.claims import Verdict
+from fv_harness.errors import Failure
 from fv_harness.prompts.answer import Answer
-from fv_harness.training.failures import Failure
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,12 @@
 """Which teacher to use."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
-from fv_harness.errors import FvError
-
-
-@dataclass(frozen=True)
-class EndpointConfig:
-    """A model behind an OpenAI-compatible server.
-
-    Attributes:
-        base_url: Such as `http://localhost:8000/v1`. There is no default, so nothing is called unasked.
-        api_key_env: The name of the environment variable that holds the key. Without it no key is sent.
-        attempts: How often one request is tried.
-        backoff: Seconds before the second attempt. The wait doubles, unless the server names one.
-        max_requests: The budget for one run; every attempt counts, and cached answers do not.
-    """
-
-    base_url: str
-    model: str
-    api_key_env: str | None = None
-    concurrency: PositiveInt = 4
-    attempts: PositiveInt = 4
-    backoff: NonNegativeFloat = 2.0
-    timeout: PositiveFloat = 120.0
-    max_requests: NonNegativeInt | None = None
-
-    def __post_init__(self) -> None:
-        # Neither value is quoted: a key may have been pasted into it.
-        address = urlsplit(self.base_url)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
-            raise FvError("base_url must look like http://localhost:8000/v1, with no key or password in it.")
-        if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise FvError("api_key_env takes the name of a variable, such as OPENAI_API_KEY, and not the key.")
+from fv_harness.models.endpoint_config import EndpointConfig
+from fv_harness.training.basis import Content
 
 
 @dataclass(frozen=True)
@@ -61,6 +30,6 @@ class TeacherConfig:
     cache: Path | None = None
 
     @property
-    def identity(self) -> list[str]:
-        """The settings that its answers depend on, for keying work that was built on them."""
-        return [self.endpoint.model] if self.endpoint else [self.embedder, self.nli]
+    def identity(self) -> list[str] | list[Content]:
+        """The models that its answers depend on, for keying work that was built on them."""
+        return [self.endpoint.model] if self.endpoint else list(map(Content.of_model, (self.embedder, self.nli)))

@@ -8,11 +8,11 @@ from statistics import fmean
 import numpy as np
 
 from fv_harness.claims import Verdict
+from fv_harness.errors import Failure
 from fv_harness.models.embedder import Embedder, Vectors
 from fv_harness.models.nli import NliClassifier
 from fv_harness.models.pretrained import public_name
 from fv_harness.prompts.answer import Step
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import (
     Attempt,
     Compression,

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from fv_harness._util.files import cache_dir, read_text, write_text
+from fv_harness.errors import Failure
 from fv_harness.models.endpoint import Endpoint, UnusableReplyError
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.models.pretrained import public_name
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers import questions
 from fv_harness.training.teachers.base import Attempt, Compression, Decomposition, Judgement, Review, Teacher, Thinking
-from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.teachers.questions import R, TeacherQuestion
 
 CACHE_FORMAT = 1

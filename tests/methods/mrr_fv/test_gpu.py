@@ -17,18 +17,12 @@ PAPER = {
     "reading": {},
     "joint": {"negatives": 10, "head_learning_rate": 5e-3, "arguments": {"max_steps": 70, "learning_rate": 3e-3}},
 }
-RANKER = {
-    "model": SETTINGS | {"candidate_score": "clues", "bm25_multi_hop": True, "read_chains": 1},
-    "retriever": {},
-    "ranker": {"arguments": {"max_steps": 150, "learning_rate": 1e-2, "per_device_train_batch_size": 32}},
-    "reasoner": {"head_learning_rate": 5e-3},
-}
 
 
 @pytest.fixture
 def train(tmp_path, parts, corpus, claims_file):
-    def run(name, design, *overrides, until=None):
-        values = design | {
+    def run(name, *overrides, until=None):
+        values = PAPER | {
             "output_dir": str(tmp_path / name),
             "data": {"fever": {"claims": str(claims_file), "corpus": str(corpus.path)}},
             "base": vars(parts),
@@ -43,13 +37,12 @@ def train(tmp_path, parts, corpus, claims_file):
 
 
 def losses(folder):
-    return [row["loss"] for row in json.loads((folder / "trainer_state.json").read_text())["log_history"][:-1]]
+    return [row["loss"] for row in json.loads((folder / "reports/compressor.json").read_text())["log"][:-1]]
 
 
-@pytest.mark.parametrize("design", [PAPER, RANKER], ids=["paper", "ranker"])
-def test_every_stage_learns_in_bfloat16_and_the_model_answers_as_on_the_cpu(train, design, device, corpus, tmp_path):
-    folder = train("device", design, "arguments.bf16=true", f"arguments.use_cpu={device == 'cpu'}")
-    train("cpu", design, "arguments.use_cpu=true", until="compressor")
+def test_every_stage_learns_in_bfloat16_and_the_model_answers_as_on_the_cpu(train, device, corpus, tmp_path):
+    folder = train("device", "arguments.bf16=true", f"arguments.use_cpu={device == 'cpu'}")
+    train("cpu", "arguments.use_cpu=true", until="compressor")
     assert losses(tmp_path / "device/compressor")[:3] == pytest.approx(losses(tmp_path / "cpu/compressor")[:3], rel=0.1)
 
     model, reference = on_both(folder, device)

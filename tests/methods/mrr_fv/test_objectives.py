@@ -5,7 +5,7 @@ import torch
 
 from fv_harness.claims import Verdict
 from fv_harness.methods.mrr_fv.compressions import ScoredQueries
-from fv_harness.methods.mrr_fv.config import CompressorConfig, DataConfig, JointConfig
+from fv_harness.methods.mrr_fv.config import CompressorConfig, JointConfig
 from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
 from fv_harness.methods.mrr_fv.objectives import (
     CompressorObjective,
@@ -14,7 +14,7 @@ from fv_harness.methods.mrr_fv.objectives import (
     reading_objective,
 )
 from fv_harness.retrieval.chain.pool import candidate_text
-from fv_harness.training.labelled_claims import TrainingClaim, load_data
+from fv_harness.training.chains import DataConfig, TrainingClaim, load_data
 from tests.methods.mrr_fv.references import plain_alignment, plain_decode
 from tests.support.tiny_mrr_fv import CLAIMS, tiny_mrr_fv
 

@@ -13,13 +13,14 @@ from transformers import TrainingArguments
 
 from fv_harness.cli import main
 from fv_harness.errors import FvError
+from fv_harness.methods import plan_recipe, shipped_recipes
 from fv_harness.methods.mrr_fv.assembly import load_model
 from fv_harness.methods.mrr_fv.config import TrainingConfig
-from fv_harness.methods.mrr_fv.pipeline import plan
 from fv_harness.methods.mrr_fv.trainer import MrrFvTrainer
+from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.recipe import load_config
-from tests.support.files import fv, fv_error
+from tests.support.files import fv, fv_error, read_jsonl
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, openai_server
 from tests.support.processes import ROOT, run, two_processes
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, save_tiny_parts
@@ -70,8 +71,8 @@ def config_file(tmp_path_factory, corpus, claims_file):
         yield folder / "config.yaml"
 
 
-def trained(config_file, folder, *overrides):
-    return plan(load_config(TrainingConfig, config_file, [f"output_dir={folder}", *overrides])).execute()
+def trained(config_file, folder, *overrides, overwrite=False):
+    return plan_recipe(config_file, [f"output_dir={folder}", *overrides]).execute(overwrite=overwrite)
 
 
 def without_dropout(parts):
@@ -87,7 +88,12 @@ def same(first, second):
 
 
 def history(folder):
-    return json.loads((folder / "trainer_state.json").read_text())["log_history"]
+    (report,) = folder.parent.rglob(f"reports/{folder.name}.json")
+    return json.loads(report.read_text())["log"]
+
+
+def queries(folder):
+    return read_jsonl(folder / "journals" / "queries.jsonl")
 
 
 @pytest.fixture(scope="module")
@@ -127,8 +133,10 @@ def test_each_stage_trains_its_own_parts_and_logs_its_losses(unbroken):
 def test_the_record_names_the_data_and_the_teacher_but_no_path_or_address(unbroken, tmp_path_factory):
     text = (unbroken / "training.json").read_text()
     record = json.loads(text)
-    assert record["data"] == [{"name": "fever", "split": "claims.jsonl", "records": 5, "standing": "own"}]
-    assert (record["format"], record["method"], record["base_models"]) == (1, "mrr_fv", ["bart", "nli"])
+    (data,) = find_record(str(unbroken)).data
+    assert (data.name, data.split, data.records, data.standing) == ("fever", "claims.jsonl", 5, "own")
+    assert all(claim in data.claims for claim, _, _ in CLAIMS)
+    assert (record["format"], record["method"], record["base_models"]) == (2, "mrr_fv", ["bart", "nli"])
     assert "scripted" in record["teacher"]
     for private in (str(tmp_path_factory.getbasetemp()), "127.0.0.1"):
         assert private not in text + (unbroken / "config.json").read_text()
@@ -144,7 +152,7 @@ def test_a_model_knows_the_retrieval_version_that_it_was_trained_with(unbroken, 
 
 def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(config_file, unbroken, tmp_path, monkeypatch):
     with subprocess.Popen([sys.executable, SCRIPT, config_file, f"output_dir={tmp_path}"]) as process:
-        while not (tmp_path / "joint" / "checkpoint-4").exists():
+        while not ((tmp_path / "retriever/model").exists() and any(tmp_path.glob("checkpoints/*/*/checkpoint-6"))):
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
@@ -174,7 +182,8 @@ def test_a_run_interrupted_in_each_stage_repeats_only_what_it_had_not_saved(
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             trained(config_file, tmp_path)
-    (tmp_path / "joint" / "checkpoint-4").mkdir()  # As if cut off while it was being written.
+    (checkpoints,) = tmp_path.glob("checkpoints/*/processes-1")
+    (checkpoints / "checkpoint-4").mkdir()  # As if cut off while it was being written.
     assert same(weights(trained(config_file, tmp_path)), weights(unbroken))
     assert len(batches) == 4 + 4 + 12 + 2 + 1 + 1
 
@@ -201,7 +210,7 @@ def test_the_local_teacher_pre_trains_the_compressor(config_file, parts, tmp_pat
     teacher = f"teacher={{embedder: {parts.dense_retriever}, nli: {parts.reasoner}}}"
     trained(config_file, tmp_path, teacher, "joint=null", "retriever=null")
     assert history(tmp_path / "compressor")[0]["distillation"] > 0
-    assert "model_labelled_by" in (tmp_path / "compressor" / "queries" / "0.jsonl").read_text()
+    assert queries(tmp_path)[0]["result"]["model_labelled_by"].startswith("local")
 
 
 def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken, tmp_path, caplog):
@@ -210,7 +219,8 @@ def test_a_run_goes_on_from_a_saved_model_with_an_ablation(config_file, unbroken
     assert model.compressor is None
     assert ": use_compressor=False." in caplog.text
     assert [each["records"] for each in model.training_record["data"]] == [5, 2]
-    with pytest.raises(FvError, match="holds a run with another config"):
+    assert all(claim in find_record(str(tmp_path / "model")).data[0].claims for claim, _, _ in CLAIMS)
+    with pytest.raises(FvError, match="start_from was"):
         trained(config_file, tmp_path, *changes, "joint.limit=2", f"start_from={unbroken.parent}/retriever/model")
     assert model.training_record["base_models"] == ["bart", "nli"]
 
@@ -237,7 +247,7 @@ def test_a_run_notices_new_weights_in_its_start_but_not_that_they_are_gone(confi
     folder = trained(config_file, tmp_path / "run", *changes)
     assert load_model(str(folder)).training_record["retrieval_version"] == RETRIEVAL_VERSION
     shutil.copy(unbroken.parent / "retriever" / "model" / "model.safetensors", start)
-    with pytest.raises(FvError, match="from other weights"):
+    with pytest.raises(FvError, match="start has changed"):
         trained(config_file, tmp_path / "run", *changes)
     shutil.rmtree(start)
     assert trained(config_file, tmp_path / "run", *changes) == folder
@@ -269,6 +279,14 @@ def test_the_warm_ups_train_the_ranking_and_the_reasoners_top_layers(config_file
     assert layers[0] == 0 < layers[1]
 
 
+def test_the_reasoner_stage_moves_only_the_layers_above_the_frozen_ones_and_the_heads(config_file, unbroken, tmp_path):
+    stages = "compressor=null", "retriever=null", "joint=null", "reasoner={frozen_layers: 1}"
+    before, after = weights(unbroken), weights(trained(config_file, tmp_path, f"start_from={unbroken}", *stages))
+    moved = " ".join(name for name in before if not torch.equal(before[name], after[name]))
+    assert all(part in moved for part in ("layer.1.", "classifier", "reasoner.fusion", "reasoner.graph"))
+    assert not any(part in moved for part in ("layer.0.", "embeddings", "memory", "retriever."))
+
+
 @pytest.mark.parametrize(
     ("switch", "stages"),
     [
@@ -285,7 +303,7 @@ def test_a_finished_run_is_left_alone_and_refuses_another_config(config_file, un
     before = (unbroken / "model.safetensors").stat().st_mtime_ns
     assert trained(config_file, unbroken.parent) == unbroken
     assert trained(config_file, unbroken.parent, "arguments.bf16=auto") == unbroken
-    with pytest.raises(FvError, match="holds a run with another config"):
+    with pytest.raises(FvError, match=r"model is finished.*seed was 0 and is 1.*--overwrite"):
         trained(config_file, unbroken.parent, "seed=1")
     assert (unbroken / "model.safetensors").stat().st_mtime_ns == before
 
@@ -294,6 +312,12 @@ def test_an_earlier_stages_model_may_be_deleted(config_file, unbroken, tmp_path,
     folder, batches = shutil.copytree(unbroken.parent, tmp_path / "run"), interrupt_at(monkeypatch)
     shutil.rmtree(folder / "compressor" / "model")
     assert (trained(config_file, folder), batches) == (folder / "model", [])
+    with pytest.raises(FvError, match=r"model is finished.*retriever.limit was null and is 2"):
+        trained(config_file, folder, "retriever.limit=2")
+    trained(config_file, folder, "retriever.limit=2", "joint=null", overwrite=True)
+    assert len(batches) == 4 + 4
+    with pytest.raises(FvError, match="the stage retriever wrote it, and not joint"):
+        trained(config_file, folder, "retriever.limit=2")
 
 
 def test_a_config_without_stages_saves_the_model_untrained(config_file, tmp_path):
@@ -304,9 +328,9 @@ def test_a_config_without_stages_saves_the_model_untrained(config_file, tmp_path
 def test_a_run_and_a_model_from_before_a_setting_existed_still_open(config_file, unbroken, tmp_path, caplog):
     folder = shutil.copytree(unbroken.parent, tmp_path / "run")
     shutil.rmtree(folder / "model")
-    for path in (folder / "run.json", folder / "retriever" / "model" / "config.json"):
+    for path in (folder / "retriever/reports/retriever.json", folder / "retriever/model/config.json"):
         stored = json.loads(path.read_text())
-        del (stored.get("settings") or stored["run"]["model"])["read_chains"]
+        del (stored.get("settings") or stored["basis"]["model"])["read_chains"]
         path.write_text(json.dumps(stored))
     assert same(weights(trained(config_file, folder)), weights(unbroken))
     trained(config_file, tmp_path / "next", f"start_from={folder}/retriever/model", "compressor=null", "joint=null")
@@ -319,26 +343,17 @@ def test_only_a_stage_that_has_saved_nothing_may_change(config_file, claims_file
     with pytest.raises(KeyboardInterrupt):
         trained(config_file, folder)
     (tmp_path / claims_file.name).write_text(claims_file.read_text().replace("painter", "potter"))
-    for change in ("retriever.limit=2", "retriever=null", f"data.fever.claims={tmp_path / claims_file.name}"):
-        with pytest.raises(FvError, match="another config or other data"):
+    for change in ("retriever.limit=2", "data.fever.limit=4", f"data.fever.claims={tmp_path / claims_file.name}"):
+        with pytest.raises(FvError, match="retriever/model is finished"):
             trained(config_file, folder, change)
     record = json.loads((trained(config_file, folder, smaller) / "training.json").read_text())
     assert record["config"]["joint"]["arguments"]["per_device_train_batch_size"] == 1
 
 
-def test_a_checkpoint_is_not_resumed_by_another_number_of_processes(config_file, tmp_path, monkeypatch):
-    interrupt_at(monkeypatch, 3)
-    with pytest.raises(KeyboardInterrupt):
-        trained(config_file, tmp_path)
-    monkeypatch.setattr(TrainingArguments, "world_size", 2)
-    with pytest.raises(FvError, match="checkpoints of 1 processes, and this run has 2"):
-        trained(config_file, tmp_path)
-
-
 def test_a_run_stopped_after_its_last_step_takes_no_further_one(config_file, tmp_path, monkeypatch):
     only = "compressor=null", "joint=null", "arguments.lr_scheduler_type=constant"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(MrrFvTrainer, "save_state", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("fv_harness.methods.mrr_fv.pipeline._after_stage", Mock(side_effect=KeyboardInterrupt))
         trained(config_file, tmp_path / "stopped", *only)
     assert same(*(weights(trained(config_file, tmp_path / name, *only)) for name in ("stopped", "unbroken")))
 
@@ -352,6 +367,7 @@ def test_a_run_that_diverges_saves_no_model(config_file, tmp_path):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
+        ("model.candidate_score=clues", "cannot be trained.*chain/hover"),
         ("epochs=3", "unknown key epochs"),
         ("model.beam=3", "unknown key model.beam"),
         ("joint.arguments.learning_rat=1", "joint: arguments cannot set learning_rat"),
@@ -378,7 +394,7 @@ def test_a_teacher_is_not_asked_again_once_training_has_begun(config_file, tmp_p
         asked = len(server.requests)
         trained(config_file, tmp_path, endpoint, "joint=null", "retriever=null")
     assert len(server.requests) == asked
-    assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 6
+    assert len(queries(tmp_path)) == 6
 
 
 @pytest.mark.parametrize(
@@ -395,7 +411,7 @@ def test_a_teacher_that_stops_answering_stops_the_run_and_its_answers_are_kept(c
         server.answer, server.requests = teach, []
         trained(config_file, tmp_path, *changes)
     assert len(server.requests) == 5
-    assert len((tmp_path / "compressor" / "queries" / "0.jsonl").read_text().splitlines()) == 7
+    assert len(queries(tmp_path)) == 7
 
 
 def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(config_file, tmp_path, capsys, monkeypatch):
@@ -427,8 +443,8 @@ def test_fsdp_and_several_gpus_in_one_process_are_refused(config_file, tmp_path,
         trained(config_file, tmp_path)
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "scripts" / "configs" / "mrr_fv").glob("*.yaml")), ids=lambda p: p.name)
-def test_the_shipped_configs_load_and_train_on_train(path):
-    config = load_config(TrainingConfig, path)
+@pytest.mark.parametrize("name", [name for name in shipped_recipes() if name.startswith("mrr_fv/")])
+def test_the_shipped_configs_load_and_train_on_train(name):
+    config = load_config(TrainingConfig, shipped_recipes()[name])
     assert config.stages
     assert {data.split for data in config.data.values()} == {"train"}

@@ -10,21 +10,19 @@ from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
-from fv_harness.methods.nli_verifier import trainer
-from fv_harness.methods.nli_verifier.config import ClaimsConfig, TuningConfig
-from fv_harness.methods.nli_verifier.examples import LabelledClaims, ShownClaim, claim_pair
-from fv_harness.methods.nli_verifier.pipeline import plan
+from fv_harness.methods import plan_recipe
+from fv_harness.methods.nli_verifier import fitting, trainer
+from fv_harness.methods.nli_verifier.config import ClaimsConfig
+from fv_harness.methods.nli_verifier.examples import ShownClaim, TuningClaims, claim_pair
+from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.retriever import open_retriever
-from fv_harness.training.recipe import load_config
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.tuned_folder import PARTS
 from tests.support.devices import assert_alike, on_both
 from tests.support.files import fv, fv_error, read_jsonl, write_jsonl
-from tests.support.processes import ROOT
 from tests.support.tiny_encoders import NLI_LABELS, save_untrained
 
-RECIPE = ROOT / "scripts/configs/verifier/two_cores.yaml"
 # Town n's report has the finding n % 3. Only its second sentence is ever evidence.
 FINDINGS = {"SUPPORT": "Spending doubled.", "CONTRADICT": "Spending fell.", "NEI": "Auditor agrees."}
 LABELS = list(FINDINGS) * 10
@@ -71,7 +69,9 @@ def scifact(data_dir):
 def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact, tmp_path, capsys, caplog, monkeypatch):
     monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
     command = [*train, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
-    assert "Data: 60 claims with gold sentences, 18 held out" in fv(capsys, *command, "--dry-run")
+    assert "Data: 54 claims with gold sentences, 16 held out; 6 evaluation claims left out" in fv(
+        capsys, *command, "--dry-run"
+    )
     assert not (tmp_path / "run").exists()
     model = fv(capsys, *command).splitlines()[-1]
 
@@ -82,7 +82,10 @@ def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact,
     assert scores["scifact_fv_open"]["sentence_label_f1"] == scores["scifact_fv_open"]["acc"] == 1
     reranked = open_retriever(f"bm25+rerank:{model}/selector", BENCHMARKS["scifact"].corpus())
     assert reranked(claim(0), 1)[0].ref == ("0", 1)
-    assert "6 of 6 claims seen in training" in caplog.text
+    (data,) = find_record(model).data
+    assert (data.records, data.left_out, claim(0) in data.claims, claim(0, 1) in data.claims) == (54, 6, False, True)
+    assert find_record(f"{model}/selector").data[0].records == 54 - 16
+    assert "seen in training" not in caplog.text
     assert str(tmp_path) not in (tmp_path / "run" / "model" / "training.json").read_text()
     monkeypatch.setattr("fv_harness.retrieval.chain.model.RETRIEVAL_VERSION", 99)
     fv_harness.load_verifier(model)
@@ -94,7 +97,7 @@ def test_new_content_under_the_same_name_makes_its_stage_due(train, scifact, tmp
     changes = [*train[2:], "claims.benchmark=scifact", f"claims.retriever=trec:{ranking}", f"selector.model={selector}"]
 
     def settings():
-        stages = plan(load_config(TuningConfig, RECIPE, changes)).stages
+        stages = plan_recipe("verifier/two_cores", changes).stages
         return [stage.settings() for stage in stages[:2]]
 
     ranking.write_text("0 Q0 0 1 1.0 mine")
@@ -123,6 +126,21 @@ def test_tuned_on_a_table_the_classifier_learns_its_labels_and_resumes(train, tm
     assert json.loads((tmp_path / "run" / "reports" / "fit.json").read_text())["accuracy"] == 1
     assert "Verdict: REFUTES" in fv(capsys, "verify", claim(1), "--model", model, "--evidence", *rows[1]["evidence"])
 
+    other = write_jsonl(tmp_path / "other.jsonl", [each | {"claim": claim(n, 1)} for n, each in enumerate(rows)])
+    again = [*command, f"claims.file={other}", "classifier.arguments.max_steps=1"]
+    for flags in ([], ["--dry-run"]):
+        assert (
+            "model is finished, and was made in another way: claims.file was own.jsonl and is other.jsonl"
+            in fv_error(capsys, *again, *flags)
+        )
+    tuned_on = fv(capsys, *again, f"classifier.model={model}/classifier", f"output={tmp_path / 'on'}").splitlines()[-1]
+    first, second = find_record(tuned_on).data
+    assert (
+        sum(claim(n) in first.claims for n in range(30)) == sum(claim(n, 1) in second.claims for n in range(30)) == 21
+    )
+    fv(capsys, *again, "--overwrite")
+    assert [data.split for data in find_record(model).data] == ["other.jsonl"]
+
     (tmp_path / "run" / "model" / "config.json").write_text('{"model_type": "fv_verifier", "format": 2}')
     with pytest.raises(FvError, match="later release"):
         fv_harness.load_verifier(model)
@@ -144,7 +162,7 @@ def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, ca
     corpus = build_corpus(pages, tmp_path / "corpus", source="towns")
     rows = [{"claim": claim(n), "label": "no" if n else "yes", "evidence": f"Town{n} spent more"} for n in range(10)]
     config = ClaimsConfig(file=write_jsonl(tmp_path / "own.jsonl", rows), corpus=str(corpus.path))
-    examples = {each.claim: each for each in LabelledClaims(config, 0).examples()}
+    examples = {each.claim: each for each in TuningClaims(config, 0).examples()}
     assert [each.ref for each in examples[claim(3)].gold_sentences] == [("p3", 4)]
     assert examples[claim(3)].verdicts == (Verdict.REFUTES, Verdict.NOT_ENOUGH_INFO)
     assert "Left out 1 of 10" in caplog.text
@@ -182,6 +200,22 @@ def test_the_classifier_is_not_taught_a_verdict_on_text_that_lacks_its_evidence(
     a0, a1, b0, b1 = (passage(page, line) for page in "ab" for line in (0, 1))
     gold = ((a0.sentence, a1.sentence), (b0.sentence, b1.sentence))
     assert claim_pair(ShownClaim("Claim", (Verdict.REFUTES,), gold, (), False), [b1]).first == "b0 b1"
+
+
+def test_the_page_rules_scores_are_on_claims_that_it_was_not_fitted_on(monkeypatch):
+    """Two of four claims have their evidence where the selector's logit is high, and two where it is low."""
+    supports = {Verdict.SUPPORTS: 0.9, Verdict.REFUTES: 0.05, Verdict.NOT_ENOUGH_INFO: 0.05}
+    held_out = [
+        (
+            ShownClaim(page, (Verdict.SUPPORTS,), ((passage(page, 0).sentence,),), (), True),
+            [Judged(passage(page, 0), supports, logit, 0), Judged(passage("other", 0), supports, -logit, 0)],
+        )
+        for page, logit in zip("abcd", (5, 5, -5, -5), strict=True)
+    ]
+    monkeypatch.setattr(fitting, "_THRESHOLDS", [0.5])
+    assert fitting.cross_validated_scores(held_out)["sentence_label_f1"] == 0
+    assert fitting.cross_validated_scores(held_out[:2])["sentence_label_f1"] == 1
+    assert fitting.cross_validated_scores(held_out[:1]) == {}
 
 
 def test_a_page_needs_one_threshold_for_a_verdict_and_its_further_sentences_the_other():

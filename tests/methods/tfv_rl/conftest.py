@@ -14,8 +14,8 @@ from tests.support.tiny_qwen import save_fluent_qwen
 class Run:
     """A config file, with a folder for its output."""
 
-    def __init__(self, file, output):
-        self.file, self.output = file, output
+    def __init__(self, file, output, *flags):
+        self.file, self.output, self.flags = file, output, flags
 
     def arguments(self, *more):
         return [str(self.file), f"output={self.output}", *more]
@@ -24,7 +24,7 @@ class Run:
         return load_config(TfvRlConfig, self.file, self.arguments(*overrides)[1:])
 
     def train(self, *more):
-        return main(["train", *self.arguments(*more)])
+        return main(["train", *self.arguments(*more), *self.flags])
 
     def report(self, stage, variant="dpo"):
         own = self.output / "variants" / variant / "reports" / f"{stage}.json"
@@ -69,7 +69,13 @@ def trained(tmp_path_factory, config_file):
 @pytest.fixture
 def copied(tmp_path, trained):
     """The finished run, to change."""
-    return Run(trained.file, shutil.copytree(trained.output, tmp_path / "run"))
+    return Run(trained.file, shutil.copytree(trained.output, tmp_path / "run"), "--overwrite")
+
+
+@pytest.fixture
+def guarded(copied):
+    """The same, without `--overwrite`."""
+    return Run(copied.file, copied.output)
 
 
 @pytest.fixture

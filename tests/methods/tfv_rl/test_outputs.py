@@ -1,13 +1,14 @@
 """What a run may replace, and what its reports vouch for."""
 
 import shutil
+from operator import attrgetter
 
 import pytest
 
 from fv_harness.methods.tfv_rl import pipeline
-from fv_harness.training.stage import TrackedStage
+from fv_harness.models.training_record import find_record
 from tests.support.articles import articles, write_articles
-from tests.support.files import read_jsonl, write_jsonl
+from tests.support.files import fever_claim, read_jsonl, write_fever, write_jsonl
 
 GRPO = "method=grpo", "variant=dpo", "sample.max_claims=2"
 
@@ -30,19 +31,6 @@ def test_a_stage_that_stops_before_it_writes_leaves_the_old_output_done(copied, 
     caplog.clear()
     assert copied.train("assess=true") == 0
     assert not [message for message in caplog.messages if message.endswith(": starting")]
-
-
-@pytest.mark.parametrize("earlier_run", [False, True])
-def test_a_run_that_stops_between_output_and_report_is_redone(fresh, monkeypatch, earlier_run):
-    def stop(*_):
-        raise KeyboardInterrupt
-
-    assert fresh.train("--until", "filter" if earlier_run else "collect") == 0
-    with monkeypatch.context() as patch:
-        patch.setattr(TrackedStage, "_finish", stop)
-        assert fresh.train("filter.max_records=1", "--until", "filter") == 130
-    assert fresh.train("--until", "filter") == 0
-    assert len(read_jsonl(fresh.output / "records.jsonl")) == 12
 
 
 def test_a_source_that_changes_while_it_is_read_is_read_again(fresh, tmp_path, monkeypatch):
@@ -76,8 +64,70 @@ def test_the_users_own_examples_are_not_replaced(copied, capsys, ours, cause):
     assert read_jsonl(file) == own
 
 
-@pytest.mark.parametrize(("change", "stage"), [("sft.epochs=0.2", "sft"), ("sample.max_claims=1", "sample")])
-def test_replacing_what_variants_share_names_those_made_from_it(copied, caplog, change, stage):
-    assert copied.train("variant=new", change, "--until", stage) == 0
-    (warning,) = [message for message in caplog.messages if "will be replaced" in message]
-    assert "made from the old one: dpo." in warning
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept", "cause"),
+    [
+        (["dpo.beta=0.5"], "dpo/model", "dpo.beta was 0.1 and is 0.5"),
+        (["pairs.max_per_claim=2", "--until", "pairs"], "dpo/model", "pairs.max_per_claim was 1 and is 2"),
+        (["export_dtype=bfloat16", "--dry-run"], "dpo/model", "export_dtype was float32 and is bfloat16"),
+        (GRPO, "dpo/model", "the stage dpo wrote it, and not grpo"),
+        (["variant=new", "sft.epochs=2"], "sft_adapter", "sft.epochs was 1.0 and is 2.0"),
+        (["variant=new", "seed=1"], "sft_adapter", "seed was 0 and is 1"),
+        (["variant=new", "warmup={}"], "sft_adapter", "input.warmup was null"),
+        (["variant=new", "sample.count=2"], "dpo/rewards.jsonl", "sample.count was 4 and is 2"),
+    ],
+)
+def test_without_overwrite_a_change_to_finished_work_is_refused_before_any_other(
+    guarded, capsys, arguments, kept, cause
+):
+    before = contents(guarded.output)
+    assert guarded.train(*arguments) == 1
+    message = capsys.readouterr().err.splitlines()[-1]
+    assert f"{kept} is finished" in message and cause in message and "--overwrite" in message
+    assert contents(guarded.output) == before
+
+
+def test_what_decides_no_weight_may_change(guarded, caplog):
+    assert guarded.train("max_failures=0.5", "teacher.batch_size=2", "sft.save_steps=7", "grpo.beta=1") == 0
+    assert not [message for message in caplog.messages if message.endswith(": starting")]
+
+
+@pytest.mark.parametrize("key", ["model", "teacher.nli", "rewards.embedder"])
+def test_a_local_model_may_move_but_not_change(guarded, tmp_path, capsys, key):
+    moved = shutil.copytree(attrgetter(key)(guarded.config()), tmp_path / "moved")
+    assert guarded.train(f"{key}={moved}", "--dry-run") == 0
+    assert "to do" not in capsys.readouterr().out
+    (moved / "model.safetensors").write_bytes(b"trained again")
+    assert guarded.train(f"{key}={moved}") == 1
+    assert f"and is {moved}" in capsys.readouterr().err
+
+
+def test_evaluation_claims_are_left_out_of_the_users_articles_and_new_ones_are_noticed(guarded, data_dir, capsys):
+    taught = [row["claim"] for row in read_jsonl(guarded.output / "examples.jsonl") if row["split"] == "train"]
+    write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(0, "Another claim.")])
+    assert guarded.train() == 0
+    write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(0, taught[0].upper())])
+    assert guarded.train() == 1
+    assert "evaluation_claims_left_out was null and is 1" in capsys.readouterr().err
+    assert guarded.train("method=sft", "--overwrite") == 0
+    assert guarded.report("filter")["dropped"]["in_fever_paper_test"] == 1
+    (data,) = find_record(str(guarded.output / "variants/sft/model")).data
+    assert (data.records, data.left_out, [claim in data.claims for claim in taught]) == (8, 1, [False] + [True] * 8)
+
+
+def test_a_new_corpus_is_noticed(fresh, data_dir, caplog):
+    claims = [fever_claim(0, "Owls hunt.", "SUPPORTS", [("Owl", 0)])]
+    for text in ("Owls hunt mice.", "Owls hunt voles."):
+        write_fever(data_dir, claims, {"Owl": f"0\t{text}"}, split="train")
+        assert fresh.train("collect.datasets=[fever]", "--until", "collect") == 0
+        assert text in (fresh.output / "articles.jsonl").read_text()
+
+
+def test_a_model_that_starts_from_one_of_ours_has_seen_its_claims_too(trained, fresh):
+    assert fresh.train(f"model={trained.model}", "method=sft", "filter.max_records=2") == 0
+    inherited, own = find_record(str(fresh.output / "variants/sft/model")).data
+    assert ([inherited], own.records) == (find_record(str(trained.model)).data, 2)

@@ -5,18 +5,19 @@ import pytest
 import torch
 from filelock import FileLock
 
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
+from fv_harness.methods import shipped_recipes
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.pipeline import plan
+from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.methods.tfv_rl.train.backbone import load_backbone, load_tokenizer
 from fv_harness.methods.tfv_rl.train.generation import Decoding, LocalGenerator
-from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.journal import resumable
 from fv_harness.training.recipe import load_config
-from fv_harness.training.storage import resumable
 from scripts.measure import tfv_rl_rewards as check_tfv_rl_rewards
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, obliging, openai_server
-from tests.support.processes import ROOT
 
 PLAIN = "variant=plain", "rewards.semantic=false", "rewards.structural=false", "rewards.strong_to_weak=false"
 
@@ -69,6 +70,16 @@ def test_the_reward_check_fails_when_a_target_is_missed(copied, monkeypatch, cap
     assert another.endswith(f"target 90%: {outcome}")
     assert [line.partition(": ")[2] for line in rest[:3]] == ["15 of 20 (75.0%), target 75%: met"] * 3
     assert sum(int(line.split()[-1]) for line in rest[3:]) == 3
+
+
+def test_a_recipes_rewards_serve_a_trainer_of_the_users(trained, fresh):
+    rewards = TrlRewards.from_recipe(*trained.arguments())
+    scored = read_jsonl(trained.model.parent / "rewards.jsonl")[:8]
+    totals = rewards.total([row["text"] for row in scored], [row["id"] for row in scored])
+    assert totals == pytest.approx([row["reward"]["total"] for row in scored], abs=1e-4)
+    assert (len(rewards.dataset()), rewards.dataset().column_names) == (9, ["prompt", "example_id"])
+    with pytest.raises(FvError, match="--until decompose"):
+        TrlRewards.from_recipe(*fresh.arguments())
 
 
 def test_the_combiner_is_fitted_before_the_rewards(copied, caplog):
@@ -163,7 +174,8 @@ def test_a_served_teacher_is_asked_again_only_for_what_failed_and_its_key_reache
         assert fresh.train(*once) == fresh.train(*once) == 0
         assert (sum(fresh.report("decompose")["failed"].values()), len(server.requests)) == (1, 1 + 11 * 2)
         written = b"".join(path.read_bytes() for path in fresh.output.parent.rglob("*") if path.is_file())
-        assert fresh.train(*once, "--stage", "decompose") == 0
+        assert fresh.train(*once, "--stage", "decompose") == 1
+        assert fresh.train(*once, "--stage", "decompose", "--overwrite") == 0
         assert (fresh.report("decompose")["failed"], len(server.requests)) == ({}, 1 + 12 * 2)
     assert key not in repr([written, capsys.readouterr(), caplog.text])
     training = (fresh.output / "variants/sft/model/training.json").read_text()
@@ -251,8 +263,8 @@ def test_work_that_only_fails_stops_at_once_unless_some_of_it_is_already_done(tm
         assert attempt(range(1000), lambda number: Failure("long") if number >= 950 else 1) == {"long": 50}
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "scripts/configs/tfv_rl").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_shipped_config_loads_and_calls_no_endpoint(path):
-    config = load_config(TfvRlConfig, path)
+@pytest.mark.parametrize("name", [name for name in shipped_recipes() if name.startswith("tfv_rl/")])
+def test_each_shipped_config_loads_and_calls_no_endpoint(name):
+    config = load_config(TfvRlConfig, shipped_recipes()[name])
     assert config.method in [stage.name for stage in plan(config).stages]
     assert config.teacher.endpoint is config.sample.endpoint is None

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from fv_harness.claims import Verdict
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.prompts.answer import Answer, Step
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import (
     Attempt,
     Compression,
@@ -19,7 +19,7 @@ from fv_harness.training.teachers.base import (
     Review,
     Thinking,
 )
-from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, obliging, openai_server
 

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from typing import Annotated
 
+from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from fv_harness.claims import one_line
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
-from fv_harness.methods.tfv_rl.later import later
+
+# Empty for the user's files and a crawl, whose rows do not have the key.
+DatasetName = Annotated[str, Field(exclude_if=lambda name: not name)]
 
 FLIPS = ("full-flop", "half-flip", "no-flip")
 _RATINGS = ("true", "mostly-true", "half-true", "mostly-false", "false", "pants-on-fire", *FLIPS)
@@ -37,7 +41,7 @@ class Article:
         ruling: The sentences of that section.
         date: As the source wrote it.
         explicit: The source gave evidence and thinking apart; they were not found by a heading.
-        dataset: Its name in `collect.datasets`; empty for the user's files and a crawl.
+        dataset: Its name in `collect.datasets`.
     """
 
     claim: str
@@ -48,7 +52,7 @@ class Article:
     date: str | None = None
     url: str | None = None
     explicit: bool = False
-    dataset: str = later("")
+    dataset: DatasetName = ""
 
 
 def read_rating(value: object) -> str:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pydantic.dataclasses import dataclass
 
 from fv_harness.claims import PageSentence, SentenceRef, Verdict
+from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
+from fv_harness.methods.tfv_rl.data.articles import DatasetName
 from fv_harness.methods.tfv_rl.data.filters import Split, TrainingRecord
-from fv_harness.methods.tfv_rl.later import later
 from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
 from fv_harness.prompts.prompt import build_prompt
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel, Teacher, Thinking
 
 
@@ -45,7 +45,7 @@ class Example:
     completion: str
     shortened: int = 0
     teacher: str = ""
-    dataset: str = later("")
+    dataset: DatasetName = ""
 
     def asked(self, *, short: bool) -> str:
         """The prompt, or in short its first and last paragraphs, which are the evidence and the claim."""

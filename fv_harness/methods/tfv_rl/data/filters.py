@@ -13,9 +13,9 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.ratings import states_rating
 from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.methods.tfv_rl.config import FilterConfig
-from fv_harness.methods.tfv_rl.data.articles import FLIPS, Article
+from fv_harness.methods.tfv_rl.data.articles import FLIPS, Article, DatasetName
 from fv_harness.methods.tfv_rl.data.open_sets import has_gold_evidence
-from fv_harness.methods.tfv_rl.later import later
+from fv_harness.training.evaluation_claims import EvaluationClaims, evaluation_claims
 
 Split = Literal["train", "held_out"]
 
@@ -41,24 +41,23 @@ class TrainingRecord:
     speaker: str | None = None
     date: str | None = None
     split: Split = "train"
-    dataset: str = later("")
+    dataset: DatasetName = ""
 
 
-def evaluation_statements(splits: Sequence[str], *, every_benchmark: bool = False) -> dict[str, set[str]]:
-    """The claims of these splits of `politifact_fv`, and of all that the tasks score, in `letters_and_digits`."""
-    wanted = {f"politifact_fv_{split}": ("politifact", split) for split in splits}
-    for name, benchmark in BENCHMARKS.items() if every_benchmark else ():
-        # The bundled sample has no home page, and its claims are invented.
-        if benchmark.homepage and (key := (name, benchmark.default_split())) not in wanted.values():
-            wanted["_".join(key)] = key
-    return {
-        key: {letters_and_digits(claim.text) for claim in BENCHMARKS[name].load_split(split).claims}
-        for key, (name, split) in wanted.items()
+def evaluation_statements(splits: Sequence[str]) -> EvaluationClaims:
+    """What every trainer leaves out, after these splits of `politifact_fv`, which are downloaded if need be."""
+    named = {
+        f"politifact_fv_{split}": {
+            letters_and_digits(claim.text) for claim in BENCHMARKS["politifact"].load_split(split).claims
+        }
+        for split in splits
     }
+    fetched = [f"politifact_{split}" for split in splits]
+    return named | {name: claims for name, claims in evaluation_claims().items() if name not in fetched}
 
 
 def filter_articles(
-    articles: Sequence[Article], config: FilterConfig, excluded: Mapping[str, set[str]], seed: int
+    articles: Sequence[Article], config: FilterConfig, excluded: EvaluationClaims, seed: int
 ) -> tuple[list[TrainingRecord], dict[str, int], dict[str, int]]:
     """The records in a seeded order, the articles that each filter dropped, and the sentences that the records lost.
 

@@ -13,7 +13,6 @@ from fv_harness._util.files import with_location
 from fv_harness._util.relevance import Relevance
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.averitec import Averitec
-from fv_harness.benchmarks.base import Benchmark, whole_gold_sets
 from fv_harness.benchmarks.downloads import OfficialFile, Source, fetch, identify
 from fv_harness.benchmarks.evidence import documents, gold_among_distractors
 from fv_harness.claims import Claim, PageSentence, Verdict, one_line
@@ -24,6 +23,8 @@ from fv_harness.methods.tfv_rl.data.articles import Article, read_rating, senten
 from fv_harness.methods.tfv_rl.data.politifact import fin_fact
 from fv_harness.prompts.prompt import numbered_lines
 from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.training.basis import Basis, Content
+from fv_harness.training.labelled_claims import LabelledClaims
 
 T = TypeVar("T")
 
@@ -52,11 +53,22 @@ def dataset_source(name: str) -> Source:
     return Source.joined([identify(file) for file in DATASETS[name]])
 
 
+def dataset_settings(name: str, config: DatasetConfig | None) -> Basis:
+    """What `read_dataset` depends on. The corpus is not indexed for this."""
+    source, searched = dataset_source(name), has_gold_evidence(name) and BENCHMARKS[name].corpus_file
+    corpus = BENCHMARKS[name].corpus_source() if searched else None
+    return {
+        f"collect.datasets.{name}": config or DatasetConfig(),
+        f"{name}'s claims": Content(source.name, source.sha256),
+        f"{name}'s corpus": corpus and Content(corpus.name, corpus.sha256),
+    }
+
+
 def read_dataset(name: str, config: DatasetConfig | None) -> list[Article]:
     """The data set's claims as articles. Its files are downloaded if need be."""
     config = config or DatasetConfig()
     if has_gold_evidence(name):
-        articles = _benchmark_articles(BENCHMARKS[name], config)
+        articles = _benchmark_articles(LabelledClaims(name), config)
     else:
         read = read_averitec if name == Averitec.name else read_articles
         articles = _sample([article for file in DATASETS[name] for article in read(fetch(file))], config.max_claims)
@@ -79,23 +91,23 @@ def read_averitec(path: Path) -> list[Article]:
     return articles
 
 
-def _benchmark_articles(benchmark: Benchmark, config: DatasetConfig) -> list[Article]:
+def _benchmark_articles(source: LabelledClaims, config: DatasetConfig) -> list[Article]:
     """Each claim has the evidence that its task would show, so that no label can be told by the evidence's shape.
 
     The thinking is a gold set among that evidence. NOT ENOUGH INFO has none, and takes the closest sentence.
+    Evaluation claims are left to the filter, which drops those of all sources.
     """
-    split = benchmark.load_split("train")
-    read = benchmark.document_reader(split)
-    show: Callable[[Claim], list[PageSentence]] = partial(documents, read=read)
+    benchmark = source.benchmark
+    show: Callable[[Claim], list[PageSentence]] = partial(documents, read=source.read)
     if not benchmark.has_documents:
         bm25 = open_retriever("bm25", benchmark.corpus())
         show = partial(gold_among_distractors, retriever=bm25, count=config.sentences)
     articles = []
-    for claim in tqdm(_sample(split.claims, config.max_claims), desc=benchmark.name, delay=1):
+    for claim in tqdm(_sample(source.split.claims, config.max_claims), desc=benchmark.name, delay=1):
         shown = show(claim)
-        gold = min((each for each in whole_gold_sets(claim, read) if set(each) <= set(shown)), key=len, default=[])
+        gold = min((each for each in source.gold(claim) if set(each) <= set(shown)), key=len, default=())
         if not claim.evidence and claim.label == Verdict.NOT_ENOUGH_INFO:
-            gold = [shown[index] for index in Relevance(claim.text, shown).ranking()[:1]]
+            gold = tuple(shown[index] for index in Relevance(claim.text, shown).ranking()[:1])
         lines = [line.partition(" ")[2] for line in numbered_lines(shown)]
         articles.append(_article(claim, lines, [lines[shown.index(sentence)] for sentence in gold]))
     return articles

@@ -1,7 +1,10 @@
 """From articles to examples."""
 
 from collections import Counter
+from functools import lru_cache
+from pathlib import Path
 
+from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
@@ -10,13 +13,16 @@ from fv_harness.methods.tfv_rl.data.article_files import read_articles, source_f
 from fv_harness.methods.tfv_rl.data.articles import Article
 from fv_harness.methods.tfv_rl.data.examples import Reviewed, build_example, decompose, quote
 from fv_harness.methods.tfv_rl.data.filters import TrainingRecord, evaluation_statements, filter_articles
-from fv_harness.methods.tfv_rl.data.open_sets import dataset_source, has_gold_evidence, read_dataset
+from fv_harness.methods.tfv_rl.data.open_sets import dataset_settings, dataset_source, has_gold_evidence, read_dataset
 from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.prompts.prompt import build_prompt, count_tokens
+from fv_harness.training.basis import AUTO, Basis, Content
+from fv_harness.training.evaluation_claims import LEFT_OUT, among, as_setting
 from fv_harness.training.failures import Tolerance
+from fv_harness.training.journal import resumable
 from fv_harness.training.stage import Report, Stage
-from fv_harness.training.storage import read_rows, resumable, write_rows
+from fv_harness.training.storage import digest, read_rows, write_rows
 from fv_harness.training.teachers.loading import load_teacher
 
 
@@ -30,7 +36,19 @@ def read_sources(config: CollectConfig) -> list[Article]:
     return own + [article for name, dataset in config.datasets.items() for article in read_dataset(name, dataset)]
 
 
-def collect(config: TfvRlConfig, stage: Stage) -> Report:
+def collect_settings(config: CollectConfig) -> Basis:
+    """What the articles depend on. How patiently a site is crawled is no part of that."""
+    basis: Basis = {
+        "collect.sources": [Content(path.name, sha256(path)) for path in source_files(config.sources)],
+        "collect.crawl": config.crawl and (config.crawl.site, config.crawl.start, config.crawl.end),
+        "collect.datasets": list(config.datasets),
+    }
+    for name, dataset in config.datasets.items():
+        basis |= dataset_settings(name, dataset)
+    return basis
+
+
+def collect(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Reads the sources and crawls the site."""
     articles = read_sources(config.collect)
     pages = crawl(config.collect.crawl) if config.collect.crawl else {}
@@ -38,21 +56,35 @@ def collect(config: TfvRlConfig, stage: Stage) -> Report:
     articles += [page for page in pages.values() if isinstance(page, Article)]
     if not articles:
         raise FvError("No articles were found. Set collect.datasets, collect.sources or collect.crawl.")
-    write_rows(stage.output, articles)
+    write_rows(target, articles)
     origins = {name: dataset_source(name).origin for name in config.collect.datasets}
     return {"articles": len(articles), "origins": origins, "pages_listed": len(pages), "failed": failed}
 
 
-def filter_records(config: TfvRlConfig, stage: Stage) -> Report:
+def filter_settings(config: TfvRlConfig) -> Basis:
+    """What the records depend on, beside the articles."""
+    basis, articles = {"filter": config.filter, "seed": config.seed}, RunFolder(config).articles
+    if not articles.exists():
+        return basis | {LEFT_OUT: AUTO}
+    excluded = evaluation_statements(config.filter.exclude_splits)
+    return basis | as_setting(among(_claims(articles, sha256(articles)), excluded))
+
+
+@lru_cache(1)
+def _claims(articles: Path, _content: str) -> list[str]:
+    return [article.claim for article in read_rows(articles, Article)]
+
+
+def filter_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Keeps the articles that can be learned from."""
     records, report = select_records(config, read_rows(RunFolder(config).articles, Article))
-    write_rows(stage.output, records)
+    write_rows(target, records)
     return report
 
 
 def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[TrainingRecord], Report]:
     """The records that pass the filters, and the counts."""
-    excluded = evaluation_statements(config.filter.exclude_splits, every_benchmark=bool(config.collect.datasets))
+    excluded = evaluation_statements(config.filter.exclude_splits)
     records, dropped, removed = filter_articles(articles, config.filter, excluded, config.seed)
     if len(records) <= config.filter.held_out:
         raise FvError(
@@ -60,9 +92,11 @@ def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[T
             f"({_counted(dropped | {'held_out': len(records)})}). Add articles or ease the settings under filter."
         )
     splits, labels = Counter(record.split for record in records), Counter(record.label for record in records)
+    left_out = among((article.claim for article in articles), excluded)
     return records, {
         "articles": len(articles),
         "dropped": dropped,
+        LEFT_OUT: dict(Counter(article.dataset for article in articles if article.claim in left_out)),
         "removed_sentences": removed,
         "records": dict(splits),
         "labels": dict(labels),
@@ -75,13 +109,18 @@ def _half_true(config: TfvRlConfig, dataset: str = "") -> bool:
     return config.filter.labels.verdicts().get("half-true") == Verdict.NOT_ENOUGH_INFO
 
 
-def decompose_settings(config: TfvRlConfig) -> object:
-    """What the examples depend on, the prompt's wording included."""
-    wording = build_prompt("A claim.", [], half_true=_half_true(config)).text
-    return config.teacher.identity, config.decompose, config.prompt, wording
+def prompt_wording(config: TfvRlConfig) -> str:
+    """The instructions that the examples' prompts hold."""
+    return build_prompt("A claim.", [], half_true=_half_true(config)).text
 
 
-def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
+def decompose_settings(config: TfvRlConfig) -> Basis:
+    """What the examples depend on, beside the records."""
+    settings = {"teacher": config.teacher.identity, "decompose": config.decompose, "prompt": config.prompt}
+    return settings | {"prompt.wording": Content("the prompt's wording", digest(prompt_wording(config)))}
+
+
+def decompose_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Has the teacher break each record's thinking into steps, and writes prompts and answers."""
     files, teacher = RunFolder(config), load_teacher(config.teacher)
     records = read_rows(files.records, TrainingRecord)
@@ -93,7 +132,7 @@ def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
         taught,
         lambda batch: decompose(batch, teacher, config.decompose),
         kind=Reviewed,
-        settings=(config.teacher.identity, config.decompose),
+        settings=(config.teacher.identity, {"theta": config.decompose.theta, "attempts": config.decompose.attempts}),
         batch_size=config.teacher.batch_size,
         tolerance=Tolerance("The teacher", config.max_failures),
     )
@@ -119,7 +158,7 @@ def decompose_records(config: TfvRlConfig, stage: Stage) -> Report:
             f"No record is left to train on ({_counted(dropped | failed)}). "
             "Lower decompose.theta, raise prompt.answer_tokens, or use another teacher."
         )
-    write_rows(stage.output, examples)
+    write_rows(target, examples)
     return {
         "teacher": teacher.name if taught else None,
         "records": len(records),

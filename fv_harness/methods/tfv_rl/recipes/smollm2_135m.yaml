@@ -1,8 +1,8 @@
 # A longer run with an assessment, for two CPU cores and the local teacher.
 # All settings here are ours.
-# On a processor with bf16 instructions, dtype=auto is faster.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output: runs/tfv_rl/smollm2_135m
+dtype: auto
 assess: true
 
 collect:

@@ -2,6 +2,7 @@
 # All settings here are ours.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output: runs/tfv_rl/two_cores
+dtype: auto
 
 collect:
   sources: [$FV_DATA_DIR/politifact/articles]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fv_harness.claims import Verdict
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder
 from fv_harness.prompts.answer import Step, format_answer, parse_answer
-from fv_harness.training.failures import Failure
 
 # How often, in per cent, the faithful answer must outscore each rival.
 TARGETS = {"another_article": 90, "shuffled": 75, "labels_flipped": 75, "padded": 75}

@@ -9,13 +9,12 @@ from statistics import fmean
 import numpy as np
 from scipy.special import softmax
 
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import RewardsConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner, mean_marks
 from fv_harness.models.embedder import Embedder, Vectors
 from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import Attempt, Judgement, Teacher
 
 REWARDS = ("prediction", "semantic", "structural", "strong_to_weak")
@@ -109,7 +108,7 @@ class Rewarder:
         if config.semantic and len(examples) < 2:
             raise FvError("The semantic reward compares records, so it needs at least two. Add some or switch it off.")
         self.config = config
-        self._examples = list(examples)
+        self.examples = list(examples)
         self._positions = {example.id: position for position, example in enumerate(examples)}
         self._judges, self._combiner = judges, combiner or Combiner()
         self._embedder = Embedder(config.embedder)
@@ -117,12 +116,12 @@ class Rewarder:
 
     def others(self, example_id: str) -> list[Example]:
         """The example's batch in eq. 3: those that follow it, so that no reward depends on what is scored with it."""
-        position, size = self._position(example_id), len(self._examples)
-        return [self._examples[(position + step) % size] for step in range(1, min(self.config.others + 1, size))]
+        position, size = self._position(example_id), len(self.examples)
+        return [self.examples[(position + step) % size] for step in range(1, min(self.config.others + 1, size))]
 
     def example(self, example_id: str) -> Example:
         """The example with this id."""
-        return self._examples[self._position(example_id)]
+        return self.examples[self._position(example_id)]
 
     def _position(self, example_id: str) -> int:
         if example_id not in self._positions:

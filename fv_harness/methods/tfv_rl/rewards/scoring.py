@@ -9,8 +9,10 @@ from fv_harness.methods.tfv_rl.rewards.combiner import Combiner
 from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, Scored
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder, was_judged
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.training.basis import Basis, Content
 from fv_harness.training.failures import Tolerance
-from fv_harness.training.storage import content_hash, digest, resumable
+from fv_harness.training.journal import resumable
+from fv_harness.training.storage import content_hash, digest
 from fv_harness.training.teachers.base import Teacher
 from fv_harness.training.teachers.loading import load_teacher
 
@@ -20,14 +22,14 @@ def load_judges(config: TfvRlConfig) -> list[Teacher]:
     return [load_teacher(judge) for judge in config.judges if config.rewards.strong_to_weak]
 
 
-def reward_settings(config: TfvRlConfig) -> object:
+def reward_settings(config: TfvRlConfig) -> Basis:
     """What the rewards depend on; a judge's address and patience are no part of that."""
-    return replace(config.rewards, judges=()), [judge.identity for judge in config.judges]
-
-
-def judge_version(config: TfvRlConfig) -> list[int]:
-    """Keeps the first release's local marks out of a journal's new ones. A stage that it finished stays done."""
-    return [2] if config.rewards.strong_to_weak and not all(judge.endpoint for judge in config.judges) else []
+    rewards = config.rewards
+    return {
+        "rewards": replace(rewards, judges=(), embedder=""),
+        "rewards.embedder": Content.of_model(rewards.embedder) if rewards.semantic or rewards.structural else None,
+        "rewards.judges": [judge.identity for judge in config.judges if rewards.strong_to_weak],
+    }
 
 
 def load_rewarder(config: TfvRlConfig, examples: Sequence[Example]) -> Rewarder:
@@ -43,12 +45,13 @@ def score_samples(
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
     files, tolerance = RunFolder(config), Tolerance("Judging", config.max_failures, was_judged)
     combiner = [content_hash(files.combiner)] if config.rewards.fits_combiner else []
+    rewards = replace(config.rewards, judges=(), embedder=Content.of_model(config.rewards.embedder).key)
     results, _ = resumable(
         files.journal("rewards"),
         [(sample.id, sample.text, contexts[sample.id]) for sample in samples],
         lambda batch: rewarder.score([item[0] for item in batch], [item[1] for item in batch]),
         kind=Reward,
-        settings=(reward_settings(config), combiner, *judge_version(config)),
+        settings=((rewards, [judge.identity for judge in config.judges]), combiner),
         batch_size=config.teacher.batch_size,
         tolerance=tolerance,
     )

@@ -1,5 +1,6 @@
 """From sampled answers to rewards and pairs."""
 
+from pathlib import Path
 from statistics import fmean
 
 from fv_harness.errors import FvError
@@ -7,16 +8,17 @@ from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner
 from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, Scored, build_pairs, count_by_label, spread
 from fv_harness.methods.tfv_rl.rewards.rewarder import judged_marks
-from fv_harness.methods.tfv_rl.rewards.scoring import judge_version, load_judges, load_rewarder, score_samples
+from fv_harness.methods.tfv_rl.rewards.scoring import load_judges, load_rewarder, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.prompts.answer import parse_answer
 from fv_harness.training.failures import Tolerance
+from fv_harness.training.journal import resumable
 from fv_harness.training.stage import Report, Stage
-from fv_harness.training.storage import read_rows, resumable, write_rows
+from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.teachers.base import Attempt
 
 
-def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
+def fit_combiner(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Fits the MLP over the judges' marks to rank human answers over samples with a wrong verdict."""
     files = RunFolder(config)
     examples = {example.id: example for example in files.read_examples("train")}
@@ -36,7 +38,7 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
         attempts,
         lambda batch: judged_marks(judges, batch),
         kind=list[float],
-        settings=[*(judge.identity for judge in config.judges), *judge_version(config)],
+        settings=[judge.identity for judge in config.judges],
         batch_size=config.teacher.batch_size,
         tolerance=Tolerance("Judging", config.max_failures),
     )
@@ -52,7 +54,7 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
 
     before = ranked_right()
     combiner.fit(*zip(*pairs, strict=True))
-    combiner.save(stage.output)
+    combiner.save(target)
     return {
         "pairs": len(pairs),
         "failed": failed,
@@ -60,22 +62,22 @@ def fit_combiner(config: TfvRlConfig, stage: Stage) -> Report:
     }
 
 
-def score_answers(config: TfvRlConfig, stage: Stage) -> Report:
+def score_answers(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Gives each sample its rewards."""
     files = RunFolder(config)
     samples = read_rows(files.samples, SampledAnswer)
     scored, failed = score_samples(config, load_rewarder(config, files.read_examples("train")), samples)
-    write_rows(stage.output, scored)
+    write_rows(target, scored)
     judges = [judge.name for judge in load_judges(config)]
     rewards = spread(answer.reward for answer in scored)
     return {"answers": len(samples), "judges": judges, "failed": failed, "rewards": rewards}
 
 
-def make_pairs(config: TfvRlConfig, stage: Stage) -> Report:
+def make_pairs(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Sets chosen answers against rejected ones."""
     files = RunFolder(config)
     examples, scored = files.read_examples("train"), read_rows(files.rewards, Scored)
     prompts = {example.id: example.asked(short=config.sample.short_prompts) for example in examples}
     pairs, report = build_pairs(scored, prompts, config.pairs)
-    write_rows(stage.output, pairs)
+    write_rows(target, pairs)
     return report | {"by_label": count_by_label(scored, pairs, {example.id: example.label for example in examples})}

@@ -1,11 +1,19 @@
 """The rewards as TRL's reward functions."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
+from datasets import Dataset
+
+from fv_harness.errors import Failure, FvError
+from fv_harness.methods import find_recipe
+from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward, Rewarder, was_judged
-from fv_harness.training.failures import Failure
+from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder
+from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.training.recipe import load_config
 
 
 class TrlRewards:
@@ -19,6 +27,20 @@ class TrlRewards:
         self._rewarder = rewarder
         self._batch: list[tuple[str, str]] = []
         self._rewards: list[Reward | Failure] = []
+
+    @classmethod
+    def from_recipe(cls, recipe: str | Path, *overrides: str) -> Self:
+        """The rewards of a recipe, named as for `fv train`, over the training examples that its run has made."""
+        config = load_config(TfvRlConfig, find_recipe(recipe), overrides)
+        files = RunFolder(config)
+        for stage, path in {"decompose": files.examples, "combiner": files.combiner}.items():
+            if not path.exists() and (stage == "decompose" or config.rewards.fits_combiner):
+                raise FvError(f"The rewards need {path}. Run `fv train {recipe} --until {stage}` first.")
+        return cls(load_rewarder(config, files.read_examples("train")))
+
+    def dataset(self) -> Any:
+        """The examples as a `datasets.Dataset` for TRL, with the columns `prompt` and `example_id`."""
+        return Dataset.from_list([{"prompt": each.prompt, "example_id": each.id} for each in self._rewarder.examples])
 
     def total(self, completions: Sequence[str], example_id: Sequence[str], **trl: Any) -> list[float | None]:
         """Eq. 5, and 0 for a wrong verdict. Logs each part's mean."""

@@ -8,8 +8,23 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from fv_harness.errors import FvError
+from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.model.verifier import VERIFIERS
+from fv_harness.models.devices import has_bfloat16
 from fv_harness.models.pretrained import loading
+from fv_harness.training.basis import Basis, Content
+
+
+def precision(config: TfvRlConfig) -> str:
+    """The recipe's `dtype`, with `auto` decided for this machine."""
+    if config.dtype != "auto":
+        return config.dtype
+    return "bfloat16" if has_bfloat16("cuda" if torch.cuda.is_available() else "cpu") else "float32"
+
+
+def model_settings(config: TfvRlConfig) -> Basis:
+    """What a stage that runs the backbone depends on."""
+    return {"model": Content.of_model(config.model), "dtype": config.dtype}
 
 
 def check_exportable(model: str) -> None:

@@ -5,7 +5,6 @@ import logging
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -17,10 +16,9 @@ from fv_harness.methods.tfv_rl.rewards.scoring import load_judges
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import check_exportable, load_backbone, load_tokenizer
 from fv_harness.models.pretrained import public_name
-from fv_harness.models.training_file import TRAINING_FILE
-from fv_harness.training.record import data_entry, training_record
-from fv_harness.training.stage import Report, TrackedStage
-from fv_harness.training.storage import atomic_folder
+from fv_harness.training.evaluation_claims import LEFT_OUT
+from fv_harness.training.record import data_entry, inherited_data, training_record
+from fv_harness.training.stage import Report, Stage
 
 logger = logging.getLogger(__name__)
 
@@ -28,31 +26,29 @@ _CODE = "fv_harness.methods.tfv_rl.model.verifier"
 _PROBED_TOKENS = 64
 
 
-def describe_training(
-    config: TfvRlConfig, records: Mapping[str, int], origins: Mapping[str, str], teacher: str | None
-) -> dict[str, Any]:
-    """The content of `training.json`, from which the card is written. `records` are counted by data set."""
-    data = [
-        data_entry(name or config.collect.name, "train", count, origins.get(name, "own"))
-        for name, count in records.items()
-    ]
-    return training_record("tfv_rl", config, [config.model], data, teacher)
-
-
-def export_model(config: TfvRlConfig, stage: TrackedStage, collect: TrackedStage, sft: TrackedStage) -> Report:
-    """Writes the run's checkpoint."""
-    files, report = RunFolder(config), sft.report()
+def export_model(config: TfvRlConfig, _stage: Stage, target: Path, earlier: Mapping[str, Stage]) -> Report:
+    """Writes the run's checkpoint. The `earlier` stages' reports say what it was trained on."""
+    files = RunFolder(config)
     examples = files.read_examples("train")
-    records = report.get("by_source") or {examples[0].dataset: report.get("trained_on", len(examples))}
+    origins, left_out = earlier["collect"].report().get("origins", {}), earlier["filter"].report().get(LEFT_OUT, {})
+    data = inherited_data([config.model])
+    for source in dict.fromkeys(example.dataset for example in examples):
+        claims = [example.claim for example in examples if example.dataset == source]
+        entry = data_entry(
+            source or config.collect.name, "train", origins.get(source, "own"), claims, left_out.get(source, 0)
+        )
+        # SFT leaves out the rows that are too long for it. A later stage may still have met them.
+        entry.records = earlier["sft"].report().get("by_source", {}).get(source, entry.records)
+        data.append(entry)
     teachers = [example.teacher for example in examples if example.teacher]
     teachers += [judge.name for judge in load_judges(config) if config.method != "sft"]
     teacher = "; ".join(dict.fromkeys(teachers)) or None
-    training = describe_training(config, records, collect.report().get("origins", {}), teacher)
-    return export(config, files.adapter, stage.output, training, examples[0].prompt + examples[0].completion)
+    training_record("tfv_rl", config, [config.model], data, teacher=teacher).save(target)
+    return _export(config, files.adapter, target, examples[0].prompt + examples[0].completion)
 
 
 @torch.no_grad()
-def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str, Any], probe: str) -> dict[str, float]:
+def _export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict[str, float]:
     """Merges in float32 and writes the checkpoint.
 
     Returns:
@@ -76,15 +72,11 @@ def export(config: TfvRlConfig, adapter: Path, target: Path, training: dict[str,
             *(config.export_dtype, error, effect),
         )
     merged.config.auto_map = auto_map(merged.config.model_type)
-    with atomic_folder(target) as folder:
-        merged.to(dtype).save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        export_code(_CODE, folder)
-        # At the root, the adapter would be applied a second time, or send a Hub id to the base model.
-        settings = json.loads(read_text(adapter / ADAPTER_CONFIG)) | {
-            "base_model_name_or_path": public_name(config.model)
-        }
-        write_text(folder / "adapter" / ADAPTER_CONFIG, json.dumps(settings, indent=2))
-        shutil.copy(adapter / ADAPTER_WEIGHTS, folder / "adapter")
-        write_text(folder / TRAINING_FILE, json.dumps(training, indent=2) + "\n")
+    merged.to(dtype).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    export_code(_CODE, folder)
+    # At the root, the adapter would be applied a second time, or send a Hub id to the base model.
+    settings = json.loads(read_text(adapter / ADAPTER_CONFIG)) | {"base_model_name_or_path": public_name(config.model)}
+    write_text(folder / "adapter" / ADAPTER_CONFIG, json.dumps(settings, indent=2))
+    shutil.copy(adapter / ADAPTER_WEIGHTS, folder / "adapter")
     return {"adapter_logit_effect": effect, "merge_logit_error": error}

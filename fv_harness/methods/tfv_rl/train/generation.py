@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch.nn.attention import sdpa_kernel
 
+from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.train.backbone import load_backbone, load_tokenizer
 from fv_harness.models.devices import ANY_SHAPE_ATTENTION
 from fv_harness.models.endpoint import Endpoint, UnusableReplyError
-from fv_harness.training.failures import Failure
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.training.storage import digest
-from fv_harness.training.teachers.config import EndpointConfig
 
 
 @dataclass(frozen=True)

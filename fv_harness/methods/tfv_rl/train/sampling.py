@@ -3,17 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import RewardsConfig, TfvRlConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, spread
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder, reward_settings, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.methods.tfv_rl.train.backbone import model_settings, precision
 from fv_harness.methods.tfv_rl.train.generation import Decoding, Generated, LocalGenerator, ServerGenerator
 from fv_harness.prompts.answer import parse_answer
-from fv_harness.training.failures import Failure, Tolerance
+from fv_harness.training.basis import Basis, Content
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.journal import resumable
 from fv_harness.training.stage import Report, Stage
-from fv_harness.training.storage import content_hash, resumable, write_rows
+from fv_harness.training.storage import content_hash, write_rows
 
 
 def _unanswered(samples: Sequence[SampledAnswer], examples: Sequence[Example]) -> int:
@@ -43,21 +48,26 @@ def _answer(
     return samples, failed
 
 
-def _sampling(config: TfvRlConfig) -> Decoding:
+def sampling(config: TfvRlConfig) -> Decoding:
+    """How the samples are drawn."""
     sample = config.sample
     return Decoding(config.prompt.answer_tokens, sample.count, sample.temperature, sample.top_p, config.seed)
 
 
-def sampler_identity(config: TfvRlConfig) -> object:
-    """What a prompt's samples depend on."""
-    served = config.sample.endpoint.model if config.sample.endpoint else (config.model, config.dtype)
-    return served, content_hash(RunFolder(config).sft_adapter), _sampling(config)
+def sample_settings(config: TfvRlConfig) -> Basis:
+    """What the samples depend on, beside the examples and the SFT adapter."""
+    sample = config.sample
+    served = {"sample.endpoint.model": sample.endpoint.model} if sample.endpoint else model_settings(config)
+    return served | {
+        "sample": replace(sample, batch_size=1, endpoint=None),
+        "seed": config.seed,
+        "prompt.answer_tokens": config.prompt.answer_tokens,
+    }
 
 
-def sample_answers(config: TfvRlConfig, stage: Stage) -> Report:
+def sample_answers(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Draws several answers for each training claim from the SFT model."""
-    files, decoding = RunFolder(config), _sampling(config)
-    files.warn_of_replacing(stage.output, users=("combiner", "reward"))
+    files, decoding = RunFolder(config), sampling(config)
     examples = [
         replace(example, prompt=example.asked(short=config.sample.short_prompts))
         for example in files.read_examples("train")[: config.sample.max_claims]
@@ -65,13 +75,13 @@ def sample_answers(config: TfvRlConfig, stage: Stage) -> Report:
     generator = (
         ServerGenerator(config.sample.endpoint, decoding)
         if config.sample.endpoint
-        else LocalGenerator(config.model, config.dtype, files.sft_adapter, decoding)
+        else LocalGenerator(config.model, precision(config), files.sft_adapter, decoding)
     )
+    served = config.sample.endpoint.model if config.sample.endpoint else (config.model, precision(config))
+    identity = served, content_hash(files.sft_adapter), decoding
     # Prompts of like length share a batch, which wastes less on padding.
-    samples, failed = _answer(
-        config, sorted(examples, key=lambda e: len(e.prompt)), generator, sampler_identity(config)
-    )
-    write_rows(stage.output, samples)
+    samples, failed = _answer(config, sorted(examples, key=lambda e: len(e.prompt)), generator, identity)
+    write_rows(target, samples)
     return {
         "claims": len(examples),
         "failed": failed,
@@ -81,29 +91,35 @@ def sample_answers(config: TfvRlConfig, stage: Stage) -> Report:
     }
 
 
-def _assessing(config: TfvRlConfig) -> TfvRlConfig:
+def assessing(config: TfvRlConfig) -> TfvRlConfig:
     """All three rewards on the thinking are on, and the combiner is the mean, so that variants compare."""
     own = config.rewards
     rewards = RewardsConfig(prediction=False, embedder=own.embedder, tau=own.tau, others=own.others, judges=own.judges)
     return replace(config, rewards=rewards)
 
 
-def assess_settings(config: TfvRlConfig) -> object:
+def assess_settings(config: TfvRlConfig) -> Basis:
     """What the assessment depends on."""
-    return config.model, config.dtype, config.prompt.answer_tokens, reward_settings(_assessing(config))
+    return (
+        model_settings(config)
+        | reward_settings(assessing(config))
+        | {"prompt.answer_tokens": config.prompt.answer_tokens}
+    )
 
 
-def assess(config: TfvRlConfig, stage: Stage) -> Report:
+def assess(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Scores greedy answers to the held-out records, before and after each training stage."""
-    files, scoring = RunFolder(config), _assessing(config)
+    files, scoring = RunFolder(config), assessing(config)
     examples = files.read_examples("held_out")
     decoding, rewarder = Decoding(config.prompt.answer_tokens), load_rewarder(scoring, examples)
     adapters = {"untrained": None, "sft": files.sft_adapter, config.method: files.adapter}
     rows, report, failed = [], {}, Counter[str]()
     for name, adapter in adapters.items():
-        identity = config.model, config.dtype, adapter and content_hash(adapter), decoding
+        # An adapter's weights stand for those of its backbone too.
+        backbone = config.model if adapter else Content.of_model(config.model).key
+        identity = backbone, precision(config), adapter and content_hash(adapter), decoding
         samples, unsampled = _answer(
-            config, examples, LocalGenerator(config.model, config.dtype, adapter, decoding), identity
+            config, examples, LocalGenerator(config.model, precision(config), adapter, decoding), identity
         )
         judged, unjudged = score_samples(scoring, rewarder, samples)
         scored = []
@@ -117,5 +133,5 @@ def assess(config: TfvRlConfig, stage: Stage) -> Report:
             "unanswered": _unanswered(samples, examples),
             "rewards": spread(scored),
         }
-    write_rows(stage.output, rows)
+    write_rows(target, rows)
     return report | {"failed": dict(failed)}

@@ -14,18 +14,18 @@ from torch.nn.functional import pad
 from transformers import set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import LoraSettings, SftConfig, TfvRlConfig, TrainConfig
 from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from fv_harness.methods.tfv_rl.rewards.pairs import PreferencePair
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder
 from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
-from fv_harness.methods.tfv_rl.train.backbone import load_backbone, load_tokenizer
+from fv_harness.methods.tfv_rl.train.backbone import load_backbone, load_tokenizer, precision
 from fv_harness.methods.tfv_rl.train.weighted_sft import WeightedSftTrainer, weighted_row
-from fv_harness.training.failures import Failure, Tolerance
-from fv_harness.training.stage import Report, TrackedStage
-from fv_harness.training.storage import atomic_folder, read_rows
+from fv_harness.training.failures import Tolerance
+from fv_harness.training.stage import Report, Stage
+from fv_harness.training.storage import read_rows
 from fv_harness.training.trainers import check_arguments, resume, training_arguments
 
 _TRL_CONFIGS = {"warmup": SFTConfig, "sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
@@ -40,17 +40,15 @@ def check_trl_arguments(config: TfvRlConfig) -> None:
             check_arguments(f"{name}.arguments", section.arguments, kind, _RESERVED)
 
 
-def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
+def train_sft(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     """The stage `warmup` or `sft`: trains on the examples' answers, with the loss on the answer alone."""
     files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
-    if args.process_index == 0:
-        files.warn_of_replacing(stage.output, users=("combiner", "reward", "dpo", "grpo", "export"))
     section: SftConfig = getattr(config, stage.name)
     examples = files.read_examples("train")
     tokenizer = load_tokenizer(config.model)
     warming = stage.name == "warmup"
     adapter = files.warmup_adapter if config.warmup and not warming else None
-    model = load_backbone(config.model, config.dtype, tokenizer, adapter, train=True)
+    model = load_backbone(config.model, precision(config), tokenizer, adapter, train=True)
     if weighted := warming or section.label_weight or section.short_prompts:
         rows: list[dict[str, Any]] = [weighted_row(tokenizer, each, section, whole=not warming) for each in examples]
         lengths = [len(row["input_ids"]) for row in rows]
@@ -63,22 +61,22 @@ def train_sft(config: TfvRlConfig, stage: TrackedStage) -> Report:
     set_seed(config.seed)
     kind = WeightedSftTrainer if weighted else SFTTrainer
     trainer = kind(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
-    return _train(trainer, stage, len(rows), len(dataset)) | {"by_source": dict(Counter(dataset["source"]))}
+    return _train(trainer, stage, target, len(rows), len(dataset)) | {"by_source": dict(Counter(dataset["source"]))}
 
 
-def train_dpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
+def train_dpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     """Goes on training the SFT adapter; a frozen copy of it is the reference."""
     files, args = RunFolder(config), trl_arguments(config, stage.name, stage.checkpoints)
     pairs = read_rows(files.pairs, PreferencePair)
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
+    model = load_backbone(config.model, precision(config), tokenizer, files.sft_adapter, train=True)
     rows = [{"prompt": pair.prompt, "chosen": pair.chosen, "rejected": pair.rejected} for pair in pairs]
     lengths = [max(_length(tokenizer, pair.prompt + text) for text in (pair.chosen, pair.rejected)) for pair in pairs]
     dataset = _fitting("dpo", rows, lengths, config.dpo, model)
     trainer = DPOTrainer(model, args=args, train_dataset=dataset, processing_class=tokenizer)
     if args.use_cpu:
         _skip_prompt_logits(model.get_base_model())
-    return _train(trainer, stage, len(rows), len(dataset))
+    return _train(trainer, stage, target, len(rows), len(dataset))
 
 
 def _skip_prompt_logits(model: Any) -> None:
@@ -99,14 +97,14 @@ def _skip_prompt_logits(model: Any) -> None:
     model.forward = forward
 
 
-def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
+def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     """Goes on training the SFT adapter on its own fresh samples, `batch_size` claims a step and process."""
     files, sample, answer_tokens = RunFolder(config), config.sample, config.prompt.answer_tokens
     examples = files.read_examples("train")
     rewards, asked = TrlRewards(load_rewarder(config, examples)), examples[: sample.max_claims]
     args = trl_arguments(config, stage.name, stage.checkpoints)
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, config.dtype, tokenizer, files.sft_adapter, train=True)
+    model = load_backbone(config.model, precision(config), tokenizer, files.sft_adapter, train=True)
     rows = [{"prompt": example.asked(short=sample.short_prompts), "example_id": example.id} for example in asked]
     lengths = [_length(tokenizer, row["prompt"]) + answer_tokens for row in rows]
     dataset = _fitting("grpo", rows, lengths, config.grpo, model)
@@ -125,7 +123,7 @@ def train_grpo(config: TfvRlConfig, stage: TrackedStage) -> Report:
         return totals
 
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
-    report = _train(trainer, stage, len(rows), len(dataset))
+    report = _train(trainer, stage, target, len(rows), len(dataset))
     # TRL's sampler drops each epoch's last, partial batch.
     left_out = len(dataset) % claims_a_step
     return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}
@@ -169,8 +167,8 @@ def trl_arguments(config: TfvRlConfig, name: str, checkpoints: Path) -> Any:
         "save_steps": section.save_steps,
         "seed": config.seed,
         "use_cpu": not on_gpu,
-        "bf16": config.dtype == "bfloat16",
-        "fp16": config.dtype == "float16",
+        "bf16": precision(config) == "bfloat16",
+        "fp16": precision(config) == "float16",
         "activation_checkpointing": on_gpu,
         "logging_steps": 5,
     }
@@ -206,19 +204,19 @@ def _fitting(stage: str, rows: list[dict[str, str]], lengths: list[int], section
     return Dataset.from_list(kept)
 
 
-def _train(trainer: Any, stage: TrackedStage, rows: int, fitting: int) -> Report:
+def _train(trainer: Any, stage: Stage, target: Path, rows: int, fitting: int) -> Report:
     latest, final = resume(trainer), stage.checkpoints / "final"
     trainer.save_model(str(final))
     if trainer.is_world_process_zero():
-        with atomic_folder(stage.output) as folder:
-            for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
-                shutil.copy(final / name, folder)
+        for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
+            shutil.copy(final / name, target)
     return {
         "rows": rows,
         "too_long": rows - fitting,
         "dropped_by_trl": fitting - len(trainer.train_dataset),
         "trained_on": len(trainer.train_dataset),
         "processes": trainer.args.world_size,
+        "dtype": str(trainer.model.dtype).removeprefix("torch."),
         "steps": trainer.state.global_step,
         "resumed_from": latest.name if latest else None,
         "log": trainer.state.log_history,

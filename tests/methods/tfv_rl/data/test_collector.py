@@ -4,10 +4,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import CrawlConfig
 from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
-from fv_harness.training.failures import Failure
 from tests.support.articles import TOWNS, article, page, statement
 from tests.support.files import read_jsonl
 from tests.support.hub import serving

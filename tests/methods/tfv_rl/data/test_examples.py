@@ -4,12 +4,13 @@ import pytest
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
+from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.methods.tfv_rl.data.examples import build_example, decompose
 from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
-from fv_harness.training.failures import Failure
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel
-from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, material, obliging, openai_server
 from tests.support.scripted import load_task

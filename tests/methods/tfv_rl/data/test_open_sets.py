@@ -63,7 +63,7 @@ def test_averitecs_reasoning_is_read_and_none_of_its_evaluation_claims_is_kept(r
     assert ratings == {"supports": 122, "refutes": 305, "not-enough-info": 35, "conflicting": 38}
     assert letters_and_digits("".join(articles[0].ruling)) == letters_and_digits(row["justification"])
     assert articles[0].evidence[0].startswith(row["questions"][0]["question"])
-    assert filter_articles(articles, FilterConfig(), evaluation_statements([], every_benchmark=True), 0)[0] == []
+    assert filter_articles(articles, FilterConfig(), evaluation_statements([]), 0)[0] == []
     assert filter_articles(articles, FilterConfig(), {}, 0)[1]["rating_not_used"] > 30
 
 

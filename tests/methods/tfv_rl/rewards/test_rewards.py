@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from fv_harness.claims import THREE_VERDICTS
+from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import RewardsConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner, mean_marks
@@ -13,10 +14,10 @@ from fv_harness.methods.tfv_rl.rewards.probes import count_wins, faithful, rival
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder, form_factor, semantic_reward, structural_reward
 from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.models.embedder import Embedder
+from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
-from fv_harness.training.failures import Failure
 from fv_harness.training.teachers.base import Judgement
-from fv_harness.training.teachers.config import EndpointConfig, TeacherConfig
+from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.teachers.loading import load_teacher
 from tests.support.openai_server import Reply, openai_server
 

@@ -8,6 +8,7 @@ from peft import PeftModel
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from fv_harness.methods.tfv_rl.model.verifier import TfvRlQwen3
+from fv_harness.models.training_record import find_record
 from tests.support.articles import article
 from tests.support.files import fv, read_jsonl
 from tests.support.processes import BIN, run
@@ -112,8 +113,11 @@ def test_a_checkpoint_that_is_saved_again_keeps_its_code_adapter_and_record(trai
 
 def test_the_checkpoint_names_its_training_and_no_path(trained, tmp_path_factory):
     training = json.loads((trained.model / "training.json").read_text())
-    assert (training["format"], training["method"], training["base_models"]) == (1, "tfv_rl", ["tiny-qwen3"])
-    assert training["data"] == [{"name": "PolitiFact articles", "split": "train", "records": 9, "standing": "own"}]
+    assert (training["format"], training["method"], training["base_models"]) == (2, "tfv_rl", ["tiny-qwen3"])
+    (data,) = find_record(str(trained.model)).data
+    assert (data.name, data.split, data.records, data.standing) == ("PolitiFact articles", "train", 9, "own")
+    examples = read_jsonl(trained.output / "examples.jsonl")
+    assert all((row["claim"] in data.claims) == (row["split"] == "train") for row in examples)
     assert training["teacher"].startswith("local (")
     files = [path for path in trained.model.rglob("*") if path.is_file()]
     assert not [path for path in files if str(tmp_path_factory.getbasetemp()).encode() in path.read_bytes()]

@@ -13,6 +13,7 @@ from trl import SFTTrainer
 from fv_harness.methods.tfv_rl.config import SftConfig
 from fv_harness.methods.tfv_rl.pipeline import plan
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
+from fv_harness.methods.tfv_rl.train.backbone import precision
 from fv_harness.methods.tfv_rl.train.weighted_sft import weighted_row
 from tests.support.files import read_jsonl
 from tests.support.openai_server import Reply, openai_server
@@ -124,12 +125,12 @@ def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finishe
     monkeypatch.setenv("WORLD_SIZE", "2")
     stage = plan(trained.config()).stages[3]
     assert stage.checkpoints != alone
-    assert stage.fingerprint == trained.report("sft")["fingerprint"]
+    assert stage.is_done()
 
 
 def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
     halves = "sft.batch_size=1", "dpo.batch_size=1"
-    output = run(*two_processes(), "-m", "fv_harness", "train", *copied.arguments(*halves))
+    output = run(*two_processes(), "-m", "fv_harness", "train", *copied.arguments(*halves), "--overwrite")
     assert output.stdout.count(str(copied.model)) == 1
     for stage in ("sft", "dpo"):
         report = copied.report(stage)
@@ -166,10 +167,10 @@ def test_the_weighted_loss_is_that_of_each_row_alone_and_moves_only_the_top_laye
 
 
 @pytest.mark.parametrize(("instructions", "dtype"), [(True, "bfloat16"), (False, "float32")])
-def test_dtype_auto_follows_the_processor(trained, monkeypatch, instructions, dtype):
-    monkeypatch.setattr("fv_harness.methods.tfv_rl.pipeline.has_bfloat16", lambda _: instructions)
+def test_dtype_auto_follows_the_processor_and_redoes_no_finished_stage(trained, monkeypatch, instructions, dtype):
+    monkeypatch.setattr("fv_harness.methods.tfv_rl.train.backbone.has_bfloat16", lambda _: instructions)
     auto, named = (plan(trained.config(f"dtype={each}")).stages[3] for each in ("auto", dtype))
-    assert (auto.fingerprint, auto.is_done()) == (named.fingerprint, not instructions)
+    assert (precision(trained.config("dtype=auto")), auto.is_done(), named.is_done()) == (dtype, True, not instructions)
 
 
 def test_sft_goes_on_from_the_warmups_adapter(copied):

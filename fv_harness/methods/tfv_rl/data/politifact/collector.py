@@ -15,11 +15,10 @@ from protego import Protego
 from tqdm.auto import tqdm
 
 from fv_harness._util.files import atomic_path, cache_dir
-from fv_harness.errors import FvError
+from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import CrawlConfig
 from fv_harness.methods.tfv_rl.data.articles import Article
 from fv_harness.methods.tfv_rl.data.politifact.markup import FIRST_LIST_PAGE, parse_page, read_list
-from fv_harness.training.failures import Failure
 
 CACHE_FORMAT = 1
 

@@ -1,1 +1,0 @@
-../../../fv_harness/methods/chain_ranker/recipes/hover.yaml

@@ -1,1 +1,0 @@
-../../../fv_harness/methods/mrr_fv/recipes/fever.yaml

@@ -1,1 +1,0 @@
-../../../fv_harness/methods/tfv_rl/recipes/llama3_1_8b.yaml

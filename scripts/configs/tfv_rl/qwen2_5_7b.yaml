@@ -1,1 +1,0 @@
-../../../fv_harness/methods/tfv_rl/recipes/qwen2_5_7b.yaml

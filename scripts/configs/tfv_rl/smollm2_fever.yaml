@@ -1,1 +1,0 @@
-../../../fv_harness/methods/tfv_rl/recipes/smollm2_fever.yaml

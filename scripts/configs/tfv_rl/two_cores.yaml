@@ -1,1 +1,0 @@
-../../../fv_harness/methods/tfv_rl/recipes/two_cores.yaml

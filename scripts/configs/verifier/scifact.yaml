@@ -1,1 +1,0 @@
-../../../fv_harness/methods/nli_verifier/recipes/scifact.yaml
