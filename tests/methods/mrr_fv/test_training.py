@@ -316,7 +316,7 @@ def test_an_earlier_stages_model_may_be_deleted(config_file, unbroken, tmp_path,
         trained(config_file, folder, "retriever.limit=2")
     trained(config_file, folder, "retriever.limit=2", "joint=null", overwrite=True)
     assert len(batches) == 4 + 4
-    with pytest.raises(FvError, match="the stage retriever wrote it, and not joint"):
+    with pytest.raises(FvError, match="/model is finished"):
         trained(config_file, folder, "retriever.limit=2")
 
 

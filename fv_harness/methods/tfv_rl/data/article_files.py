@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from fv_harness._util.files import Record, json_records, read_text, with_location
+from fv_harness._util.files import Record, read_text, with_location
+from fv_harness._util.tables import TABLES, table_kind, table_records
 from fv_harness.benchmarks.fields import read_claim_text
 from fv_harness.claims import one_line
 from fv_harness.errors import FvError
@@ -15,7 +16,7 @@ from fv_harness.methods.tfv_rl.data.articles import Article, read_rating, senten
 from fv_harness.methods.tfv_rl.data.politifact.markup import parse_page
 
 _PAGES = (".html", ".htm")
-_SUFFIXES = (".json", ".jsonl", ".ndjson", *_PAGES)
+_SUFFIXES = (*TABLES, *_PAGES)
 # A page's summary gives the verdict away. In pasted text, only the link below it shows where it ends.
 _SUMMARY = re.compile(r"If Your Time [Ii]s [Ss]hort|IF YOUR TIME IS SHORT")
 _WHOLE_SUMMARY = re.compile(rf"(?:{_SUMMARY.pattern}).*?(?i:See the sources for this fact-check)", re.DOTALL)
@@ -40,17 +41,17 @@ def source_files(sources: Iterable[Path]) -> list[Path]:
 
 
 def _is_source(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    return path.is_file() and table_kind(path) in _SUFFIXES and not path.name.startswith(".")
 
 
 def read_articles(path: Path) -> list[Article]:
-    """The articles of a saved page, a JSON array or a JSON Lines file."""
+    """The articles of a saved page, or of a table of any kind."""
     if path.suffix.lower() in _PAGES:
         html = read_text(path)
         with with_location(Record(str(path), {})):
             return [parse_page(html)]
     articles = []
-    for record in json_records(path):
+    for record in table_records(path, "claim", "title"):
         with with_location(record) as fields:
             articles.append(_article({name.strip().lower(): value for name, value in fields.items()}))
     if not articles:

@@ -33,7 +33,7 @@ _AVERITEC_DEV = Averitec.splits["dev"]
 _AVERITEC_TRAIN = OfficialFile(Averitec.name, _AVERITEC_DEV.url.replace(_AVERITEC_DEV.name, "train.json"), None, None)
 
 DATASETS: dict[str, Sequence[OfficialFile]] = {fin_fact.NAME: fin_fact.FILES, Averitec.name: [_AVERITEC_TRAIN]} | {
-    name: [benchmark.splits["train"]] for name, benchmark in BENCHMARKS.items() if "train" in benchmark.splits
+    name: [BENCHMARKS[name].splits["train"]] for name in ("fever", "hover", "politifact", "scifact")
 }
 
 

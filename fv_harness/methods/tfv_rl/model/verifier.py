@@ -13,7 +13,7 @@ from fv_harness.errors import FvError
 from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.verifiers.by_prompt import verify_by_prompt
-from fv_harness.verifiers.inputs import read_verify_input
+from fv_harness.verifiers.inputs import Result, read_verify_input
 
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 _PACKAGED = __name__.startswith("fv_harness.")
@@ -82,7 +82,9 @@ class Verifies:
         budget: int = PROMPT_BUDGET,
         labels: Mapping[Verdict, str] = THREE_LABELS,
         speakers: Sequence[str | None] | None = None,
-    ) -> dict[str, Any] | list[dict[str, Any]]:
+        whole_answers: bool = False,
+        questions: Sequence[str | None] | None = None,
+    ) -> Result | list[Result]:
         """Checks one claim against a list of sentences, or a list of claims against a list for each.
 
         Args:
@@ -91,13 +93,17 @@ class Verifies:
             budget: The prompt's size in tokens. Evidence is shortened to fit, with a warning.
             labels: A benchmark's label for each verdict, so that the model is asked as that benchmark's task asks.
             speakers: Who made each claim, where that is known.
+            whole_answers: Each claim is a model's whole answer, which is supported only if all of it is.
+            questions: What each of those was an answer to.
 
         Returns:
             For each claim: `verdict` (`None` if the model gave none), the `evidence` that it
             cited, and its whole answer as `reasoning`.
         """
         given = read_verify_input(claims, evidence)
-        return verify_by_prompt(self, self.tokenizer, given, batch_size, max_new_tokens, budget, labels, speakers)
+        return verify_by_prompt(
+            self, self.tokenizer, given, batch_size, max_new_tokens, budget, labels, speakers, whole_answers, questions
+        )
 
 
 class TfvRlQwen3(Verifies, Qwen3ForCausalLM):

@@ -1,6 +1,8 @@
 import json
 from dataclasses import replace
+from functools import partial
 
+import pandas
 import pytest
 
 from fv_harness.errors import FvError
@@ -41,6 +43,14 @@ SUMMARY = "If Your Time is short\nThe mayor is wrong.\n"
 def test_each_way_of_writing_a_record_gives_the_same_article(tmp_path, record):
     expected = replace(ARTICLE, explicit="evidence" in record and "text" not in record)
     assert read_articles(write_articles(tmp_path / "own.jsonl", [record])) == [expected]
+
+
+@pytest.mark.parametrize("name", ["own.csv", "own.xlsx", "own.parquet", "own.jsonl.gz"])
+def test_any_kind_of_table_gives_the_same_article(tmp_path, name):
+    table = pandas.DataFrame([RECORD])
+    writers = {"csv": table.to_csv, "xlsx": table.to_excel, "parquet": table.to_parquet}
+    writers.get(name[4:], partial(table.to_json, orient="records", lines=True))(tmp_path / name, index=False)
+    assert list(map(read_articles, source_files([tmp_path]))) == [[ARTICLE]]
 
 
 def test_a_speaker_that_is_nan_is_no_speaker(tmp_path):
