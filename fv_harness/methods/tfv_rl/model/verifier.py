@@ -11,7 +11,7 @@ from fv_harness._util.remote_code import export_code, flat_name
 from fv_harness.claims import THREE_LABELS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.models.training_file import TRAINING_FILE
-from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
+from fv_harness.prompts.prompt import ANSWER_TOKENS
 from fv_harness.verifiers.by_prompt import verify_by_prompt
 from fv_harness.verifiers.inputs import Result, read_verify_input
 
@@ -79,7 +79,7 @@ class Verifies:
         *,
         batch_size: int = 8,
         max_new_tokens: int = ANSWER_TOKENS,
-        budget: int = PROMPT_BUDGET,
+        budget: int | None = None,
         labels: Mapping[Verdict, str] = THREE_LABELS,
         speakers: Sequence[str | None] | None = None,
         whole_answers: bool = False,
@@ -90,7 +90,7 @@ class Verifies:
         Args:
             evidence: Strings, or mappings with `text` and optionally `title`, `page` and `line`.
                 `None` asks closed book.
-            budget: The prompt's size in tokens. Evidence is shortened to fit, with a warning.
+            budget: The prompt's size in tokens; by default the tasks'. Evidence is shortened to fit, with a warning.
             labels: A benchmark's label for each verdict, so that the model is asked as that benchmark's task asks.
             speakers: Who made each claim, where that is known.
             whole_answers: Each claim is a model's whole answer, which is supported only if all of it is.
