@@ -174,8 +174,7 @@ class TaskData:
     @property
     def retriever_records(self) -> list[TrainingRecord]:
         """The training record of each of the retriever's models that has one."""
-        folder = self._retriever.trained_folder if self._retriever else None
-        return list(filter(None, [find_record(str(folder))] if folder else []))
+        return list(filter(None, map(find_record, self._retriever.sources))) if self._retriever else []
 
     def search_ahead(self, claims: Iterable[Claim]) -> None:
         """Searches on all cores for the claims whose evidence is about to be asked for."""

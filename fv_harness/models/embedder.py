@@ -42,7 +42,7 @@ class Embedder:
     """
 
     def __init__(self, model: str, batch_size: int | None = None, *, dtype: "str | torch.dtype" = "float32") -> None:
-        self._name = str(folder) if (folder := Path(model).expanduser()).is_dir() else model
+        self.name = str(folder) if (folder := Path(model).expanduser()).is_dir() else model
         self._batch_size, self._dtype = batch_size, dtype
 
     @cached_property
@@ -59,7 +59,7 @@ class Embedder:
     def search_inputs(self) -> SearchInputs:
         """By the model's own prompts, or else E5's if it has such a name."""
         own = {role: prompt for role, prompt in self._model.prompts.items() if prompt}
-        own = own or (_E5_PROMPTS if _E5.search(Path(self._name).name) else {})
+        own = own or (_E5_PROMPTS if _E5.search(Path(self.name).name) else {})
         window = min(self._model.max_seq_length, _LONGEST_PASSAGE)
         return SearchInputs(own.get("query", ""), own.get("document") or own.get("passage", ""), window)
 
@@ -96,7 +96,7 @@ class Embedder:
     @property
     def _full_name(self) -> str:
         """sentence-transformers lets its own models go without their owner."""
-        return self._name if "/" in self._name or Path(self._name).exists() else f"sentence-transformers/{self._name}"
+        return self.name if "/" in self.name or Path(self.name).exists() else f"sentence-transformers/{self.name}"
 
     @cached_property
     def _model(self) -> Any:
@@ -109,8 +109,8 @@ class Embedder:
             from sentence_transformers import SentenceTransformer
         except ImportError:
             raise FvError("Embedding needs sentence-transformers. Install fv_harness with its rerank extra.") from None
-        revision = None if Path(self._name).is_dir() else self.weights
-        with loading(self._name):
+        revision = None if Path(self.name).is_dir() else self.weights
+        with loading(self.name):
             return SentenceTransformer(
                 self._full_name, revision=revision, device="cpu", model_kwargs={"dtype": "float32"}
             )

@@ -26,7 +26,8 @@ class RetrievalCache:
     def __init__(self, corpus: Corpus, name: str, models: Sequence[str]) -> None:
         identity = json.dumps([corpus.fingerprint, RETRIEVAL_VERSION, name, models])
         digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self._path = cache_dir() / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"
+        # The index of a user's documents is deleted when they change, and no text of theirs may outlive it.
+        self._path = (corpus.path if corpus.disposable else cache_dir()) / "retrieval" / f"{digest}-v{_FORMAT}.sqlite"
         self._path.parent.mkdir(parents=True, exist_ok=True)
 
     def get(self, claim: str, limit: int) -> list[PageSentence] | None:

@@ -81,7 +81,7 @@ class FoundPage:
         self.number, self.page, self.match = number, page, match
         self.named = 0.0
         self.title_terms = corpus.terms(page.title)
-        self.sentence_terms = [corpus.terms(text) for _, text in page.lines]
+        self.sentence_terms = [corpus.terms(text) for text in page.searched_texts]
 
     @property
     def score(self) -> float:

@@ -18,6 +18,7 @@ from fv_harness.claims import Claim, PageSentence, Sentence, SentenceRef, senten
 from fv_harness.corpus.layout import nfc
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
+from fv_harness.models.embedder import Embedder
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.weights import RERANKER, is_pinned
 from fv_harness.retrieval.cache import RetrievalCache
@@ -175,6 +176,7 @@ class Retriever:
     Attributes:
         name: Spelled one way, and without the folders of the user's files.
         provenance: What a run records. Its counts of faults grow as claims are searched for.
+        sources: The folder or Hub id of each model that it runs, where a training record may lie.
     """
 
     def __init__(self, corpus: Corpus, name: str, claims: Sequence[Claim] = (), dtype: str = "auto") -> None:
@@ -185,6 +187,7 @@ class Retriever:
         shown = public_name(str(Path(argument).expanduser())) if names_a_model else Path(argument).name
         self.name = key + (f":{shown}" if shown else "") + (f"+rerank:{public_name(model)}" if model else "")
         self.provenance: dict[str, Any] = {"retriever": self.name}
+        self.sources: list[str] = []
         self._reranker = self._load_reranker(model, dtype) if model else None
         self._cache = RetrievalCache(corpus, self.name, self._cached_models()) if kind.cached else None
         self._parallel = kind.make if kind.parallel else None
@@ -194,19 +197,15 @@ class Retriever:
             self._first = partial(self._checked, search := kind.make(corpus, argument, dtype))
             if isinstance(search, _Chain):
                 self._chain, self.provenance["retriever_sha256"] = search, search.sha256
+                self.sources.append(str(search.folder))
                 if reader := search.ranker.reader:
-                    self._record("cross_encoder", reader.weights, reader.precision)
+                    self._record("cross_encoder", reader)
             elif isinstance(search, _Hybrid):
-                self._record("embedder", search.search.embedder.weights, search.search.embedder.precision)
+                self._record("embedder", search.search.embedder)
         else:
             run = RunFile(Path(argument).expanduser(), corpus, claims)
             self._first = run.find
             self.provenance |= run.provenance
-
-    @property
-    def trained_folder(self) -> Path | None:
-        """That of the ranker, if this retriever has one that we trained."""
-        return self._chain.folder if self._chain else None
 
     def __call__(self, text: str, limit: int) -> list[PageSentence]:
         """`find`, for a claim that has no id."""
@@ -238,12 +237,13 @@ class Retriever:
         from fv_harness.models.cross_encoder import Reranker
 
         reranker = Reranker(name, dtype=dtype)
-        self._record("reranker", reranker.weights, reranker.precision)
+        self._record("reranker", reranker)
         return reranker
 
-    def _record(self, role: str, weights: str, precision: str) -> None:
-        self.provenance.setdefault("retriever_weights", {})[role] = weights
-        self.provenance["retriever_precision"] = precision
+    def _record(self, role: str, model: "Reranker | Embedder") -> None:
+        self.provenance.setdefault("retriever_weights", {})[role] = model.weights
+        self.provenance["retriever_precision"] = model.precision
+        self.sources.append(model.name)
 
     def _cached_models(self) -> list[str]:
         """The default reranker in float32 goes without saying, so that the caches which hold its results serve."""

@@ -13,7 +13,9 @@ DOCUMENTS = [{"title": "Owl", "text": "Owls hunt mice. They nest in barns."}, {"
 def default_classifier(tmp_path_factory):
     """A tiny one that always supports."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fv_harness.verifiers.nli.verifier.LARGE_NLI", save_tiny_nli(tmp_path_factory.mktemp("nli")))
+        tiny = save_tiny_nli(tmp_path_factory.mktemp("nli"))
+        for name in ("BASE_NLI", "LARGE_NLI"):
+            patch.setattr(f"fv_harness.verifiers.nli.verifier.{name}", tiny)
         yield
 
 

@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 import fv_harness as fv
 from fv_harness.claims import PageSentence, SentenceRef
 from fv_harness.errors import FvError
-from fv_harness.verifiers.loading import identity
+from fv_harness.verifiers.nli import verifier as nli_verifier
 from fv_harness.verifiers.nli.passages import make_passages
 from tests.support.tiny_encoders import save_tiny_embedder, save_tiny_nli
-from tests.support.tiny_qwen import save_tiny_qwen, save_tiny_tfv_rl
 
 CLAIM = "Owls hunt at night."
 FILLER = [f"Entry {n} of the ledger records a payment for timber." for n in range(150)]
@@ -26,7 +25,7 @@ def classifier(tmp_path_factory):
 @pytest.fixture(scope="module")
 def loaded(classifier):
     """The real selector, with a classifier that always supports."""
-    return fv.load_verifier(classifier)
+    return fv.load_verifier(classifier, dtype="float32")
 
 
 @pytest.fixture
@@ -130,7 +129,51 @@ def test_a_wrong_model_or_setting_is_named(tmp_path, classifier):
         fv.load_verifier(classifier, selector=classifier)
 
 
-def test_only_a_model_that_we_trained_is_called_tfv_rl(tmp_path):
-    base = save_tiny_qwen(tmp_path / "base")
-    assert identity(fv.load_verifier(base)).description == "base, a causal language model not trained by fv_harness"
-    assert identity(fv.load_verifier(save_tiny_tfv_rl(tmp_path / "ours", base))).description.startswith("TFV-RL (")
+def cascade_of(tmp_path, monkeypatch, support):
+    """The default verifier, with a small classifier that gives SUPPORTS this much, and a large one that refutes."""
+    rest = (1 - support) / 2
+    monkeypatch.setattr(nli_verifier, "BASE_NLI", save_tiny_nli(tmp_path / f"{support}", (rest, support, rest)))
+    monkeypatch.setattr(nli_verifier, "LARGE_NLI", save_tiny_nli(tmp_path / "large", (0.98, 0.01, 0.01)))
+    return fv.load_verifier(dtype="float32")
+
+
+@pytest.mark.parametrize(
+    ("support", "by_page", "expected"),
+    [(0.88, False, 0.88), (0.7, False, 0.01), (0.83, False, 0.42), (0.855, True, 0.01), (0.95, True, 0.95)],
+)
+def test_the_large_classifier_takes_over_as_the_small_one_doubts(tmp_path, monkeypatch, support, by_page, expected):
+    result = cascade_of(tmp_path, monkeypatch, support).verify(CLAIM, ["Owls hunt."], by_page=by_page)
+    assert result["probabilities"]["SUPPORTS"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_rounding_at_the_threshold_moves_no_probability_by_much(tmp_path, monkeypatch):
+    verifiers = (cascade_of(tmp_path, monkeypatch, 0.85 + error) for error in (-2e-6, 2e-6))
+    below, above = (each.verify(CLAIM, ["Owls hunt."])["probabilities"] for each in verifiers)
+    assert below != above
+    assert below == pytest.approx(above, abs=1e-4)
+
+
+def test_a_named_classifier_judges_alone(tmp_path, monkeypatch):
+    default = cascade_of(tmp_path, monkeypatch, 0.95)
+    named = fv.load_verifier(nli_verifier.LARGE_NLI, dtype="float32")
+    assert [each.verify(CLAIM, ["Owls hunt."])["verdict"] for each in (default, named)] == ["SUPPORTS", "REFUTES"]
+    assert default.identity.weights.keys() - named.identity.weights.keys() == {"first_classifier"}
+
+
+def test_the_default_verifier_loads_its_large_classifier_only_when_it_is_in_doubt():
+    verifier = fv.load_verifier(device="cpu")
+    assert verifier.verify("Owls eat only plants.", ["Owls eat mice and other mammals."])["verdict"] == "REFUTES"
+    assert verifier._first._lean
+    assert not verifier._classifier._lean
+
+
+def test_its_identity_holds_precision_labels_and_weights(tmp_path):
+    folder = save_tiny_nli(tmp_path, (0.5, 0.5), ("LABEL_0", "LABEL_1"))
+
+    def key(dtype="float32", labels="supported/unsupported"):
+        return fv.load_verifier(folder, dtype=dtype, labels=labels).identity.key
+
+    keys = [key(), key(), key(dtype="bfloat16"), key(labels="unsupported/supported")]
+    save_tiny_nli(tmp_path, (0.4, 0.6), ("LABEL_0", "LABEL_1"))
+    assert keys[0] == keys[1]
+    assert len({*keys, key()}) == 4

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fv_harness.claims import THREE_VERDICTS, Verdict, sentence_fields
+from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.selection import choose_singly
 
@@ -46,7 +47,7 @@ class PageRule:
     page_threshold: float
     sentence_threshold: float
 
-    def result(self, readings: Sequence[Judged]) -> dict[str, Any]:
+    def result(self, readings: Sequence[Judged]) -> Result:
         """A verifier's result, from at least one reading. The page with the likeliest evidence gives the verdict."""
         pages: dict[str, list[Judged]] = {}
         for each in sorted(readings, key=self._chance, reverse=True):

@@ -43,5 +43,5 @@ def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", d
     if manifest.retrieval_version:
         check_retrieval_version(name, manifest.retrieval_version)
     verifier = NliVerifier(str(folder / "classifier"), selector=str(folder / "selector"), dtype=dtype, device=device)
-    verifier.page_rule, verifier.tuned = manifest.page_rule, name
+    verifier.page_rule, verifier.tuned = manifest.page_rule, (name, str(folder))
     return verifier

@@ -23,20 +23,21 @@ from fv_harness.models.cross_encoder import Reranker
 from fv_harness.models.identity import Identity
 from fv_harness.models.nli import NliClassifier
 from fv_harness.models.pretrained import public_name
-from fv_harness.models.weights import LARGE_NLI, RERANKER
+from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER
 from fv_harness.retrieval.search import rank_sentences
 from fv_harness.retrieval.selection import Selector, score_candidates
 from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.inputs import Result
+from fv_harness.verifiers.nli.cascade import read_in_cascade
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule
 from fv_harness.verifiers.nli.passages import Passage, join, make_passages, per_page
 from fv_harness.verifiers.nli.selection import choose, choose_by_page, choose_singly
 
-CLASSIFIER = LARGE_NLI
 # Raised by any change to the method that can change a result.
 VERSION = 2
 
 # Of longer evidence, the selector reads those passages that BM25 ranks highest.
-_MOST_SCORED = 64
+_MOST_SCORED = 32
 _SPECIAL_TOKENS = 4
 _NO_EVIDENCE = dict.fromkeys(THREE_VERDICTS, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
 
@@ -58,15 +59,16 @@ class NliVerifier:
     """Verifies claims against given sentences, or against those that search finds in a corpus.
 
     Args:
-        classifier: Any NLI or grounding classifier of (evidence, claim) pairs, with two labels or three.
+        classifier: Any NLI or grounding classifier of (evidence, claim) pairs, which then judges alone. By default a
+            small one judges what it is sure of, and a large one the rest.
         selector: A cross-encoder that gives a (claim, sentence) pair one score.
         labels: What the classifier's outputs mean, as in `unsupported/supported`, where its config does not say.
-        revision: Of the classifier.
+        revision: Of the classifier; by default, of the large one, which then judges alone.
         dtype: `auto` is the fastest on this device. In `float32`, every machine gives the same results.
 
     Attributes:
         page_rule: How a fine-tuned verifier judges pages apart.
-        tuned: The folder or Hub id of a fine-tuned verifier.
+        tuned: The name of a fine-tuned verifier, and its folder on this machine.
     """
 
     searches_corpus = False
@@ -86,21 +88,22 @@ class NliVerifier:
         options: dict[str, Any] = {"dtype": dtype, "device": device}
         names = labels.split("/") if isinstance(labels, str) else labels
         self._classifier = NliClassifier(classifier or LARGE_NLI, names, revision=revision, **options)
-        self._selector = Reranker(selector, **options)
+        self._first = None if classifier or revision or labels else NliClassifier(BASE_NLI, **options)
+        self._selector, self._dtype = Reranker(selector, **options), dtype
         self.page_rule: PageRule | None = None
-        self.tuned: str | None = None
-
-    @property
-    def description(self) -> str:
-        """The method's version, and its models."""
-        if self.tuned:
-            return f"NLI verifier {VERSION}, fine-tuned ({public_name(self.tuned)})"
-        return f"NLI verifier {VERSION} ({self._selector.description} picks, {self._classifier.description} judges)"
+        self.tuned: tuple[str, str] | None = None
 
     @property
     def identity(self) -> Identity:
         """What decides its answers."""
-        models = {"selector": self._selector, "classifier": self._classifier}
+        roles = {"selector": self._selector, "first_classifier": self._first, "classifier": self._classifier}
+        models = {role: model for role, model in roles.items() if model}
+        selector, *judges = (model.description for model in models.values())
+        label = f"NLI verifier {VERSION} ({selector} picks, {' or else '.join(judges)} judges)"
+        sources = {role: model.name for role, model in models.items()}
+        if self.tuned:
+            name, folder = self.tuned
+            label, sources = f"NLI verifier {VERSION}, fine-tuned ({public_name(name)})", {"model": folder}
         settings: dict[str, Any] = {"labels": [verdict.value for verdict in self._classifier.verdicts]}
         if self.page_rule:
             settings["page_rule"] = asdict(self.page_rule) | {"weights": list(self.page_rule.weights)}
@@ -109,8 +112,8 @@ class NliVerifier:
             weights={role: model.weights for role, model in models.items()},
             settings=settings,
             precision=self._classifier.precision,
-            label=self.description,
-            sources={"model": self.tuned} if self.tuned else {role: model.name for role, model in models.items()},
+            label=label,
+            sources=sources,
         )
 
     def verify(
@@ -119,20 +122,23 @@ class NliVerifier:
         evidence: Sequence[Any] | None = None,
         *,
         corpus: str | os.PathLike[str] | None = None,
-        by_page: bool = False,
-    ) -> Any:
+        retriever: str | None = None,
+        by_page: bool | None = None,
+    ) -> Result | list[Result]:
         """Checks one claim against a list of sentences, or a list of claims against a list for each.
 
         Args:
             evidence: Strings of any length, or mappings with `text` and optionally `title`, `page` and `line`.
             corpus: A folder made by `fv index` or `fv prepare`, to search in place of `evidence`.
-            by_page: Judges each of the best pages apart, as SciFact asks, and adds `page_verdicts`.
+            retriever: How to search it; by default, as a task on that corpus does.
+            by_page: Judges each of the best pages apart, and adds `page_verdicts`. The default for SciFact's corpus.
 
         Returns:
             For each claim: `verdict`, `probabilities`, and the sentences that were read as `evidence`, best
             first. Without evidence, the verdict is NOT ENOUGH INFO.
         """
-        given = with_evidence(claims, evidence, corpus)
+        given = with_evidence(claims, evidence, corpus, retriever, self._dtype)
+        by_page = given.by_page if by_page is None else by_page
         if given.evidence is None:
             warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)
         texts = [encodable(claim) for claim in given.claims]
@@ -149,10 +155,14 @@ class NliVerifier:
         pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
         return list(score_candidates(self._selector, claims, pools))
 
-    def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Any]:
+    def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Result]:
         """Each claim's result, from its best passages read together."""
         asked = [(claim, self._groups(claim, own, by_page)) for claim, own in zip(claims, scores, strict=True)]
-        read = self._classifier.read([(join(group), claim) for claim, own in asked for group in own])
+        pairs = [(join(group), claim) for claim, own in asked for group in own]
+        if self._first:
+            read = read_in_cascade(self._first, self._classifier, pairs, by_page=by_page)
+        else:
+            read = self._classifier.read(pairs)
         return [_result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked]
 
     def judge(
@@ -185,7 +195,8 @@ class NliVerifier:
         if len(passages) <= _MOST_SCORED:
             return passages
         numbered = [PageSentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
-        return [passages[each.ref.line] for each in rank_sentences(numbered, claim)[:_MOST_SCORED]]
+        ranked = [passages[each.ref.line] for each in rank_sentences(numbered, claim)]
+        return sorted(ranked, key=lambda passage: not passage.sentence.chosen)[:_MOST_SCORED]
 
     def _groups(self, claim: str, scores: Scores, by_page: bool) -> list[list[Passage]]:
         """What is read together. A group that would not fit loses its last passages, so that none is cut."""
@@ -200,16 +211,19 @@ class NliVerifier:
         return groups
 
 
-def _result(readings: Sequence[_Reading], by_page: bool) -> dict[str, Any]:
+def _result(readings: Sequence[_Reading], by_page: bool) -> Result:
     """Of several pages, the one that settles the claim most surely gives the verdict."""
     ranked = sorted(readings, key=lambda each: each.probabilities[Verdict.NOT_ENOUGH_INFO])
     surest = ranked[0] if ranked else _Reading([], _NO_EVIDENCE)
     relied_on = [surest, *(each for each in ranked[1:] if each.verdict in (Verdict.SUPPORTS, Verdict.REFUTES))]
     sentences = dict.fromkeys(passage.sentence for each in relied_on for passage in each.passages)
-    result = {
+    result: Result = {
         "verdict": surest.verdict and surest.verdict.value,
         "probabilities": {verdict.value: share for verdict, share in surest.probabilities.items()},
         "evidence": [sentence_fields(sentence) for sentence in sentences],
     }
-    pages = {each.passages[0].sentence.ref.page: each.verdict.value for each in ranked if each.verdict}
-    return result | ({"page_verdicts": pages} if by_page else {})
+    if by_page:
+        result["page_verdicts"] = {
+            each.passages[0].sentence.ref.page: each.verdict.value for each in ranked if each.verdict
+        }
+    return result
