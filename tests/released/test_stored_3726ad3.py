@@ -44,7 +44,8 @@ def test_a_model_answers_fv_verify_as_it_did(stored, expected, name, capsys):
     results = []
     for claim, sentences in zip(expected["claims"], expected["evidence"], strict=True):
         evidence = [word for sentence in sentences for word in ("--evidence", sentence)]
-        results.append(json.loads(fv(capsys, "verify", claim, "--model", stored / name, *evidence, "--json")))
+        model = "--model", stored / name, "--model-args", "dtype=float32"
+        results.append(json.loads(fv(capsys, "verify", claim, *model, *evidence, "--json")))
     assert_same(results, expected[name]["given"])
 
 
@@ -65,7 +66,7 @@ def test_the_corpus_and_its_trie_are_searched_without_a_rebuild(stored, expected
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_answers_under_lm_eval_as_it_did(stored, expected, name, tmp_path):
     rows = [{"claim": claim, "evidence": each} for claim, each in zip(*list(expected.values())[:2], strict=True)]
-    backend = HFLM(str(stored / name), device="cpu") if name == "tfv_rl" else get_model("fv")(str(stored / name))
+    backend = (HFLM if name == "tfv_rl" else get_model("fv"))(str(stored / name), device="cpu", dtype="float32")
     results = evaluate("fv_custom", backend, {"fv_claims": str(write_jsonl(tmp_path / "claims.jsonl", rows))})
     docs = sorted((each["doc"] for each in results["samples"]["fv_custom"]), key=lambda doc: doc["position"])
     assert [(doc["prediction"]["verdict"], [each["text"] for each in doc["cited"]]) for doc in docs] == [
