@@ -243,6 +243,3 @@ class Reranker(CrossEncoder):
         pairs = [(claim, text) for claim, own in zip(claims, texts, strict=True) for text in own]
         logits = iter(self.logits(pairs)[:, 0].tolist())
         return [[next(logits) for _ in own] for own in texts]
-
-
-load_reranker = Reranker

@@ -8,7 +8,7 @@ import torch
 from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.models.cross_encoder import CrossEncoder, Pair
-from fv_harness.models.nli_labels import label_verdicts, verdict_columns  # noqa: F401
+from fv_harness.models.nli_labels import label_verdicts
 
 Probabilities = dict[Verdict, float]
 

@@ -71,4 +71,6 @@ def _bm25(terms: Counter[str], weights: dict[str, float]) -> float:
 
 def _score(candidate: FoundPage, position: int, search: PageSearch) -> float:
     bm25 = _bm25(Counter(candidate.title_terms + candidate.sentence_terms[position]), search.weights)
-    return bm25 + PAGE_IN_SENTENCE * candidate.score + _OPENS_PAGE * (candidate.page.lines[position][0] == 0)
+    # An article's first sentence sums it up. That of a document in sections speaks only for its section.
+    opens = candidate.page.lines[position][0] == 0 and not candidate.page.sections
+    return bm25 + PAGE_IN_SENTENCE * candidate.score + _OPENS_PAGE * opens

@@ -63,6 +63,13 @@ def test_a_long_claim_gets_the_sentences_that_complete_each_other(verifier):
     assert sorted(result["evidence"], key=chain.index) == chain
 
 
+def test_a_sentence_that_opens_with_a_pronoun_brings_the_one_that_names_its_subject(verifier):
+    texts = ["The Harbour Museum opened in 1987.", "It has a cafe.", "Entry is free.", "Its director is Mara Quill."]
+    page = [sentence("museum", line, text) for line, text in enumerate(texts)]
+    assert verifier.verify("The Harbour Museum's director is Mara Quill.", page)["evidence"] == [page[3], page[0]]
+    assert verifier.verify("The museum's director is Mara Quill.", page)["evidence"] == [page[3]]
+
+
 def test_by_page_each_page_is_judged_apart(verifier):
     pages = [sentence("a", 0, "Owls hunt at night."), sentence("b", 0, "Owls do not hunt at night.")]
     result = verifier.verify(CLAIM, [*pages, sentence("c", 0, FILLER[0])], by_page=True)
@@ -139,7 +146,7 @@ def cascade_of(tmp_path, monkeypatch, support):
 
 @pytest.mark.parametrize(
     ("support", "by_page", "expected"),
-    [(0.88, False, 0.88), (0.7, False, 0.01), (0.83, False, 0.42), (0.855, True, 0.01), (0.95, True, 0.95)],
+    [(0.88, False, 0.88), (0.7, False, 0.01), (0.78, False, 0.395), (0.855, True, 0.01), (0.95, True, 0.95)],
 )
 def test_the_large_classifier_takes_over_as_the_small_one_doubts(tmp_path, monkeypatch, support, by_page, expected):
     result = cascade_of(tmp_path, monkeypatch, support).verify(CLAIM, ["Owls hunt."], by_page=by_page)
@@ -147,7 +154,7 @@ def test_the_large_classifier_takes_over_as_the_small_one_doubts(tmp_path, monke
 
 
 def test_rounding_at_the_threshold_moves_no_probability_by_much(tmp_path, monkeypatch):
-    verifiers = (cascade_of(tmp_path, monkeypatch, 0.85 + error) for error in (-2e-6, 2e-6))
+    verifiers = (cascade_of(tmp_path, monkeypatch, 0.8 + error) for error in (-2e-6, 2e-6))
     below, above = (each.verify(CLAIM, ["Owls hunt."])["probabilities"] for each in verifiers)
     assert below != above
     assert below == pytest.approx(above, abs=1e-4)

@@ -7,7 +7,7 @@ from fv_harness.models.nli import NliClassifier, Probabilities
 
 # The top probability from which the small classifier's answer stands alone. Chosen on training claims, where it
 # erred more often about a single page.
-_SURE, _SURE_OF_A_PAGE = 0.85, 0.9
+_SURE, _SURE_OF_A_PAGE = 0.8, 0.9
 # Over this much less, the large one takes over by degrees. At a step, rounding could decide which of the two answers.
 _HANDOVER = 0.04
 

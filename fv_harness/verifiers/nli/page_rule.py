@@ -8,14 +8,8 @@ from typing import NamedTuple
 from fv_harness.claims import THREE_VERDICTS, Verdict, sentence_fields
 from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.nli.passages import Passage
-from fv_harness.verifiers.nli.selection import choose_singly
 
 _LEAST_SHARE = 1e-6
-
-
-def candidates(scores: Mapping[Passage, float]) -> list[Passage]:
-    """The passages that the classifier reads, each alone."""
-    return choose_singly("", scores)
 
 
 class Judged(NamedTuple):

@@ -1,6 +1,7 @@
 """The default verifier's selectors: which passages the classifier reads. Their constants come from training splits."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 
 from fv_harness._util.relevance import idf
 from fv_harness.corpus.layout import WORD, english_analyzer, page_name, search_terms
@@ -15,6 +16,9 @@ _MARGIN = 2.0
 # A short claim is judged worse on many sentences, and a long one needs them.
 _TERMS_A_PASSAGE = 3
 _FEWEST, _MOST = 2, 6
+
+_PRONOUN = re.compile(r"(Its?|They|Their|He|His|She|Her)\b")
+_CAPITALISED = re.compile(r"\b[A-Z]\w*")
 
 _PAGES = 3
 _PAGE_MARGIN = 2.0
@@ -45,7 +49,18 @@ def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
         if value(best) < scores[chosen[0]] - _MARGIN:
             break
         chosen.append(best)
-    return chosen
+    # "Its director is..." settles nothing unless the title or another passage says whose.
+    lacking = set(search_terms(analyzer, " ".join(_CAPITALISED.findall(claim)))).difference(
+        *(held[each] for each in chosen)
+    )
+    return chosen + [each for each in _antecedents(chosen[0], scores) if held[each] & lacking][:1]
+
+
+def _antecedents(passage: Passage, passages: Iterable[Passage]) -> list[Passage]:
+    """Those that may name what its opening pronoun stands for: the sentence before it, and its page's first."""
+    page, line = passage.sentence.ref
+    lines = (line - 1, 0) if _PRONOUN.match(passage.text) else ()
+    return [each for before in lines for each in passages if each.sentence.ref == (page, before)]
 
 
 def choose_by_page(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
