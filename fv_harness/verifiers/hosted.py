@@ -21,8 +21,8 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 
 from fv_harness._util.files import cache_dir, write_text
 from fv_harness.claims import Verdict, encodable
-from fv_harness.errors import FvError, RefusedClaimError
-from fv_harness.models.endpoint import OPENAI_KEY, Endpoint, Failure, is_openai
+from fv_harness.errors import Failure, FvError, RefusedClaimError
+from fv_harness.models.endpoint import OPENAI_KEY, Endpoint, is_openai
 from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name

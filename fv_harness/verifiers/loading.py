@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
 from fv_harness.models.weights import ADAPTER_CONFIG
-from fv_harness.verifiers.identify import identify, loaded_with, origin
+from fv_harness.verifiers.identify import origin
 from fv_harness.verifiers.model_files import model_json
 from fv_harness.verifiers.protocol import LoadedVerifier, Verifier, accepted, check_verifier
 
@@ -37,16 +37,6 @@ _BY_MODEL_TYPE = {
 }
 
 
-class _Named(NamedTuple):
-    description: str
-    arguments: dict[str, Any]
-
-
-def identity(verifier: Verifier) -> _Named:
-    """What the verifier is, in words, and the `--model_args` that make it."""
-    return _Named(identify(verifier).label, loaded_with(verifier))
-
-
 def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: Any) -> LoadedVerifier:
     """The default verifier, or the one that a Hub id or folder holds: an NLI classifier, MRR-FV, TFV-RL or a causal LM.
 
@@ -56,7 +46,7 @@ def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: A
     """
     device = options.pop("device", None)
     arguments = ({"pretrained": str(pretrained)} if pretrained else {}) | options
-    verifier: LoadedVerifier
+
     if "base_url" in options:
         if not pretrained:
             raise FvError("A server needs the name of its model. Give it with --model, or as pretrained=NAME.")
@@ -69,7 +59,8 @@ def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: A
         loader = _loader(name, revision) if name else _CLASSIFIER
         verifier = _build(loader, name, options | {"device": None if device is None else choose_device(device)})
     origin(verifier).arguments = arguments
-    return verifier
+    loaded: LoadedVerifier = verifier
+    return loaded
 
 
 def check_dtype(dtype: object) -> None:
