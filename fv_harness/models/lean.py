@@ -8,7 +8,7 @@ is computed for the first token alone. It imports only torch, so that it can be 
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,8 +21,8 @@ Weights = Callable[[str], Tensor]
 
 # More tokens at once no longer fit the processor's caches.
 BATCH_TOKENS = 1024
-# oneDNN compiles code for each new shape, so lengths are rounded up to these steps.
-_BATCH_STEP, _ROW_STEP = 16, 8
+# oneDNN compiles code for each new shape, so lengths are rounded up to this step.
+_STEP = 16
 # The settings that are computed here, each with the value that it has if the config does not give it.
 _NEEDED: dict[str, dict[str, tuple[object, object]]] = {
     "bert": {"is_decoder": (False, False), "position_embedding_type": ("absolute", "absolute")},
@@ -67,6 +67,13 @@ class Linear:
         weight, self._bias = weight.detach().to(dtype, copy=not self._packed), bias.detach().to(dtype, copy=True)
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, BATCH_TOKENS) if self._packed else weight
 
+    def add_to(self, residual: Tensor, states: Tensor) -> Tensor:
+        """The layer's output plus `residual`, in one pass."""
+        if not self._packed:
+            return self(states).add_(residual)
+        states = torch.ops.mkldnn._linear_pointwise.binary(states, residual, self._weight, self._bias, "add")
+        return states
+
     def __call__(self, states: Tensor, *, gelu: bool = False) -> Tensor:
         """[..., inputs] to [..., outputs]."""
         if not self._packed:
@@ -100,79 +107,65 @@ class _Parts:
         return lambda states: functional.layer_norm(states, weight.shape, weight, bias, epsilon)
 
 
-class _Run(NamedTuple):
-    """Rows of one length, side by side in a batch from token `start` on."""
-
-    start: int
-    rows: int
-    length: int
-
-
 class _Layer:
-    """One layer of either architecture. They differ in `_attend`."""
+    """One layer of either architecture. They differ in `_scores`."""
 
     _PROJECTIONS = ("query", "key", "value")
+    _PRODUCTS_A_SCORE = 1
 
     def __init__(self, parts: _Parts) -> None:
         self._heads = parts.config["num_attention_heads"]
+        self._scale = 1 / math.sqrt(self._PRODUCTS_A_SCORE * parts.config["hidden_size"] / self._heads)
         self._project = parts.linear(*(f"attention.self.{name}" for name in self._PROJECTIONS))
         self._mix, self._mix_norm = parts.linear("attention.output.dense"), parts.norm("attention.output.LayerNorm")
         self._widen, self._narrow = parts.linear("intermediate.dense"), parts.linear("output.dense")
         self._norm = parts.norm("output.LayerNorm")
 
-    def __call__(self, states: Tensor, runs: Sequence[_Run], firsts: Tensor | None) -> Tensor:
-        """[tokens, width] to the same, or to [rows, width] for the tokens `firsts`."""
-        projected = self._project(states).unflatten(1, (3, self._heads, -1))
-        if firsts is not None:
-            states = states[firsts]
-        attended, done = torch.zeros_like(states), 0
-        for run in runs:
-            context = self._attend(projected, run, run.length if firsts is None else 1).transpose(1, 2)
-            count = context.shape[0] * context.shape[1]
-            attended[done : done + count].view(context.shape).copy_(context)
-            done += count
-        states = self._mix_norm(self._mix(attended).add_(states))
-        return self._norm(self._narrow(self._widen(states, gelu=True)).add_(states))
+    def __call__(self, states: Tensor, rows: Sequence[range], *, first_only: bool = False) -> Tensor:
+        """[tokens, width] to the same, or to [rows, width] for each row's first token."""
+        projected = self._project(states).unflatten(1, (3, self._heads, -1)).permute(1, 2, 0, 3)
+        if first_only:
+            states = states[[row.start for row in rows]]
+        attended = torch.zeros_like(states)
+        by_head = attended.unflatten(1, (self._heads, -1)).transpose(0, 1)
+        for number, row in enumerate(rows):
+            # A row is read with the few tokens after it, which are masked, so that few shapes occur.
+            query, key, value = projected[:, :, row.start : row.start + _round_up(len(row))].contiguous()
+            scores = self._scores(query[:, :1] if first_only else query, key).float().mul_(self._scale)
+            scores[:, :, len(row) :] = -math.inf
+            place = slice(number, number + 1) if first_only else slice(row.start, row.stop)
+            by_head[:, place] = scores.softmax(2).to(value.dtype).bmm(value)[:, : len(row)]
+        states = self._mix_norm(self._mix.add_to(states, attended))
+        return self._norm(self._narrow.add_to(states, self._widen(states, gelu=True)))
 
-    def _attend(self, projected: Tensor, run: _Run, queries: int) -> Tensor:
-        """[tokens, 3, heads, head width] to [rows, heads, queries, head width], for each row's first tokens."""
-        own = projected[run.start : run.start + run.rows * run.length].unflatten(0, (run.rows, run.length))
-        query, key, value = own.permute(2, 0, 3, 1, 4)
-        return functional.scaled_dot_product_attention(query[:, :, :queries], key, value)
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        """From [heads, queries, head width] and [heads, keys, head width] to [heads, queries, keys]."""
+        return query.bmm(key.transpose(1, 2))
 
 
 class _DisentangledLayer(_Layer):
     """DeBERTa's attention adds each query's match with its distance to the key, and each key's with the same."""
 
     _PROJECTIONS = ("query_proj", "key_proj", "value_proj")
+    _PRODUCTS_A_SCORE = 3
 
     def __init__(self, parts: _Parts, positions: Tensor, buckets: Tensor) -> None:
         """`positions` is [buckets, width], and `buckets` has the one for each distance, from the most negative up."""
         super().__init__(parts)
         queries, keys, _ = self._project(positions).unflatten(1, (3, self._heads, -1)).permute(1, 2, 0, 3)
         self._position_queries, self._position_keys = queries[:, buckets], keys[:, buckets.flip(0)]
-        self._scale = 1 / math.sqrt(3 * keys.shape[2])
 
-    def _attend(self, projected: Tensor, run: _Run, queries: int) -> Tensor:
-        """Reads each row with the few tokens after it, which are masked, so that few shapes occur."""
-        length, contexts = _round_up(run.length, _ROW_STEP), []
-        for start in range(run.start, run.start + run.rows * run.length, run.length):
-            query, key, value = projected[start : start + length].permute(1, 2, 0, 3).contiguous()
-            query = query[:, : length if queries > 1 else 1]
-            count = query.shape[1]
-            scores = _by_distance(key, self._position_queries, count).transpose(1, 2).contiguous()
-            scores.add_(_by_distance(query, self._position_keys, length))
-            scores.baddbmm_(query, key.transpose(1, 2), beta=self._scale, alpha=self._scale)
-            scores[:, :, run.length :] = -math.inf
-            contexts.append(scores.softmax(2).bmm(value)[:, :queries])
-        return torch.stack(contexts)
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        scores = _by_distance(key, self._position_queries, query.shape[1]).transpose(1, 2).contiguous()
+        scores += _by_distance(query, self._position_keys, key.shape[1])
+        return scores.baddbmm_(query, key.transpose(1, 2))
 
 
 def _by_distance(tokens: Tensor, table: Tensor, others: int) -> Tensor:
     """[heads, tokens, others], whose entry i, j is token i's product with the table's row j - i from its middle."""
     heads, count, _ = tokens.shape
     middle, span = table.shape[1] // 2, count + others
-    products = tokens.bmm(table[:, middle - count : middle + others].transpose(1, 2))
+    products = tokens.bmm(table[:, middle - count : middle + others].contiguous().transpose(1, 2))
     return products.as_strided((heads, count, others), (count * span, span - 1, 1), count)
 
 
@@ -186,8 +179,8 @@ def _buckets(config: Config, longest: int) -> Tensor:
     return (distances.where(distances.abs() <= near, far) + count).clamp(0, 2 * count - 1)
 
 
-def _round_up(number: int, step: int) -> int:
-    return -(-number // step) * step
+def _round_up(number: int) -> int:
+    return -(-number // _STEP) * _STEP
 
 
 class LeanEncoder:
@@ -215,7 +208,7 @@ class LeanEncoder:
             self._layers = list(map(_Layer, layers))
         else:
             positions = parts.norm("encoder.LayerNorm")(parts.tensor("encoder.rel_embeddings.weight").to(dtype))
-            buckets = _buckets(config, _round_up(longest, _ROW_STEP))
+            buckets = _buckets(config, _round_up(longest))
             self._layers = [_DisentangledLayer(layer, positions, buckets) for layer in layers]
 
     @torch.inference_mode()
@@ -231,15 +224,12 @@ class LeanEncoder:
     @torch.inference_mode()
     def __call__(self, states: Tensor, lengths: Sequence[int], *, first_only: bool = False) -> Tensor:
         """From what `embed` gives for rows of these lengths to the last layer's [tokens, width], or [rows, width]."""
-        starts, runs = [0, *itertools.accumulate(lengths)], []
-        for length, rows in itertools.groupby(range(len(lengths)), lengths.__getitem__):
-            first, *rest = rows
-            runs.append(_Run(starts[first], 1 + len(rest), length))
-        tokens = starts.pop()
-        states = functional.pad(states, (0, 0, 0, _round_up(tokens + _ROW_STEP - 1, _BATCH_STEP) - tokens))
+        rows = list(itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(lengths)])))
+        tokens = len(states)
+        states = functional.pad(states, (0, 0, 0, _round_up(tokens + _STEP - 1) - tokens))
         for layer in self._layers[:-1]:
-            states = layer(states, runs, None)
-        return self._layers[-1](states, runs, torch.tensor(starts) if first_only else None)[:tokens]
+            states = layer(states, rows)
+        return self._layers[-1](states, rows, first_only=first_only)[:tokens]
 
 
 def _joined(rows: Rows) -> Tensor:
