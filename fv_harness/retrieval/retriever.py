@@ -44,8 +44,8 @@ _FIELDS: dict[str, type | tuple[type, ...]] = {"page": (str, Integral), "line": 
 class CorpusView:
     """A corpus as the user's code sees it: a path, and a collection of sentences as dicts."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
+    def __init__(self, corpus: Corpus, dtype: str = "auto") -> None:
+        self._corpus, self._dtype = corpus, dtype
 
     def __fspath__(self) -> str:
         return str(self._corpus.path)
@@ -65,7 +65,7 @@ class CorpusView:
 
     def retriever(self, name: str = "bm25") -> Callable[[str, int], list[Sentence]]:
         """Another retriever of this corpus, to build on."""
-        retriever = open_retriever(name, self._corpus)
+        retriever = open_retriever(name, self._corpus, dtype=self._dtype)
         return lambda claim, limit: [sentence_fields(sentence) for sentence in retriever(claim, limit)]
 
 
@@ -102,10 +102,10 @@ class _Chain:
         )
 
 
-def _users_own(corpus: Corpus, name: str, _dtype: str) -> Search:
+def _users_own(corpus: Corpus, name: str, dtype: str) -> Search:
     make = import_object(name)
     try:
-        search: Search = make(CorpusView(corpus))
+        search: Search = make(CorpusView(corpus, dtype))
     except (Exception, SystemExit) as error:
         raise FvError(f"{name} was called with the corpus, and failed with {describe_error(error)}.") from error
     if not callable(search):

@@ -14,6 +14,7 @@ from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.cli import main
 from fv_harness.errors import FvError
 from fv_harness.hub.plan import plan
+from fv_harness.models.weights import RERANKER, pinned
 from fv_harness.retrieval.chain.beam import Chain, Hop, best_by_f1, shares
 from fv_harness.retrieval.chain.model import ChainRanker, ChainSettings
 from fv_harness.retrieval.chain.page_features import PagePool
@@ -154,6 +155,13 @@ def test_a_folder_that_cannot_be_used_is_refused(folder, owls, tmp_path, fields,
         open_retriever(changed(folder, tmp_path / "copy", **fields), owls)
 
 
+def test_a_run_records_the_cross_encoders_weights_and_precision(folder, owls, tmp_path):
+    name = changed(folder, tmp_path / "copy", settings={"networks": 2, "cross_encoder": RERANKER})
+    for dtype in ("float32", "bfloat16"):
+        used = open_retriever(name, owls, dtype=dtype).provenance
+        assert (used["retriever_weights"], used["retriever_precision"]) == ({"cross_encoder": pinned(RERANKER)}, dtype)
+
+
 def test_an_older_retrieval_version_warns(folder, owls, tmp_path, caplog):
     assert open_retriever(changed(folder, tmp_path / "copy", retrieval_version=1), owls)("owl", 1)
     assert "trained on the candidates of retrieval version 1" in caplog.text
@@ -162,5 +170,6 @@ def test_an_older_retrieval_version_warns(folder, owls, tmp_path, caplog):
 def test_a_finished_run_is_done_until_its_recipe_changes(folder, capsys):
     again = [*TRAIN, f"output_dir={folder.parent}", "--dry-run"]
     assert "ranker      done" in fv(capsys, *again)
-    assert "ranker      to do" in fv(capsys, *again, "seed=1")
+    assert "seed was 0 and is 1" in fv_error(capsys, *again, "seed=1")
+    assert "ranker      to do" in fv(capsys, *again, "seed=1", "--overwrite")
     assert "chain.candidates" in fv_error(capsys, *again, "chain.candidates=1")

@@ -9,7 +9,7 @@ from fv_harness.errors import FvError
 from fv_harness.retrieval import embeddings, hybrid
 from fv_harness.retrieval.retriever import open_retriever
 from tests.retrieval.conftest import PAGES
-from tests.support.tiny_encoders import save_tiny_embedder
+from tests.support.tiny_encoders import save_tiny_embedder, save_untrained
 
 LONG = Page("Ledger", "Ledger", (*((n, f"Entry {n} is a payment.") for n in range(60)), (60, "The budget grew.")))
 
@@ -71,6 +71,30 @@ def test_a_models_prompts_are_used_and_get_embeddings_of_their_own(corpus, model
     hybrid.Hybrid(corpus, folder)("Owls hunt.", 1)
     assert encoded[0].startswith(f"{expected[0]}Barn owl. It is a bird.")
     assert encoded[-1] == f"{expected[1]}Owls hunt."
+
+
+def test_each_precision_and_each_training_has_its_own_vectors(corpus, tmp_path):
+    def opened(dtype):
+        return open_retriever(f"hybrid:{folder}", corpus, dtype=dtype).provenance
+
+    folder = save_tiny_embedder(tmp_path / "model")
+    first = opened("float32")
+    assert opened("float32") == first
+    assert opened("bfloat16") == first | {"retriever_precision": "bfloat16"}
+    save_untrained(tmp_path / "model", ["score"])
+    assert opened("float32")["retriever_weights"] != first["retriever_weights"]
+    assert len(list(corpus.path.glob("embeddings/*"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("made", "asked", "version"),
+    [("float32", "float32", "v1"), ("bfloat16", "float32", "v2"), ("bfloat16", "auto", "v1")],
+)
+def test_vectors_of_version_1_serve_unless_float32_is_asked_for_and_they_are_not(corpus, model, made, asked, version):
+    older = hybrid.Hybrid(corpus, model, made)
+    folder = corpus.path / "embeddings" / older.vectors.key
+    folder.rename(older.vectors._folder(older.embedder.tensors_hash(), 1))
+    assert hybrid.Hybrid(corpus, model, asked).vectors.key.endswith(version)
 
 
 def test_a_read_only_corpus_has_its_embeddings_in_the_cache(corpus, model, data_dir, monkeypatch):

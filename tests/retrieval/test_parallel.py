@@ -1,4 +1,10 @@
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
 import joblib
+import psutil
 import pytest
 
 from fv_harness.claims import Claim
@@ -53,3 +59,32 @@ def test_where_workers_cannot_start_the_search_goes_on(owls, monkeypatch, caplog
     retriever.search_ahead(REQUESTS)
     assert "(No semaphores). Going on with one." in caplog.text
     assert retriever.find(*REQUESTS[0])[0].ref == ("Barn owl", 2)
+
+
+def test_a_killed_search_leaves_no_workers(owls):
+    code = f"""
+import joblib, pathlib
+from fv_harness.corpus.store import Corpus
+from fv_harness.retrieval import parallel, retriever
+joblib.cpu_count = lambda: 2
+corpus = Corpus(pathlib.Path({str(owls.path)!r}))
+results = parallel.search_on_all_cores(retriever._KINDS["bm25"].make, corpus, [("owl", 1)] * 200)
+next(results), print(flush=True), input()
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as search:
+        search.stdout.readline()
+        workers = psutil.Process(search.pid).children(recursive=True)
+        search.kill()
+
+    def alive():
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in workers if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+        return alive()
+
+    deadline = time.monotonic() + 60
+    while alive() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    for each in (left := alive()):
+        each.kill()
+    assert len(workers) >= 2
+    assert not left
