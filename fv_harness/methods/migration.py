@@ -38,6 +38,9 @@ def migrate(method: str, config: Any, training: Training, write: bool) -> None:
     settings = {"chain": _chain_settings, "verifier": _verifier_settings, "tfv_rl": _tfv_rl_settings}[method]
     checkpoints = training.folder / "checkpoints"
     begun = {path.name for path in checkpoints.glob("*") if not (path / "basis.json").exists()}
+    trained = any(checkpoints.glob("*/*/checkpoint-*")) or any(
+        stage.holds_weights and stage.output.exists() for stage in training.stages
+    )
     for stage in training.stages:
         report = stage.report()
         if report.get("format") != 1 and not (begun and stage.distributed):
@@ -47,6 +50,9 @@ def migrate(method: str, config: Any, training: Training, write: bool) -> None:
             fingerprints = {
                 digest(stage.name, _as_written(each), _read(config, stage)) for each in settings(config, stage)
             }
+            # Data that holds evaluation claims is made again, unless training on it has begun.
+            if not trained and any(value for key, value in stage.settings().items() if key.endswith(LEFT_OUT)):
+                continue
             exported = method == "tfv_rl" and stage.name == "export" and _is_export_of(config, stage)
             if "fingerprint" in report and (report["fingerprint"] in fingerprints or exported):
                 counts = {key: value for key, value in report.items() if key not in ("format", "fingerprint")}
@@ -114,7 +120,7 @@ def _tfv_rl_settings(config: Any, stage: Stage) -> Iterator[object]:
 
     def collected() -> object:
         crawled = (crawl := config.collect.crawl) and (crawl.site, crawl.start, crawl.end)
-        datasets = {name: (each, dataset_source(name).as_json()) for name, each in config.collect.datasets.items()}
+        datasets = {name: (each, dataset_source(name)) for name, each in config.collect.datasets.items()}
         return (crawled, datasets) if datasets else crawled
 
     def trained(dtype: str) -> object:

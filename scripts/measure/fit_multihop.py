@@ -19,16 +19,17 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.errors import exit_status
 from fv_harness.retrieval.multihop import Features, HopSearch
 from fv_harness.retrieval.pages import PageSearch
+from fv_harness.training.labelled_claims import LabelledClaims
 
-TrainingClaim = tuple[Features, NDArray[np.bool_]]
+Example = tuple[Features, NDArray[np.bool_]]
 
 
-def collect(names: list[str], most: int) -> dict[str, list[TrainingClaim]]:
+def collect(names: list[str], most: int) -> dict[str, list[Example]]:
     """For each set of weights, the features of each claim's pages or sentences, and which of those are gold."""
     examples = defaultdict(list)
     for name in names:
         corpus = BENCHMARKS[name].corpus()
-        claims = [claim for claim in BENCHMARKS[name].load_split("train").claims if claim.evidence]
+        claims = [claim for claim in LabelledClaims(name).claims if claim.evidence]
         for claim in tqdm(random.Random(0).sample(claims, min(most, len(claims))), name, delay=2):
             if not (search := PageSearch(corpus, claim.text, 25)).found:
                 continue
@@ -43,7 +44,7 @@ def collect(names: list[str], most: int) -> dict[str, list[TrainingClaim]]:
     return examples
 
 
-def fit(examples: list[TrainingClaim]) -> dict[str, float]:
+def fit(examples: list[Example]) -> dict[str, float]:
     values = np.vstack([np.column_stack(list(features.values())) for features, _ in examples])
     model = LogisticRegression(C=10, solver="newton-cholesky").fit(values, np.hstack([gold for _, gold in examples]))
     weights = np.append(model.intercept_, model.coef_).round(2).tolist()

@@ -17,7 +17,7 @@ from transformers import Trainer
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.models.training_record import find_record
-from tests.support.files import fv, fv_error, read_jsonl
+from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_jsonl
 from tests.support.openai_server import openai_server
 from tests.support.processes import ROOT
 from tests.support.tiny_mrr_fv import PAGES, save_tiny_parts, tiny_mrr_fv
@@ -152,6 +152,25 @@ def test_the_second_releases_finished_runs_are_done_and_refuse_other_settings(se
     assert not [message for message in caplog.messages if message.endswith(": starting")]
     assert "seed was 0 and is 1" in fv_error(capsys, "train", f"{method}.yaml", "seed=1")
     assert weights(method) == trained
+
+
+def test_what_the_second_release_collected_for_a_shipped_recipe_is_done(real_data, tmp_path, capsys):
+    write_jsonl(tmp_path / "articles.jsonl", [])
+    write_jsonl(tmp_path / "reports/collect.json", [{"format": 1, "fingerprint": "4f0336d99127826634e9ee5837ed266e"}])
+    changes = "collect.datasets.fever.max_claims=120", f"output={tmp_path}"
+    assert "collect     done" in fv(
+        capsys, "train", "tfv_rl/smollm2_fever", *changes, "--until", "collect", "--dry-run"
+    )
+
+
+@pytest.mark.parametrize(("trained", "state"), [(True, "done"), (False, "to do")])
+def test_stored_records_with_evaluation_claims_are_filtered_again_unless_trained_on(
+    second, data_dir, capsys, trained, state
+):
+    for folder in () if trained else ("sft_adapter", "variants"):
+        shutil.rmtree(Path("training/tfv_rl", folder))
+    write_jsonl(data_dir / "fever/paper_dev.jsonl", [fever_claim(0, read_jsonl(Path("articles.jsonl"))[0]["claim"])])
+    assert f"filter      {state}" in fv(capsys, "train", "tfv_rl.yaml", "--until", "filter", "--dry-run")
 
 
 def test_a_float32_run_is_done_under_a_recipe_that_now_says_auto(second, capsys):

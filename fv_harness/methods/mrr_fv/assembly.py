@@ -21,6 +21,7 @@ from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.models.nli_labels import verdict_columns
 from fv_harness.models.pretrained import loading
+from fv_harness.models.weights import pinned
 from fv_harness.retrieval.chain.model import check_retrieval_version
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def assemble(base: BaseModels, settings: Settings) -> MrrFvModel:
     for part, name in base.used(settings).items():
         with loading(name):
             parts[part] = _load_part(part, name, settings)
-            tokenizers[part] = AutoTokenizer.from_pretrained(name).backend_tokenizer
+            tokenizers[part] = AutoTokenizer.from_pretrained(name, revision=pinned(name)).backend_tokenizer
     configs = {part: pretrained.config for part, pretrained in parts.items()}
     for config in configs.values():
         config.name_or_path = ""
@@ -86,7 +87,8 @@ def reassemble(name: str, saved: Settings, base: BaseModels, settings: Settings)
 
 
 def _load_part(part: str, name: str, settings: Settings) -> Any:
-    config = AutoConfig.from_pretrained(name)
+    config = AutoConfig.from_pretrained(name, revision=pinned(name))
+    options = {"revision": pinned(name), "dtype": torch.float32}
     if part == "reasoner":
         if verdict_columns(config) is None:
             if config.num_labels == len(THREE_VERDICTS) and "Classification" in str(config.architectures):
@@ -95,13 +97,13 @@ def _load_part(part: str, name: str, settings: Settings) -> Any:
             config.id2label = dict(enumerate(verdict.value for verdict in THREE_VERDICTS))
             config.label2id = {label: column for column, label in config.id2label.items()}
         return AutoModelForSequenceClassification.from_pretrained(
-            name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True
+            name, config=config, ignore_mismatched_sizes=True, **options
         )
     if part == "retriever" and not settings.generative_retriever:
-        return AutoModel.from_pretrained(name, dtype=torch.float32)
+        return AutoModel.from_pretrained(name, **options)
     if config.model_type != "bart":
         raise FvError(f"the {part} must be a BART model, and this is {config.model_type}")
-    return BartForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
+    return BartForConditionalGeneration.from_pretrained(name, **options)
 
 
 def load_config(model: str, revision: str | None = None) -> MrrFvConfig:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fv_harness._util.files import sha256
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.data.article_files import source_path
@@ -28,6 +29,7 @@ from fv_harness.methods.tfv_rl.train.sampling import assess, assess_settings, sa
 from fv_harness.methods.tfv_rl.train.trainers import check_trl_arguments, train_dpo, train_grpo, train_sft
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.engine import Training
+from fv_harness.training.evaluation_claims import among, evaluation_claims
 from fv_harness.training.stage import Report, Stage
 
 
@@ -48,7 +50,11 @@ def plan(config: TfvRlConfig) -> Training:
         return Stage(name, partial(work, config), inputs, output, settings, folder=files.root, **more)
 
     def training(name: str, work: Callable[..., Report], inputs: list[Stage], output: Path, **more: Any) -> Stage:
-        settings, precheck = partial(_training_settings, config, name), partial(check_exportable, config.model)
+        def precheck() -> None:
+            check_exportable(config.model)
+            _check_own_examples(files, records, examples)
+
+        settings = partial(_training_settings, config, name)
         return stage(
             name, work, inputs, output, settings, holds_weights=True, distributed=True, precheck=precheck, **more
         )
@@ -94,6 +100,19 @@ def _training_settings(config: TfvRlConfig, name: str) -> Basis:
         sample = replace(config.sample, batch_size=1, endpoint=None)
         return basis | reward_settings(config) | {"sample": sample, "prompt.answer_tokens": config.prompt.answer_tokens}
     return basis if name == "dpo" else basis | {"lora": config.lora}
+
+
+def _check_own_examples(files: RunFolder, records: Stage, examples: Stage) -> None:
+    """Records or examples that the user wrote have not been through the filter."""
+    own = any(
+        each.output.exists() and each.report().get("sha256") != sha256(each.output) for each in (records, examples)
+    )
+    claims = [example.claim for example in files.read_examples("train")] if own and files.examples.exists() else []
+    if found := among(claims, evaluation_claims() if claims else {}):
+        raise FvError(
+            f"A benchmark evaluates on {len(found):,} of the claims in {files.examples}, such as {min(found)!r}. "
+            "Take them out, or give your data as collect.sources, which leaves them out."
+        )
 
 
 def _check_sources(config: TfvRlConfig, stages: Sequence[Stage]) -> None:

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 
 from fv_harness.methods.mrr_fv.config import TrainingConfig
 from fv_harness.methods.mrr_fv.pipeline import plan
@@ -46,7 +45,7 @@ def test_every_stage_learns_in_bfloat16_and_the_model_answers_as_on_the_cpu(trai
     assert losses(tmp_path / "device/compressor")[:3] == pytest.approx(losses(tmp_path / "cpu/compressor")[:3], rel=0.1)
 
     model, reference = on_both(folder, device)
-    assert (model.device.type, model.dtype) == (device, torch.bfloat16)
+    assert (model.device.type, model.precision) == (device, "bfloat16")
     claims = [text for text, _, gold in CLAIMS if gold]
     results = model.verify(claims, corpus=corpus.path)
     assert [result["verdict"] for result in results] == [label for _, label, gold in CLAIMS if gold]

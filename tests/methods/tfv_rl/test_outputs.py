@@ -119,6 +119,13 @@ def test_evaluation_claims_are_left_out_of_the_users_articles_and_new_ones_are_n
     assert (data.records, data.left_out, [claim in data.claims for claim in taught]) == (8, 1, [False] + [True] * 8)
 
 
+def test_examples_that_the_user_wrote_may_hold_no_evaluation_claim(trained, fresh, data_dir, capsys):
+    own = write_jsonl(fresh.output / "examples.jsonl", read_jsonl(trained.output / "examples.jsonl")[-2:])
+    write_jsonl(data_dir / "fever/paper_dev.jsonl", [fever_claim(0, read_jsonl(own)[0]["claim"])])
+    assert fresh.train("--stage", "sft") == 1
+    assert "evaluates on 1 of the claims in" in capsys.readouterr().err
+
+
 def test_a_new_corpus_is_noticed(fresh, data_dir, caplog):
     claims = [fever_claim(0, "Owls hunt.", "SUPPORTS", [("Owl", 0)])]
     for text in ("Owls hunt mice.", "Owls hunt voles."):
