@@ -105,7 +105,8 @@ def save_tiny_tfv_rl(folder, base=None):
     from peft import LoraConfig, get_peft_model
 
     from fv_harness.methods.tfv_rl.config import TfvRlConfig
-    from fv_harness.methods.tfv_rl.train.export import describe_training, export
+    from fv_harness.methods.tfv_rl.train.export import export
+    from fv_harness.training.record import data_entry, training_record
 
     with tempfile.TemporaryDirectory() as name, torch.random.fork_rng():
         work = Path(name)
@@ -115,11 +116,7 @@ def save_tiny_tfv_rl(folder, base=None):
             task_type="CAUSAL_LM", target_modules="all-linear", lora_alpha=0.05, init_lora_weights=False
         )
         get_peft_model(AutoModelForCausalLM.from_pretrained(config.model), settings).save_pretrained(work / "adapter")
-        export(
-            config,
-            work / "adapter",
-            Path(folder),
-            describe_training(config, {"": 12}, {}, "a test's teacher"),
-            "A claim.",
-        )
+        export(config, work / "adapter", Path(folder), "A claim.")
+    data = data_entry(config.collect.name, "train", "own", [f"Claim {n}." for n in range(12)], 0)
+    training_record("tfv_rl", config, [config.model], [data], teacher="a test's teacher").save(Path(folder))
     return folder

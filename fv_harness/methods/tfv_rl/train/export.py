@@ -44,11 +44,11 @@ def export_model(config: TfvRlConfig, _stage: Stage, target: Path, earlier: Mapp
     teachers += [judge.name for judge in load_judges(config) if config.method != "sft"]
     teacher = "; ".join(dict.fromkeys(teachers)) or None
     training_record("tfv_rl", config, [config.model], data, teacher=teacher).save(target)
-    return _export(config, files.adapter, target, examples[0].prompt + examples[0].completion)
+    return export(config, files.adapter, target, examples[0].prompt + examples[0].completion)
 
 
 @torch.no_grad()
-def _export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict[str, float]:
+def export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict[str, float]:
     """Merges in float32 and writes the checkpoint.
 
     Returns:
