@@ -6,8 +6,10 @@ Only what the model at hand needs is imported, since importing takes longer than
 import inspect
 import os
 import pkgutil
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fv_harness._util.files import recover_folder
 from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
 from fv_harness.models.weights import ADAPTER_CONFIG
@@ -46,7 +48,6 @@ def load_verifier(pretrained: str | os.PathLike[str] | None = None, **options: A
     """
     device = options.pop("device", None)
     arguments = ({"pretrained": str(pretrained)} if pretrained else {}) | options
-
     if "base_url" in options:
         if not pretrained:
             raise FvError("A server needs the name of its model. Give it with --model, or as pretrained=NAME.")
@@ -84,6 +85,8 @@ def choose_device(device: "str | torch.device | None") -> "torch.device":
 
 
 def _loader(name: str, revision: str | None) -> _Loader:
+    if not Path(name).exists():
+        recover_folder(Path(name))  # A training may have been killed while it put its model there.
     if (config := model_json(name, "config.json", revision)) is None:
         if model_json(name, ADAPTER_CONFIG, revision):
             raise FvError(

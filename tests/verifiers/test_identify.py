@@ -194,9 +194,9 @@ def test_our_models_are_the_same_however_they_were_loaded_until_a_setting_change
     base = save_tiny_qwen(tmp_path / "base")
     tfv_rl, mrr_fv = save_tiny_tfv_rl(tmp_path / "tfv_rl", base), save_tiny_mrr_fv(tmp_path / "mrr_fv")
     for folder, setting in ((tfv_rl, {"budget": 900}), (mrr_fv, {"cite_share": 0.123})):
-        loaded = identify(fv.load_verifier(folder))
+        loaded = identify(fv.load_verifier(folder, dtype="float32"))
         assert loaded == identify(AutoModel.from_pretrained(folder, trust_remote_code=True))
-        assert loaded.key != key(fv.load_verifier(folder, **setting))
+        assert loaded.key != key(fv.load_verifier(folder, dtype="float32", **setting))
         assert identify(fv.load_verifier(folder, dtype="bfloat16")).precision == "bfloat16"
     changed = fv.load_verifier(tfv_rl)
     changed.budget = 900

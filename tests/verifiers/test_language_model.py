@@ -42,6 +42,11 @@ def test_a_corpus_is_searched_by_its_tasks_retriever_unless_another_is_named(fol
     assert prompts[0] == prompts[1] != prompts[2]
 
 
+def test_a_model_whose_replacement_was_cut_short_is_found(tmp_path):
+    save_tiny_qwen(tmp_path / ".model.new")
+    assert fv.load_verifier(tmp_path / "model").identity.sources == {"model": str(tmp_path / "model")}
+
+
 def test_an_adapter_alone_is_told_to_be_merged(tmp_path):
     (tmp_path / "adapter_config.json").write_text(json.dumps({"peft_type": "LORA"}))
     with pytest.raises(fv.FvError, match=r"is an adapter.*merge_and_unload"):
