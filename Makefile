@@ -17,10 +17,10 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	rm -rf runs/demo
-	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model hf \
-		--model_args pretrained=HuggingFaceTB/SmolLM2-135M-Instruct,dtype=float32 \
-		--gen_kwargs max_gen_toks=64 --batch_size 8 --log_samples --output_path runs/demo
+	$(BIN)/fv verify --text examples/answer.md --documents examples/notes --out runs/answer.html
 	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model fv --log_samples --output_path runs/demo
+	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model fv --log_samples --output_path runs/demo \
+		--model_args pretrained=MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
 	$(BIN)/fv report runs/demo --out runs/demo.html
 
 test: $(READY)
