@@ -65,11 +65,15 @@ def _start_quickly(module: ModuleType) -> None:
         ours = {path.stem for path in shipped("tasks").glob("*/*.yaml")}
         if config.include_path or not names or not ours.issuperset(names):
             return original(config, metadata)
+        import gc
+
         from lm_eval.tasks import TaskManager
 
         from fv_harness.harness.mistakes import end_mistakes_in_one_line
         from fv_harness.harness.saving import check_output_path
+        from fv_harness.runs.garbage import ALLOCATIONS_BETWEEN_COLLECTIONS
 
+        gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
         end_mistakes_in_one_line()
         check_output_path(config.output_path)
         config.tasks, config.metadata = names, metadata or config.metadata

@@ -13,12 +13,14 @@ from fv_harness._util.resources import shipped
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.harness.saving import check_output_path
+from fv_harness.runs.garbage import rarely_collecting
 from fv_harness.verifiers.identify import loaded_with
 from fv_harness.verifiers.protocol import Verifier, check_verifier
 
 _LM_EVAL_ARGUMENTS = ("limit", "samples", "predict_only", "log_samples", "use_cache")
 
 
+@rarely_collecting()
 def evaluate(
     verifier: Verifier,
     tasks: str | Sequence[str],

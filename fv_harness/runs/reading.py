@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fv_harness.errors import FvError
+from fv_harness.runs.garbage import rarely_collecting
 from fv_harness.runs.identity import Model
 from fv_harness.runs.logs import find_results, read_cases, read_tasks
 from fv_harness.runs.run import Evaluation, Part, Run, TaskLog
@@ -17,6 +18,7 @@ from fv_harness.scoring.metrics import score_groups
 logger = logging.getLogger(__name__)
 
 
+@rarely_collecting()
 def load_run(path: str | os.PathLike[str]) -> Run:
     """The run in an `output_path`, in the `--out` of `fv score`, or in one results file."""
     run, *others = runs = read_runs([Path(path).expanduser()])

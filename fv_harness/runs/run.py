@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fv_harness.benchmarks import benchmark_of
 from fv_harness.benchmarks.base import Benchmark, Published
 from fv_harness.benchmarks.downloads import Source, origin_notes
-from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, sentence_fields
+from fv_harness.claims import Claim, PageSentence, Prediction, SentenceRef, Verdict, sentence_fields
 from fv_harness.models.identity import is_secret
 from fv_harness.runs.identity import Model
 from fv_harness.runs.schema import NO_STOP, Provenance, ResultsFile, Setting
@@ -167,9 +167,12 @@ class Evaluation:
         """Whether an id means the same claim in both. A label map or a choice of columns can change that."""
         if self.claims_key != other.claims_key:
             return False
-        gold = {case.claim.id: (case.claim.text, case.claim.label) for case in other.cases}
-        ours = ((case.claim.id, (case.claim.text, case.claim.label)) for case in self.cases)
-        return all(gold.get(key, claim) == claim for key, claim in ours)
+        ours, theirs = self._gold, other._gold
+        return ours == theirs or all(theirs.get(key, claim) == claim for key, claim in ours.items())
+
+    @cached_property
+    def _gold(self) -> dict[str | int, tuple[str, Verdict | None]]:
+        return {case.claim.id: (case.claim.text, case.claim.label) for case in self.cases}
 
     @property
     def evidence_source(self) -> tuple[object, ...]:
