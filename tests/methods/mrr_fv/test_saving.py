@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModel
 
 from fv_harness.errors import FvError
 from fv_harness.methods.mrr_fv.assembly import load_model
@@ -114,7 +115,7 @@ def test_a_model_that_answered_in_bfloat16_is_saved_whole(saved, tmp_path, caplo
 
 
 def test_saving_weights_that_were_rounded_on_loading_says_so(saved, tmp_path, caplog):
-    loaded = MrrFvModel.from_pretrained(saved, dtype="bfloat16")
+    loaded = AutoModel.from_pretrained(saved, trust_remote_code=True, dtype=torch.bfloat16)
     assert loaded.precision == "bfloat16"
     loaded.save_pretrained(tmp_path)
     assert "stored in float32, and are saved rounded to bfloat16" in caplog.text

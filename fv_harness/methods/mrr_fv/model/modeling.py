@@ -93,7 +93,7 @@ class MrrFvModel(PreTrainedModel):
         self.tokenizers = {part: tokenizers[part] for part in PARTS if getattr(config, part)}
         self.training_record: dict[str, Any] | None = None
         self.compute_dtype: str | torch.dtype = "float32"
-        self._stored_dtype: torch.dtype | None = None
+        self._stored_precision: str | None = None
         self.compressor = (
             Compressor(config.compressor, self.tokenizers["compressor"], settings.query_tokens)
             if settings.use_compressor
@@ -234,14 +234,15 @@ class MrrFvModel(PreTrainedModel):
         name, options = pretrained_model_name_or_path, {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
         config = kwargs.pop("config", None) or MrrFvConfig.from_pretrained(name, **options)
         tokenizers = {part: load_tokenizer(name, part, **options) for part in PARTS if getattr(config, part)}
-        wants_report, stored_dtype = kwargs.pop("output_loading_info", False), config.dtype
+        wants_report = kwargs.pop("output_loading_info", False)
         try:
             model, report = super().from_pretrained(name, tokenizers, config=config, output_loading_info=True, **kwargs)
         except SafetensorError as error:
             raise FvError(f"The weights of {name} are damaged ({error}). Save or download them again.") from None
         if report["missing_keys"]:
             raise FvError(f"{name} lacks weights such as {min(report['missing_keys'])}. Save or download it again.")
-        model._stored_dtype = stored_dtype
+        # `AutoModel` has put the dtype that was asked for in `config`.
+        model._stored_precision = MrrFvConfig.get_config_dict(name, **options)[0].get("dtype")
         if path := cached_file(name, TRAINING_FILE, _raise_exceptions_for_missing_entries=False, **options):
             model.training_record = json.loads(Path(path).read_text(encoding="utf-8"))
         return (model, report) if wants_report else model
@@ -253,10 +254,10 @@ class MrrFvModel(PreTrainedModel):
         folder = Path(save_directory)
         if kwargs.get("push_to_hub"):
             raise FvError("save_pretrained(push_to_hub=True) would leave the code behind. Call push_to_hub instead.")
-        if self._stored_dtype not in (None, self.dtype) and self.dtype.itemsize < torch.float32.itemsize:
+        if self.dtype.itemsize < torch.float32.itemsize and self._stored_precision not in (None, self.precision):
             logger.warning(
                 "The weights were stored in %s, and are saved rounded to %s. To keep them whole, load with no dtype.",
-                *(precision_name(self._stored_dtype), precision_name(self.dtype)),
+                *(self._stored_precision, self.precision),
             )
         packaged = __name__.startswith("fv_harness.")
         self.config.auto_map = {
