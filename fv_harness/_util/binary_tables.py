@@ -82,10 +82,23 @@ def parquet_records(path: Path) -> Iterator[Record]:
         }
         ranges = [each for each in notes[b"pandas"].get("index_columns", ()) if isinstance(each, dict) and each["name"]]
         features = notes[b"huggingface"].get("info", {}).get("features", {})
-        classes = {name: each["names"] for name, each in features.items() if isinstance(each, dict) and "names" in each}
+        classes = {name: each for name, each in features.items() if '"ClassLabel"' in json.dumps(each)}
         rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist(maps_as_pydicts="strict"))
         for number, row in enumerate(rows):
-            fields = {name: as_json(value) for name, value in row.items()}
+            fields = {name: as_json(value) for name, value in _class_names(row, classes).items()}
             fields |= {each["name"]: each["start"] + number * each["step"] for each in ranges}
-            fields |= {n: dict(enumerate(names)).get(row[n]) for n, names in classes.items() if n in row}
             yield Record(f"{path}, row {number + 1}", fields)
+
+
+def _class_names(value: Any, feature: Any) -> Any:
+    """The value with the numbers of classes as their names, at any depth. `feature` is as `datasets` stores it."""
+    if not feature or value is None:
+        return value
+    if isinstance(feature, list) or feature.get("_type") in ("List", "LargeList", "Sequence"):
+        item = feature[0] if isinstance(feature, list) else feature["feature"]
+        if isinstance(value, dict):  # A sequence of objects is stored as an object of lists.
+            return {key: _class_names(inner, [item.get(key)]) for key, inner in value.items()}
+        return [_class_names(each, item) for each in value]
+    if isinstance(value, dict):
+        return {key: _class_names(inner, feature.get(key)) for key, inner in value.items()}
+    return dict(enumerate(feature["names"])).get(value) if feature.get("_type") == "ClassLabel" else value

@@ -15,7 +15,10 @@ from fv_harness.errors import FvError
 logger = logging.getLogger(__name__)
 
 _DELIMITERS = "\t,;|"
-_CELLS = re.compile(r"[,;\t][\w.-]+(?<!\d{3})[,;\t\n](?! )")
+# Between cells, and not in `a, b`, `1,000`, `Dear Sir,` or `""No,"" he said`.
+_GAP = r'[{0}](?! |(?<=\d,)\d{{3}}\b|(?<=\w[,;])\n|""[^"{0}\n])'
+# The end of a text, then a cell that could be a label: ".,true," in "Owls hunt.,true,They do."
+_CELLS = r"(?: \S*[^\d\s]|[.!?]){0}(?:[^\W\d][\w -]{{0,20}}|-?\d)(?:{0}(?! )|\n|$)"
 
 
 def delimiter_of(line: str) -> str:
@@ -37,28 +40,52 @@ def delimited_rows(path: Path, lines_above: int, delimiter: str) -> Iterator[tup
     except FvError:
         quoting = csv.QUOTE_NONE
     warned = False
-    for place, cells, doubtful in _rows(path, lines_above, delimiter, quoting):
-        if not warned and (warned := doubtful):
+    for place, cells, source, width in _rows(path, lines_above, delimiter, quoting):
+        if len(source) > 1 and width == 1 and not warned:
             logger.warning("%s: quotation marks join several lines into one row. Remove them if each is a row.", place)
-        yield place, cells
+            warned = True
+        elif len(source) > 1 and width > 1 and (len(cells) < width or _holds_rows(cells, source, width, delimiter)):
+            raise _out_of_place(place, "it joins lines that could each be a row")
+        yield place, [cell.strip() for cell in cells]
 
 
-def _rows(path: Path, above: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str], bool]]:
-    """Quotation marks are stray if they join two whole rows, and doubtful if they hold what looks like cells."""
+def _rows(path: Path, above: int, delimiter: str, quoting: Any) -> Iterator[tuple[str, list[str], list[str], int]]:
+    """Each row's place, cells and lines, and the header's width. Quotation marks that join whole rows are refused."""
     lines, copies = itertools.tee(itertools.islice(text_lines(path), above, None))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    tight, width, done = re.compile(rf"[{delimiter}](?! |(?<=\d,)\d{{3}}\b)"), 0, 0  # Not "a, b" or "1,000".
+    width, done = 0, 0
     try:
         for cells in reader:
             source, width = list(itertools.islice(copies, reader.line_num - done)), width or len(cells)
-            gaps = [len(tight.findall(source[n])) for n in (0, -1)] if len(source) > 1 or len(cells) < width else []
-            if gaps and min(gaps if any(gaps) else (source[n].count(delimiter) for n in (0, -1))) >= width - 1 > 0:
-                raise csv.Error("it joins what look like whole rows or cells")
-            doubtful = len(source) > 1 and (len(cells) < max(width, 2) or any(map(_CELLS.search, cells)))
-            yield f"{path}, line {above + done + 1}", [cell.strip() for cell in cells], doubtful
+            if len(source) > 1 or len(cells) < width:
+                gaps, space = _gaps(source, delimiter)
+                if min(gaps[0], gaps[-1]) >= width - 1 > 0 and (len(cells) < width or space or max(gaps) < width):
+                    raise csv.Error("it joins what look like whole rows or cells")
+            yield f"{path}, line {above + done + 1}", cells, source, width
             done = reader.line_num
     except csv.Error as error:
-        raise FvError(
-            f"{path}, line {above + done + 1}: a quotation mark is out of place ({error}). "
-            'Put a cell that holds one in quotation marks, with its own doubled (""), or save the file as .xlsx.'
-        ) from None
+        raise _out_of_place(f"{path}, line {above + done + 1}", error) from None
+
+
+def _gaps(lines: list[str], delimiter: str) -> tuple[list[int], str]:
+    """How many cells follow the first on each line, if quotation marks are text; and the space before each, if any."""
+    gaps = [len(re.findall(_GAP.format(delimiter), line)) for line in lines]
+    return (gaps, "") if gaps[0] or gaps[-1] else ([line.count(delimiter) for line in lines], " ")
+
+
+def _holds_rows(cells: list[str], lines: list[str], width: int, delimiter: str) -> bool:
+    """Whether a cell holds what look like other cells, and is not a table of its own, too wide to be rows."""
+    gaps, space = _gaps(lines, delimiter)
+    return any(
+        re.search(_CELLS.format(re.escape(delimiter) + space), cell)
+        and not (max(gaps) >= width and len({line.count(delimiter) for line in cell.strip().split("\n")[-2:]}) == 1)
+        for cell in cells
+        if "\n" in cell
+    )
+
+
+def _out_of_place(place: str, cause: object) -> FvError:
+    return FvError(
+        f"{place}: a quotation mark is out of place ({cause}). Put a cell that holds one in quotation marks, "
+        'with its own doubled (""), and give the row all its cells. Or save the file as .xlsx.'
+    )

@@ -124,7 +124,7 @@ class TableFile:
             return False
         if len(header) == 1:
             return header[0].islower()
-        return '"' in "".join(lines) or all(len(row) == len(header) for row in rows)
+        return "\t" in lines[0].strip() or '"' in "".join(lines) or all(len(row) == len(header) for row in rows)
 
     def rows(self) -> Iterator[Record]:
         """The records with all their columns, under the file's own names."""
@@ -220,8 +220,8 @@ class TableFile:
         return len(named) if self._required in named and (len(named) > 1 or not any(map(is_prose, cells))) else 0
 
     def _find_header(self, rows: list[list[str]], where: str) -> int:
-        """The first row that names the most fields. Rows above that are as wide may be the real header and its data."""
-        header = max(rows, key=lambda cells: (named := self._fields_named(cells), named and _width(cells) > 1))
+        """The first row that names two fields, or one. Rows above, if as wide, may be the real header and its data."""
+        header = max(rows, key=lambda cells: (named := min(self._fields_named(cells), 2), named and _width(cells) > 1))
         number, named, names = rows.index(header), self._fields_named(header), self._names[self._required]
         likeliest = max(rows, key=lambda cells: (not any(map(is_prose, cells)), _width(cells)))
         remedy = self._remedy(self._required, dict.fromkeys(likeliest))
@@ -295,7 +295,7 @@ def _under_header(rows: Rows) -> Iterator[Record]:
             raise FvError(
                 f"{place}: more cells than the header names. Name the column, or put text with commas in quotes."
             )
-        if [cell.lower() for cell in cells[: len(header)]] != again:
+        if [cell.lower() for cell in cells[: len(header)]] not in (again, ["```"]):  # The end of a pasted block.
             yield Record(place, dict(itertools.zip_longest(header, cells[: len(header)])))
 
 

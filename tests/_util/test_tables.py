@@ -1,5 +1,8 @@
 import argparse
+import csv
+import io
 
+import datasets
 import pytest
 
 from fv_harness._util.tables import TableFile
@@ -15,6 +18,7 @@ FORMS = {
     "title.csv": f"Claims,,\nSaved 1 May; draft,,\n,,\nclaim,label,\n{CELL},true,\n,,\n\nclaim,label,\nNA\n",
     "dated.csv": f"Claims,October 2024\nclaim,label\n{CELL},true\nNA,\n",
     "spaces.csv": f"label, claim, notes\ntrue, {CELL}, x\n, NA, y",
+    "pasted.csv": f"```csv\nclaim,label\n{CELL},true\nNA,\n```\n",
     "pandas.csv": f",claim,label\n0,{CELL},true\n1,NA,\n",
     "quoted.tsv": f"claim\tlabel\n{CELL}\ttrue\nNA\t\n",
     "bare.tsv": 'claim\tlabel\tnotes\nZoë said "no", twice.\ttrue\t"Hm" he said\nNA\t\t\n',
@@ -69,10 +73,37 @@ def test_stray_quotation_marks_in_a_tsv_stay_text(tmp_path, rows):
     assert read(tmp_path, "a.tsv", content) == [{"claim": claim, "label": label} for claim, label in rows]
 
 
-@pytest.mark.parametrize("content", ['claim\tlabel\n"Owls\nhunt."\n', 'claim\n"Owls\nhunt."\n\n'])
-def test_a_tsv_cell_of_several_lines_is_read_with_a_word(tmp_path, caplog, content):
-    assert read(tmp_path, "a.tsv", content) == [{"claim": "Owls\nhunt."}]
+def test_a_single_columns_cell_of_several_lines_is_read_with_a_word(tmp_path, caplog):
+    assert read(tmp_path, "a.tsv", 'claim\n"Owls\nhunt."\n\n') == [{"claim": "Owls\nhunt."}]
     assert "line 2: quotation marks join several lines" in caplog.text
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("columns", [("claim", "label"), ("label", "claim"), ("label", "claim", "notes")])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Dear Sir,\nwe agree.",
+        'Owls hunt.\n"At night," he said.',
+        "Part name,Price,Stock\nBig mixer,high,4",
+        "See [1,2].\nAnd [3,4,5].",
+    ],
+)
+def test_a_cell_of_several_lines_is_read_as_a_spreadsheet_writes_it(tmp_path, caplog, cell, columns, delimiter):
+    text, row = io.StringIO(), {"claim": cell, "label": "true"}
+    csv.writer(text, delimiter=delimiter).writerows([columns, map(row.get, columns)])
+    assert read(tmp_path, "a.csv", text.getvalue()) == [row]
+    assert not caplog.text
+
+
+def test_classes_are_read_by_their_names_at_any_depth(tmp_path):
+    classes = datasets.ClassLabel(names=["supported", "refuted"])
+    features = datasets.Features(claim=[{"text": datasets.Value("string"), "gold": classes}], label=[classes])
+    rows = [{"claim": [{"text": "Owls hunt.", "gold": 0}], "label": [1, 0]}]
+    datasets.Dataset.from_list(rows, features).to_parquet(tmp_path / "a.parquet")
+    assert [record.fields for record in TableFile(tmp_path / "a.parquet", COLUMNS)] == [
+        {"claim": [{"text": "Owls hunt.", "gold": "supported"}], "label": ["refuted", "supported"]}
+    ]
 
 
 @pytest.mark.parametrize(

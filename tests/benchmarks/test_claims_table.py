@@ -109,10 +109,25 @@ def test_quotation_marks_that_join_rows_are_refused(tmp_path, comma):
         read(tmp_path / "a.csv", "\n".join([header, *(row.replace(",", comma) for row in rows)]))
 
 
-@pytest.mark.parametrize("rows", ['"A.,true\nB is 7",false,x', 'A.,true,"They do\nB.,false,It is\nonly 7"'])
-def test_quotation_marks_that_may_join_ragged_rows_are_named(tmp_path, caplog, rows):
-    read(tmp_path / "a.csv", f"claim,label,evidence\n{rows}\n")
-    assert "line 2: quotation marks join several lines" in caplog.text
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"A.,true\nB is 7",false,x',
+        'A.,true,"They do\nB.,false,It is\nonly 7"',
+        '"Owls hunt,NOT ENOUGH INFO\nIt is 7",0,x',
+        '"Owls hunt.\nIt is 7"',
+        '"A.,true,See [1,2]\nB.,false,""\nIt is 7",false,x',
+    ],
+)
+def test_quotation_marks_that_may_join_ragged_rows_are_refused(tmp_path, rows, delimiter):
+    with pytest.raises(FvError, match="line 2: a quotation mark"):
+        read(tmp_path / "a.csv", f"claim,label,evidence\n{rows}\n".replace(",", delimiter))
+
+
+def test_a_wider_table_below_does_not_make_a_title_of_the_first(tmp_path):
+    with pytest.raises(FvError, match="line 3: more cells"):
+        read(tmp_path / "a.csv", "claim,label\nOwls hunt.,true\nclaim,label,evidence\nOaks hum.,false,No.\n")
 
 
 def test_a_cell_of_several_lines_with_commas_is_one_cell(tmp_path, caplog):
