@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fv_harness._util.binary_tables import parquet_records, workbook_sheets
 from fv_harness._util.delimited import delimited_rows, delimiter_of
-from fv_harness._util.files import Record, json_records, printable, read_text, sha256, text_lines, with_location
+from fv_harness._util.files import Record, json_records, read_text, sha256, text_lines, with_location
 from fv_harness._util.tables import (
     JSON,
     TABLES,
@@ -30,7 +30,6 @@ from fv_harness.corpus.folders import TEXTS, folder_files
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.markdown import MarkdownReader
 from fv_harness.corpus.records import Line, record_lines, table_sentences
-from fv_harness.corpus.sentences import sentence_spans
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 
@@ -150,14 +149,8 @@ def _is_table(path: Path, columns: ColumnMap | None) -> bool:
 
 
 def _converted_pages(name: str, title: str, file: Path) -> Pages:
-    texts, reader = markdown_pages(file), MarkdownReader()
-    if blank := [str(number) for number, text in enumerate(texts, 1) if not text.strip()]:
-        logger.warning("%s: these pages have no text, and may be scanned: %s.", printable(str(file)), listed(blank))
-    for after in range(1, len(texts)):
-        if texts[after][:1].islower() and texts[after - 1].strip():  # A sentence belongs to the page where it starts.
-            _, end = sentence_spans(texts[after])[0]
-            texts[after - 1 : after + 1] = f"{texts[after - 1].rstrip()} {texts[after][:end]}", texts[after][end:]
-    for number, text in enumerate(texts, 1):
+    reader = MarkdownReader()
+    for number, text in enumerate(markdown_pages(file), 1):
         yield make_page(f"{name}#page={number}" if table_kind(file) == ".pdf" else name, title, reader.lines(text))
 
 

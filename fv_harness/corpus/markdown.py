@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from fv_harness.claims import one_line
+from fv_harness.corpus.html_tables import TABLE, as_markdown
 from fv_harness.corpus.records import Line, table_sentences
 from fv_harness.corpus.sentences import split_sentences
 
@@ -19,6 +20,7 @@ _STRUCTURE = re.compile(r"^ {0,3}(?:#{1,6} |[-*+] |\d{1,2}[.)] |```|\*\*.*\*\*:?
 _MARKUP = re.compile(r"[*_`\[<&\\]")
 _LITERAL = re.compile(r"(`+[^`]*`+)|(?<=[^\W_])\*(?=[^\W_])")
 _TAG = re.compile(r"</?(?:br|p|div|span|b|i|u|em|strong|a|img|details|summary)(?: [^<>=]*+=[^<>]*+| ?/)?>")
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
 _FRONT_MATTER = re.compile(r"---\r?\n((?:\w[\w -]*:.*\n)(?:.*\n){0,50}?)---\r?\n")
 _BOLD_LINE = re.compile(r"\*\*([^*\n.]{1,80})\*\*:?[ \t]*(?:\n|$)")
 _BOLD_LEVEL = 7
@@ -27,6 +29,8 @@ _LONGEST_LEAD_IN = 200
 
 def has_structure(text: str) -> bool:
     """Whether the text may hold a heading, a list or a table. Parsing is slow, and most text needs none."""
+    if "<" in text and (TABLE.search(text) or _COMMENT.search(text)):
+        return True
     return "\n" in text.strip() and bool(_STRUCTURE.search(text))
 
 
@@ -51,7 +55,7 @@ class MarkdownReader:
         if front := _FRONT_MATTER.match(text):
             yield from self._lines(front[1].splitlines())
             text = text[front.end() :]
-        tokens, lead_ins, last = iter(_BLOCKS.parse(text)), [""], ""
+        tokens, lead_ins, last = iter(_BLOCKS.parse(as_markdown(_COMMENT.sub("", text)))), [""], ""
         for token in tokens:
             if token.type == "heading_open":
                 yield from self._heading(int(token.tag[1]), next(tokens).content)

@@ -1,4 +1,5 @@
 import asyncio
+import hashlib
 import json
 import sys
 import unicodedata
@@ -6,8 +7,9 @@ import zipfile
 
 import pytest
 
-from fv_harness._util.files import cache_dir
+from fv_harness._util.files import cache_dir, write_text
 from fv_harness.corpus.cached import cached_corpus
+from fv_harness.corpus.converted import _across_breaks
 from fv_harness.corpus.documents import index_documents
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import open_retriever
@@ -100,6 +102,41 @@ def test_every_damaged_or_scanned_file_is_named(folder):
         found(folder)
 
 
+def test_a_pdf_that_is_cut_off_is_named(folder):
+    write_pdf(folder / "a.pdf", [(11, "Owls hunt.")], [(11, "Oaks bear acorns.")])
+    (folder / "a.pdf").write_bytes((folder / "a.pdf").read_bytes().partition(b"Oaks")[0])
+    with pytest.raises(FvError, match=r"a\.pdf is cut off"):
+        found(folder)
+
+
+def test_a_table_keeps_its_header_across_a_page_break():
+    header, rule = "| Plan | Seats |\n", "| --- | --- |\n"
+    pages = [f"Plans\n\n{header}{rule}| Solo | 1 |\n", f"| Team | 15 |\n{rule}| Pro | 50 |\n", f"| Max | 99 |\n{rule}"]
+    assert _across_breaks([*pages, f"{header}{rule}| All | 0 |\n"])[1:] == [
+        header + rule + rows for rows in ("| Team | 15 |\n| Pro | 50 |\n", "| Max | 99 |\n", "| All | 0 |\n")
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_an_html_tables_cells_keep_the_rows_and_columns_that_they_span(folder, name):
+    (folder / name).write_text(
+        "<TABLE>\n<caption>Prices</caption><tr><th rowspan=2>Plan<th colspan=2>Price<tr><th>a month<th>a year\n\n"
+        "<tr><td><b>R&amp;D</b><td>$2|3<td rowspan='2'>$290<tr><td>Pro<td>$49<tr><td>Free<td colspan=2>$0</TABLE>Ask."
+    )
+    prices = {"R&D": ("$2|3", "$290"), "Pro": ("$49", "$290"), "Free": ("$0", "$0")}
+    cells = [f"Plan {n}, Price a {per}: {prices[n][i]}." for n in prices for i, per in enumerate(["month", "year"])]
+    assert [text for *_, text in found(folder)] == ["Prices", *cells, "Ask."]
+
+
+def test_the_indexes_that_were_kept_for_each_version_leave_the_cache(folder):
+    (folder / "a.txt").write_text("The password is swordfish.")
+    old, kept = (index_documents(folder, cache_dir() / "corpora" / n) for n in (f"documents-{'a' * 16}-v1", "mine"))
+    key = hashlib.sha256(json.dumps([old.fingerprint, 2, "multihop", []]).encode()).hexdigest()[:16]
+    write_text(searches := cache_dir() / "retrieval" / f"{key}-v1.sqlite", "swordfish")
+    cached_corpus(folder)
+    assert (old.path.exists(), searches.exists(), kept.path.exists()) == (False, False, True)
+
+
 def test_a_folders_tables_are_documents_or_data_and_never_the_claims(folder, caplog):
     (folder / "faq.csv").write_text("title,text\nOwl,Owls hunt.\n")
     (folder / "plans.csv").write_text("Prices\n\nPlan;Seats\nTeam;15\n")
@@ -115,6 +152,16 @@ def test_a_folders_tables_are_documents_or_data_and_never_the_claims(folder, cap
         *(("shop.json", "shop", f"Acme, {value}.") for value in ("name: Acme", "text: Hi", "open: yes")),
     ]
     assert "answer.md (part of this check), claims.csv (holds claims)" in caplog.text
+
+
+def test_what_is_commented_out_is_no_evidence(folder):
+    (folder / "a.md").write_text("Owls hunt.\n\n<!-- Owls sing.\n\nThey dance. -->\nOaks grow.")
+    assert [text for *_, text in found(folder)] == ["Owls hunt.", "Oaks grow."]
+
+
+def test_a_txt_table_with_tabs_may_have_short_rows(folder):
+    (folder / "a.txt").write_text("Text\tId\nOwls hunt.\towl\nOaks grow.\n")
+    assert found(folder / "a.txt") == [("owl", "", "Owls hunt."), ("#2", "", "Oaks grow.")]
 
 
 def test_prose_above_a_table_is_kept(folder):
@@ -133,12 +180,11 @@ def test_a_corpus_within_its_folder_is_not_a_document(folder):
     assert index_documents(folder, folder / "out").source == index_documents(folder, folder / "out").source
 
 
-@pytest.mark.parametrize("plans", [8, 40])
+@pytest.mark.parametrize("plans", [3, 40])
 def test_a_sentence_is_found_by_its_heading(folder, plans):
     (folder / "limits.md").write_text("".join(f"## Plan{n}\n- {n + 100} requests a minute\n" for n in range(plans)))
-    # A page's opening sentence has a head start, so it may come first.
-    best = open_retriever("bm25", cached_corpus(folder))("Plan2 allows 7 requests a minute", 2)
-    assert ("limits > Plan2", "102 requests a minute") in [(each.title, each.text) for each in best]
+    (best,) = open_retriever("bm25", cached_corpus(folder))("Plan2 allows 7 requests a minute", 1)
+    assert (best.title, best.text) == ("limits > Plan2", "102 requests a minute")
 
 
 def test_a_deleted_files_text_leaves_the_cache(folder, tmp_path):
