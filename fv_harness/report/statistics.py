@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 
 from fv_harness.scoring.metrics import Metric
 
@@ -203,15 +203,15 @@ def _variance(seen: Array, unseen: Array, *systems: _Jackknife) -> tuple[float, 
     repeated = [each for each in systems if len(each.scores) > 1]
     counts = np.array([len(each.scores) for each in repeated])
     luck = np.array([each.luck for each in repeated]) / counts
-    apart = np.maximum(np.array([each.scores.var(ddof=1) for each in repeated]) / counts, luck)
-    variance = claims + float((apart - luck).sum())
-    return variance, variance**2 / (claims**2 * scarcity + float((apart**2 / (counts - 1)).sum()))
+    apart = np.array([each.scores.var(ddof=1) for each in repeated]) / counts
+    variance = claims + float(np.maximum(apart - luck, 0).sum())
+    freedom = variance**2 / (claims**2 * scarcity + float((apart**2 / (counts - 1)).sum()))
+    return variance, max(freedom, min([1 / scarcity, *(counts - 1)]))
 
 
 def _sums(rows: Array, groups: Codes) -> Array:
     """The rows of each group, added up."""
-    count = len(groups)
-    return np.asarray(sparse.csc_array((np.ones(count), groups, np.arange(count + 1))) @ rows)
+    return np.column_stack([np.bincount(groups, column) for column in rows.T])
 
 
 def _scores(metric: Metric, sums: Array) -> Array:

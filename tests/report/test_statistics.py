@@ -121,6 +121,12 @@ def test_a_small_sample_never_claims_certainty(key, claims):
     assert low < -0.02 and high > 0.02 and (value, p) == (0, 1)
 
 
+def test_seeds_with_equal_scores_leave_the_interval_of_the_claims():
+    repeats = [means(np.roll(np.arange(20) < 14, shift))[0] for shift in (0, 7, 13)]
+    value, low, high = estimate(METRICS["acc"], repeats, sample(20))
+    assert value == pytest.approx(0.7) and 0.48 < low < 0.66 and 0.74 < high < 0.86
+
+
 def test_guessing_is_tested_like_scipys_permutation_test():
     def balanced_accuracy(verdicts, axis=-1):
         hits = sum(((k == GOLD) & (verdicts == k)).sum(axis) / (k == GOLD).sum() for k in range(3))

@@ -89,6 +89,8 @@ def _texts(evaluations: Sequence[Evaluation]) -> dict[str, dict[SentenceRef, Pag
     texts: dict[str, dict[SentenceRef, PageSentence]] = defaultdict(dict)
     for evaluation in evaluations:
         texts[_corpus(evaluation)].update({each.ref: each for case in evaluation.cases for each in case.sentences})
+    if len(texts) == 1:
+        return texts
     merged = {ref: sentence for known in texts.values() for ref, sentence in known.items()}
     disputed = {ref for known in texts.values() for ref, each in known.items() if each.text != merged[ref].text}
     return texts | {_NO_CORPUS: {ref: sentence for ref, sentence in merged.items() if ref not in disputed}}
