@@ -1,5 +1,6 @@
 """What `fv train` trains. Each package has a config, a pipeline and recipes, and is imported only when it is used."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,8 @@ from fv_harness.errors import FvError
 if TYPE_CHECKING:
     from fv_harness.training.engine import Training
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Method:
@@ -21,6 +24,7 @@ class Method:
     Attributes:
         config: The class in its `config.py` that a recipe becomes.
         key: A recipe is this method's if it has this key, and none of an earlier method's.
+        folder_key: The key that names a run's folder.
         needs: The modules that it imports beyond the base install. Some are first imported hours into a run.
         extra: The one that installs them.
     """
@@ -28,6 +32,7 @@ class Method:
     package: str
     config: str
     key: str
+    folder_key: str
     needs: tuple[str, ...] = ()
     extra: str = ""
 
@@ -39,10 +44,10 @@ class Method:
 
 
 METHODS = {
-    "chain": Method("chain_ranker", "ChainConfig", "chain"),
-    "verifier": Method("nli_verifier", "TuningConfig", "classifier"),
-    "mrr_fv": Method("mrr_fv", "TrainingConfig", "data", ("torch_geometric",), "mrr-fv"),
-    "tfv_rl": Method("tfv_rl", "TfvRlConfig", "model", ("trl", "peft", "bs4", "protego"), "train"),
+    "chain": Method("chain_ranker", "ChainConfig", "chain", "output_dir"),
+    "verifier": Method("nli_verifier", "TuningConfig", "classifier", "output"),
+    "mrr_fv": Method("mrr_fv", "TrainingConfig", "data", "output_dir", ("torch_geometric",), "mrr-fv"),
+    "tfv_rl": Method("tfv_rl", "TfvRlConfig", "model", "output", ("trl", "peft", "bs4", "protego"), "train"),
 }
 
 
@@ -68,6 +73,7 @@ def find_recipe(name: str | Path) -> Path:
 def plan_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> "Training":
     """The run that a recipe calls for, changed by `section.key=value` overrides."""
     from fv_harness.methods.migration import migrate
+    from fv_harness.training.evaluation_claims import Exclusion
     from fv_harness.training.recipe import load_config, read_recipe
 
     path = find_recipe(recipe)
@@ -76,9 +82,20 @@ def plan_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> "Training"
     if name is None:
         raise FvError(f"{path} is no recipe. Start from one of those that `fv train` lists.")
     # The config comes first, so that a mistake in the recipe does not wait for the pipeline's imports.
-    config = load_config(getattr(METHODS[name].module("config"), METHODS[name].config), path, overrides)
-    training: Training = METHODS[name].module("pipeline").plan(config)
-    return replace(training, migrate=partial(migrate, name, config, training))
+    method = METHODS[name]
+    config = load_config(getattr(method.module("config"), method.config), path, overrides)
+    plan, exclusion = method.module("pipeline").plan, Exclusion.of_run(getattr(config, method.folder_key).expanduser())
+    training: Training = plan(config, exclusion)
+    if exclusion.settled and not training.has_begun():
+        training = plan(config, exclusion := Exclusion())
+    if exclusion.too_late:
+        logger.warning(
+            "A benchmark that was fetched after this run began to train has %d of its claims. The run keeps its data, "
+            "and evaluations will count those as seen in training. A run with another %s leaves them out.",
+            *(len(exclusion.too_late), method.folder_key),
+        )
+    migration = partial(migrate, name, config, training)
+    return replace(training, folder_key=method.folder_key, migrate=migration, exclusion=exclusion)
 
 
 def build_trie(corpus: Path, model: str) -> Path:

@@ -16,6 +16,7 @@ from fv_harness.errors import FvError
 from fv_harness.models.training_record import TrainingData
 from fv_harness.retrieval.chain.pool import candidate_text, clean
 from fv_harness.training.basis import Basis
+from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
 
 logger = logging.getLogger(__name__)
@@ -95,13 +96,15 @@ class Data:
         ]
 
 
-def load_data(configs: Mapping[str, DataConfig], seed: int) -> Data:
+def load_data(configs: Mapping[str, DataConfig], seed: int, exclusion: Exclusion | None = None) -> Data:
     """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
     if not configs or not set(configs) <= set(BENCHMARKS):
         raise FvError(f"data names {', '.join(configs) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
     data = Data(basis={"seed": seed, "data": list(configs)})
     for name, config in configs.items():
-        source = data.sources[name] = LabelledClaims(name, config.split, config.claims, config.corpus)
+        source = data.sources[name] = LabelledClaims(
+            name, config.split, config.claims, config.corpus, exclusion=exclusion
+        )
         corpus, examples = source.benchmark.corpus(), []
         for claim in source.claims:
             if (gold := source.gold(claim)) or not claim.evidence:

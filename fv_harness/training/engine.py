@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from accelerate.utils import broadcast_object_list
 from filelock import FileLock, Timeout
 
 from fv_harness.errors import FvError
+from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.stage import Stage
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Training:
         check_needs: Checks the data, models, teacher and disk for the stages named, and gives a line for each.
         folder_key: The recipe's name for `folder`.
         migrate: Takes over what an earlier release left in the folder; in memory alone, unless it is told to write.
+        exclusion: The evaluation claims that its stages leave out.
     """
 
     folder: Path
@@ -39,6 +41,11 @@ class Training:
     check_needs: Callable[[Collection[str]], Iterator[str]]
     folder_key: str = "output"
     migrate: Callable[[bool], None] = lambda _write: None
+    exclusion: Exclusion = field(default_factory=Exclusion)
+
+    def has_begun(self) -> bool:
+        """Whether the folder holds weights that this run would go on from."""
+        return next(stage for stage in self.stages if stage.holds_weights).has_begun()
 
     def rehearse(self, only: Sequence[str] = (), until: str | None = None, *, overwrite: bool = False) -> Iterator[str]:
         """The lines of a dry run, which raises what `execute` would, as far as that can be told without training."""
@@ -75,6 +82,8 @@ class Training:
             for stage in wanted:
                 # Asked again, as only now is it known whether the stages before it have changed their outputs.
                 due = [first and bool(self._foresee([stage], only, overwrite))]
+                if first and stage.holds_weights:
+                    self.exclusion.settle(self.folder)
                 # This also holds the others back until the first has written the last stage's output.
                 if several:
                     broadcast_object_list(due)

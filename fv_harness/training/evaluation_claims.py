@@ -1,11 +1,14 @@
 """The claims that no trainer may learn from: those of every benchmark's evaluation splits that are on this machine."""
 
 import functools
+import json
 import logging
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from fv_harness._util.files import sha256
+from fv_harness._util.files import read_text, sha256, write_text
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.downloads import at_hand, fetch
 from fv_harness.claims import letters_and_digits
@@ -15,6 +18,8 @@ from fv_harness.training.storage import digest
 logger = logging.getLogger(__name__)
 
 LEFT_OUT = "evaluation_claims_left_out"
+
+_SETTLED_FILE = "left_out.json"
 
 # Each split's claims in `letters_and_digits`, by a name such as `fever_paper_dev`.
 EvaluationClaims = Mapping[str, Collection[str]]
@@ -45,6 +50,54 @@ def among(texts: Iterable[str], splits: EvaluationClaims) -> set[str]:
     """Those of `texts` that a split has, whatever their case, spaces and punctuation."""
     known = set[str]().union(*splits.values())
     return {text for text in texts if letters_and_digits(text) in known}
+
+
+def refuse_evaluation_claims(claims: Collection[str], file: Path) -> None:
+    """For a file that the user has put in a stage's place, and that has therefore been through no filter."""
+    if claims and (found := among(claims, evaluation_claims())):
+        raise FvError(
+            f"A benchmark evaluates on {len(found):,} of the claims in {file}, such as {min(found)!r}. Take them out."
+        )
+
+
+@dataclass
+class Exclusion:
+    """The claims that one run leaves out.
+
+    They are settled when its training begins. A benchmark that is fetched later, or that another machine lacks,
+    then costs it no work, and the hashes in its model's record tell of any overlap.
+
+    Attributes:
+        claims: In `letters_and_digits`.
+        too_late: Evaluation claims in the run's data that had not been at hand when they were settled.
+    """
+
+    claims: set[str] = field(default_factory=set)
+    settled: bool = False
+    too_late: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of_run(cls, folder: Path) -> Self:
+        """As a run's folder has them, if its training has begun."""
+        if not (path := folder / _SETTLED_FILE).exists():
+            return cls()
+        return cls(set(json.loads(read_text(path))["claims"]), settled=True)
+
+    def among(self, texts: Collection[str], splits: EvaluationClaims) -> set[str]:
+        """Those of `texts` that are left out, if `splits` are at hand."""
+        found = among(texts, splits)
+        if not self.settled:
+            self.claims.update(map(letters_and_digits, found))
+            return found
+        left_out = among(texts, {"settled": self.claims})
+        self.too_late |= found - left_out
+        return left_out
+
+    def settle(self, folder: Path) -> None:
+        """Keeps them as they are now, for this process and in the run's folder."""
+        if not self.settled:
+            write_text(folder / _SETTLED_FILE, json.dumps({"format": 1, "claims": sorted(self.claims)}))
+            self.settled = True
 
 
 def as_setting(left_out: Collection[str]) -> dict[str, str | None]:

@@ -17,7 +17,7 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.models.training_record import TrainingData
 from fv_harness.training.basis import Basis, Content
-from fv_harness.training.evaluation_claims import among, as_setting, evaluation_claims
+from fv_harness.training.evaluation_claims import Exclusion, as_setting, evaluation_claims
 from fv_harness.training.record import data_entry
 
 logger = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ class LabelledClaims:
         name: A benchmark's, or `custom` for a table that `columns` and `labels` describe.
         file: In place of the benchmark's `split`.
         corpus: In place of the benchmark's.
+        exclusion: That of the run which trains on them.
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class LabelledClaims:
         *,
         columns: Mapping[str, str | None] | None = None,
         labels: Mapping[str, str | None] | None = None,
+        exclusion: Exclusion | None = None,
     ) -> None:
+        self._exclusion = exclusion or Exclusion()
         self._own_corpus = open_corpus(str(corpus)) if corpus else None
         self._corpus_name, file = str(corpus or f"{name}'s corpus"), file and file.expanduser()
         self.benchmark: Benchmark
@@ -64,7 +67,7 @@ class LabelledClaims:
     @cached_property
     def left_out(self) -> list[Claim]:
         """The claims that a benchmark evaluates on."""
-        texts = among((claim.text for claim in self.split.claims), evaluation_claims())
+        texts = self._exclusion.among([claim.text for claim in self.split.claims], evaluation_claims())
         return [claim for claim in self.split.claims if claim.text in texts]
 
     @cached_property

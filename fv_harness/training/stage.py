@@ -6,8 +6,8 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -89,6 +89,22 @@ class Stage:
             return False
         return self.output.exists() or bool(self.successor and self.successor.is_done())
 
+    def has_begun(self) -> bool:
+        """Whether it is done or has a checkpoint, and the stages before it would leave its inputs as they are."""
+        return self._inputs_stand() and (self.is_done() or any(self.checkpoints.parent.glob("*/checkpoint-*")))
+
+    def _inputs_stand(self) -> bool:
+        for maker in self.inputs:
+            # A stage whose sources are not at hand cannot run again.
+            with suppress(FvError):
+                if maker.change() or not maker._inputs_stand():
+                    return False
+        return True
+
+    def is_users(self) -> bool:
+        """Whether the output is a file that the user has written or edited."""
+        return self.output.is_file() and self.report().get("sha256") != sha256(self.output)
+
     def writers(self) -> list[str]:
         """Those of this stage and its rivals that have left a report."""
         return [name for name in (self.name, *self.rivals) if self.report_path.with_stem(name).exists()]
@@ -116,7 +132,7 @@ class Stage:
                 if change := maker.change():
                     raise FvError(f"{maker.output} is out of date: {change}. Run the stage {maker.name} again.")
 
-    @cached_property
+    @property
     def checkpoints(self) -> Path:
         """Other settings or data never resume from these, nor other processes, whose steps cover other rows."""
         basis = {"stage": self.name} | self.basis()
@@ -139,16 +155,16 @@ class Stage:
             self.work(self, self.output)
             return
         started, basis = time.monotonic(), self.basis()
-        if self.distributed:
-            self.claim_checkpoints(self.checkpoints.parent)
-            if any(self.checkpoints.parent.glob("*/checkpoint-*")) and not any(self.checkpoints.glob("checkpoint-*")):
+        if checkpoints := self.distributed and self.checkpoints:
+            self.claim_checkpoints(checkpoints.parent)
+            if any(checkpoints.parent.glob("*/checkpoint-*")) and not any(checkpoints.glob("checkpoint-*")):
                 logger.warning("%s starts again, as its checkpoints are of another number of processes.", self.name)
         with (atomic_path if self.output.suffix else atomic_folder)(self.output) as target:
             counts = (self.work(self, target) or {}) | {"seconds": round(time.monotonic() - started, 1)}
             write_text(self._waiting_path, self._text({"sha256": _whole_hash(target)} | counts, basis))
         self._accept(self.name)
-        if self.distributed:
-            shutil.rmtree(self.checkpoints.parent)
+        if checkpoints:
+            shutil.rmtree(checkpoints.parent)
         logger.info("%s: %s", self.name, json.dumps({key: value for key, value in counts.items() if key != "log"}))
         if counts.get("failed"):
             logger.warning("Items that failed are left out. `--stage %s` retries a server's failures.", self.name)

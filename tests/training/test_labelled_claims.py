@@ -1,9 +1,11 @@
+import shutil
+
 import pytest
 
 from fv_harness.errors import FvError
 from fv_harness.training.chains import DataConfig, load_data
 from fv_harness.training.labelled_claims import LabelledClaims
-from tests.support.files import fever_claim, write_fever, write_jsonl
+from tests.support.files import fever_claim, fv, fv_error, write_fever, write_jsonl
 
 TEXTS = ["Owls hunt.", "Owls sing.", "Owls fly."]
 
@@ -34,3 +36,27 @@ def test_they_are_left_out_of_a_users_table_too(fever, tmp_path):
 def test_an_evaluation_split_cannot_be_trained_on(fever):
     with pytest.raises(FvError, match="evaluates on all 1 claims of FEVER paper_dev"):
         load_data({"fever": DataConfig("paper_dev")}, 0)
+
+
+def test_a_finished_run_may_move_and_meet_new_benchmarks_but_not_new_data(fever, data_dir, tmp_path, capsys, caplog):
+    def command(folder, *more):
+        return (
+            "train",
+            "chain/hover",
+            "data={fever: {}}",
+            "chain={networks: 1, cross_encoder: null}",
+            f"output_dir={folder}",
+            *more,
+        )
+
+    claims = [fever_claim(n, text, "SUPPORTS", [("Owl", 0)]) for n, text in enumerate([*TEXTS, "Owls hunt mice."])]
+    write_jsonl(data_dir / "fever/train.jsonl", claims)
+    fv(capsys, *command(tmp_path / "run"))
+    moved = shutil.move(tmp_path / "run", tmp_path / "moved")
+    write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(9, TEXTS[0])])
+    shutil.rmtree(data_dir / "hover")
+    fv(capsys, *command(moved))
+    assert "ranker: already done" in caplog.messages and "has 1 of its claims" in caplog.text
+    assert "seed was 0 and is 1" in fv_error(capsys, *command(moved, "seed=1"))
+    write_jsonl(data_dir / "fever/train.jsonl", claims[1:])
+    assert "is finished" in fv_error(capsys, *command(moved))

@@ -21,6 +21,7 @@ from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.chains import Data, TrainingClaim, load_data
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import Training
+from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.record import inherited_data, training_record
 from fv_harness.training.stage import Report, Stage
 
@@ -31,16 +32,16 @@ _SCALING_STEPS = 1000
 _NETWORK_BYTES = 100_000
 
 
-def plan(config: ChainConfig) -> Training:
+def plan(config: ChainConfig, exclusion: Exclusion | None = None) -> Training:
     """One stage. Its searches are cached, so that a run which is started again does not repeat them."""
-    folder, data = config.output_dir.expanduser(), load_data(config.data, config.seed)
+    folder, data = config.output_dir.expanduser(), load_data(config.data, config.seed, exclusion)
     data.train, data.held_out = ([each for each in part if each.gold] for part in (data.train, data.held_out))
     if not data.train:
         raise FvError("The chain ranker learns from gold evidence, and no claim has any. Name other data.")
     settings = {key: value for key, value in vars(config).items() if key != "output_dir"} | data.basis
     work = partial(_train, config, data)
     stage = Stage("ranker", work, [], folder / "model", settings.copy, folder=folder, holds_weights=True)
-    return Training(folder, [stage], stage.output, partial(_check_needs, config, data), "output_dir")
+    return Training(folder, [stage], stage.output, partial(_check_needs, config, data))
 
 
 def _check_needs(config: ChainConfig, data: Data, _due: Collection[str]) -> Iterator[str]:

@@ -38,6 +38,7 @@ from fv_harness.training.basis import Basis, Content
 from fv_harness.training.chains import Data, TrainingClaim, load_data
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import PATIENCE, Training
+from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.record import inherited_data, public_config, training_record
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
@@ -51,11 +52,11 @@ logger = logging.getLogger(__name__)
 _ASSEMBLE = "assemble"
 
 
-def plan(config: TrainingConfig) -> Training:
+def plan(config: TrainingConfig, exclusion: Exclusion | None = None) -> Training:
     """The run that the recipe calls for. Each stage leaves a whole model, from which the next goes on."""
     folder, names = config.output_dir.expanduser(), list(config.stages) or [_ASSEMBLE]
     planned = [_arguments(config, name, folder) for name in names]
-    data = load_data(config.data, config.seed)
+    data = load_data(config.data, config.seed, exclusion)
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
     for each in config.stages.values():
@@ -81,7 +82,7 @@ def plan(config: TrainingConfig) -> Training:
         if stages:
             stages[-1].successor = stage
         stages.append(stage)
-    return Training(folder, stages, folder / "model", partial(_check_needs, config, data), "output_dir")
+    return Training(folder, stages, folder / "model", partial(_check_needs, config, data))
 
 
 def _settings(config: TrainingConfig, data: Data, name: str, *, first: bool) -> Basis:

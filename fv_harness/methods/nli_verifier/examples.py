@@ -16,6 +16,7 @@ from fv_harness.claims import Claim, PageSentence, Verdict, letters_and_digits, 
 from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier.config import ClaimsConfig
 from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
+from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
 from fv_harness.verifiers.nli.passages import Passage, join
 
@@ -64,12 +65,18 @@ class TuningClaims:
         held_out: The ids of the claims that are kept from training.
     """
 
-    def __init__(self, config: ClaimsConfig, seed: int) -> None:
+    def __init__(self, config: ClaimsConfig, seed: int, exclusion: Exclusion | None = None) -> None:
         if config.retriever:
             check_retriever_name(config.retriever)
         labels = {str(label): meaning for label, meaning in (config.labels or {}).items()}
         self.source = source = LabelledClaims(
-            config.benchmark, config.split, config.file, config.corpus, columns=config.columns, labels=labels
+            config.benchmark,
+            config.split,
+            config.file,
+            config.corpus,
+            columns=config.columns,
+            labels=labels,
+            exclusion=exclusion,
         )
         self._config, self.benchmark, self.corpus = config, source.benchmark, source.corpus
         if not self.corpus and not any(claim.pages for claim in source.split.claims):

@@ -34,6 +34,7 @@ from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import Training
+from fv_harness.training.evaluation_claims import Exclusion, refuse_evaluation_claims
 from fv_harness.training.failures import Tolerance
 from fv_harness.training.journal import journal_path, resumable
 from fv_harness.training.record import inherited_data, training_record
@@ -54,12 +55,12 @@ _FIXED = {"remove_unused_columns": False, "train_sampling_strategy": "group_by_l
 _DISK_A_WEIGHT = 24
 
 
-def plan(config: TuningConfig) -> Training:
+def plan(config: TuningConfig, exclusion: Exclusion | None = None) -> Training:
     """The run that the recipe calls for."""
     for name in PARTS:
         reserved = ("output_dir", "seed", *_FIXED)
         check_arguments(f"{name}.arguments", getattr(config, name).arguments, TrainingArguments, reserved)
-    work, folder = _Stages(config), config.output.expanduser()
+    work, folder = _Stages(config, exclusion), config.output.expanduser()
 
     def stage(name: str, inputs: list[Stage], output: str, settings: Callable[[], Basis] = dict) -> Stage:
         holds_weights, distributed = name in (*PARTS, "export"), name in PARTS
@@ -76,6 +77,7 @@ def plan(config: TuningConfig) -> Training:
 
     search = stage("search", [], "examples.jsonl", work.data_settings)
     selector = stage("selector", [search], "selector", partial(trained, "selector"))
+    selector.precheck = partial(_check_own_examples, search, selector)
     pick = stage("pick", [search, selector], "scores.jsonl", picked)
     classifier = stage("classifier", [search, pick], "classifier", partial(trained, "classifier"))
     fit = stage("fit", [search, selector, pick, classifier], "rule.json")
@@ -86,12 +88,12 @@ def plan(config: TuningConfig) -> Training:
 class _Stages:
     """Each stage's first input is `search`."""
 
-    def __init__(self, config: TuningConfig) -> None:
-        self._config = config
+    def __init__(self, config: TuningConfig, exclusion: Exclusion | None) -> None:
+        self._config, self._exclusion = config, exclusion
 
     @cached_property
     def _data(self) -> TuningClaims:
-        return TuningClaims(self._config.claims, self._config.seed)
+        return TuningClaims(self._config.claims, self._config.seed, self._exclusion)
 
     def data_settings(self) -> Basis:
         claims = self._config.claims
@@ -245,6 +247,11 @@ class _Stages:
     def _scored(self, stage: Stage, *, held_out: bool) -> list[tuple[ShownClaim, dict[Passage, float]]]:
         rows = zip(self._seen(stage), read_rows(stage.folder / "scores.jsonl", dict[str, Scores]), strict=True)
         return [(example, dict(row["scores"])) for example, row in rows if example.held_out == held_out]
+
+
+def _check_own_examples(search: Stage, selector: Stage) -> None:
+    if search.is_users() and not selector.has_begun():
+        refuse_evaluation_claims([each.claim for each in _examples(search)], search.output)
 
 
 def _examples(stage: Stage) -> list[ShownClaim]:

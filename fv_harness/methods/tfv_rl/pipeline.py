@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fv_harness._util.files import sha256
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.data.article_files import source_path
@@ -21,7 +20,7 @@ from fv_harness.methods.tfv_rl.data.stages import (
 )
 from fv_harness.methods.tfv_rl.dry_run import check_needs
 from fv_harness.methods.tfv_rl.rewards.scoring import reward_settings
-from fv_harness.methods.tfv_rl.rewards.stages import fit_combiner, make_pairs, score_answers
+from fv_harness.methods.tfv_rl.rewards.stages import fit_combiner, make_pairs, own_pair_claims, score_answers
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import check_exportable, model_settings
 from fv_harness.methods.tfv_rl.train.export import export_model
@@ -29,11 +28,11 @@ from fv_harness.methods.tfv_rl.train.sampling import assess, assess_settings, sa
 from fv_harness.methods.tfv_rl.train.trainers import check_trl_arguments, train_dpo, train_grpo, train_sft
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.engine import Training
-from fv_harness.training.evaluation_claims import among, evaluation_claims
+from fv_harness.training.evaluation_claims import Exclusion, refuse_evaluation_claims
 from fv_harness.training.stage import Report, Stage
 
 
-def plan(config: TfvRlConfig) -> Training:
+def plan(config: TfvRlConfig, exclusion: Exclusion | None = None) -> Training:
     """The run that the config calls for."""
     check_trl_arguments(config)
     check_datasets(config.collect.datasets)
@@ -52,7 +51,12 @@ def plan(config: TfvRlConfig) -> Training:
     def training(name: str, work: Callable[..., Report], inputs: list[Stage], output: Path, **more: Any) -> Stage:
         def precheck() -> None:
             check_exportable(config.model)
-            _check_own_examples(files, records, examples)
+            # What the user wrote has been through no filter.
+            first = (*warmed, sft)[0]
+            if (records.is_users() or examples.is_users()) and files.examples.exists() and not first.has_begun():
+                refuse_evaluation_claims([example.claim for example in files.read_examples("train")], files.examples)
+            if name == "dpo" and pairs.is_users() and not dpo.has_begun():
+                refuse_evaluation_claims(own_pair_claims(files), files.pairs)
 
         settings = partial(_training_settings, config, name)
         return stage(
@@ -67,7 +71,8 @@ def plan(config: TfvRlConfig) -> Training:
     from_samples = files.of_other_variants(files.rewards.name, files.combiner.name)
 
     articles = stage("collect", collect, [], files.articles, collected, reads_sources=True)
-    records = stage("filter", filter_records, [articles], files.records, partial(filter_settings, config))
+    filtered = partial(filter_settings, config, exclusion or Exclusion())
+    records = stage("filter", filter_records, [articles], files.records, filtered)
     examples = stage("decompose", decompose_records, [records], files.examples, partial(decompose_settings, config))
     warmed = [training("warmup", train_sft, [examples], files.warmup_adapter)] if config.warmup else []
     sft = training("sft", train_sft, [examples, *warmed], files.sft_adapter, shared_with=from_sft)
@@ -100,19 +105,6 @@ def _training_settings(config: TfvRlConfig, name: str) -> Basis:
         sample = replace(config.sample, batch_size=1, endpoint=None)
         return basis | reward_settings(config) | {"sample": sample, "prompt.answer_tokens": config.prompt.answer_tokens}
     return basis if name == "dpo" else basis | {"lora": config.lora}
-
-
-def _check_own_examples(files: RunFolder, records: Stage, examples: Stage) -> None:
-    """Records or examples that the user wrote have not been through the filter."""
-    own = any(
-        each.output.exists() and each.report().get("sha256") != sha256(each.output) for each in (records, examples)
-    )
-    claims = [example.claim for example in files.read_examples("train")] if own and files.examples.exists() else []
-    if found := among(claims, evaluation_claims() if claims else {}):
-        raise FvError(
-            f"A benchmark evaluates on {len(found):,} of the claims in {files.examples}, such as {min(found)!r}. "
-            "Take them out, or give your data as collect.sources, which leaves them out."
-        )
 
 
 def _check_sources(config: TfvRlConfig, stages: Sequence[Stage]) -> None:

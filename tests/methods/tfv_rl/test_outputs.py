@@ -106,17 +106,56 @@ def test_a_local_model_may_move_but_not_change(guarded, tmp_path, capsys, key):
     assert f"and is {moved}" in capsys.readouterr().err
 
 
-def test_evaluation_claims_are_left_out_of_the_users_articles_and_new_ones_are_noticed(guarded, data_dir, capsys):
+def test_a_benchmark_that_comes_or_goes_costs_no_training_and_is_left_out_of_the_next(guarded, data_dir, caplog):
+    def started():
+        names = [message.partition(":")[0] for message in caplog.messages if message.endswith(": starting")]
+        caplog.clear()
+        return names
+
     taught = [row["claim"] for row in read_jsonl(guarded.output / "examples.jsonl") if row["split"] == "train"]
-    write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(0, "Another claim.")])
-    assert guarded.train() == 0
-    write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(0, taught[0].upper())])
-    assert guarded.train() == 1
-    assert "evaluation_claims_left_out was null and is 1" in capsys.readouterr().err
+    benchmark = write_jsonl(data_dir / "fever/paper_test.jsonl", [fever_claim(0, taught[0].upper())])
     assert guarded.train("method=sft", "--overwrite") == 0
+    assert "has 1 of its claims" in caplog.text
+    assert started() == ["export"]
+    assert taught[0] in find_record(str(guarded.output / "variants/sft/model")).data[0].claims
+
+    again = "method=sft", "sft.epochs=2"
+    assert guarded.train(*again, "--overwrite") == 0
+    assert "of its claims" not in caplog.text
+    assert started() == ["filter", "decompose", "sft", "export"]
     assert guarded.report("filter")["dropped"]["in_fever_paper_test"] == 1
     (data,) = find_record(str(guarded.output / "variants/sft/model")).data
     assert (data.records, data.left_out, [claim in data.claims for claim in taught]) == (8, 1, [False] + [True] * 8)
+    benchmark.unlink()
+    assert (guarded.train(*again), started()) == (0, [])
+
+
+@pytest.mark.parametrize("form", ["Evidence:\n[1] No.\n\nClaim: {}\nAnswer:\n", "Is this so?\nQ: {}\n"])
+def test_pairs_that_the_user_wrote_hold_no_evaluation_claim_and_are_hashed(copied, data_dir, capsys, form):
+    write_jsonl(data_dir / "fever/paper_dev.jsonl", [fever_claim(0, "Zoë's owls hunt.")])
+    for claim, status in (("ZOES  owls hunt", 1), ("Owls sing.", 0)):
+        pair = {"prompt": form.format(claim), "chosen": "Verdict: REFUTES", "rejected": "No."}
+        write_jsonl(copied.model.parent / "pairs.jsonl", [pair])
+        assert copied.train("--stage", "dpo", "--stage", "export") == status
+    assert "evaluates on 1 of the claims in" in capsys.readouterr().err
+    assert "Owls sing." in find_record(str(copied.model)).data[-1].claims
+
+
+@pytest.mark.parametrize("flags", [[], ["--overwrite"], ["--stage", "export", "--overwrite"]])
+def test_a_model_without_reports_is_never_replaced(guarded, capsys, flags):
+    shutil.rmtree(guarded.model.parent / "reports")
+    before = contents(guarded.output)
+    assert guarded.train(*flags) == 1
+    assert "was not written by a stage" in capsys.readouterr().err
+    assert contents(guarded.output) == before
+
+
+def test_a_stage_that_is_overwritten_alone_leaves_the_model_guarded(guarded, capsys):
+    before = contents(guarded.model)
+    assert guarded.train("dpo.beta=0.5", "--until", "dpo", "--overwrite") == 0
+    assert guarded.train("dpo.beta=0.5") == guarded.train() == 1
+    assert "adapter has changed" in capsys.readouterr().err
+    assert contents(guarded.model) == before
 
 
 def test_examples_that_the_user_wrote_may_hold_no_evaluation_claim(trained, fresh, data_dir, capsys):

@@ -18,7 +18,7 @@ from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.prompts.prompt import build_prompt, count_tokens
 from fv_harness.training.basis import AUTO, Basis, Content
-from fv_harness.training.evaluation_claims import LEFT_OUT, among, as_setting
+from fv_harness.training.evaluation_claims import LEFT_OUT, Exclusion, among, as_setting
 from fv_harness.training.failures import Tolerance
 from fv_harness.training.journal import resumable
 from fv_harness.training.stage import Report, Stage
@@ -61,13 +61,13 @@ def collect(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     return {"articles": len(articles), "origins": origins, "pages_listed": len(pages), "failed": failed}
 
 
-def filter_settings(config: TfvRlConfig) -> Basis:
+def filter_settings(config: TfvRlConfig, exclusion: Exclusion) -> Basis:
     """What the records depend on, beside the articles."""
     basis, articles = {"filter": config.filter, "seed": config.seed}, RunFolder(config).articles
     if not articles.exists():
         return basis | {LEFT_OUT: AUTO}
     excluded = evaluation_statements(config.filter.exclude_splits)
-    return basis | as_setting(among(_claims(articles, sha256(articles)), excluded))
+    return basis | as_setting(exclusion.among(_claims(articles, sha256(articles)), excluded))
 
 
 @lru_cache(1)

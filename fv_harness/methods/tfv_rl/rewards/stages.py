@@ -1,12 +1,21 @@
 """From sampled answers to rewards and pairs."""
 
+import re
 from pathlib import Path
 from statistics import fmean
 
+from fv_harness.claims import letters_and_digits
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner
-from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, Scored, build_pairs, count_by_label, spread
+from fv_harness.methods.tfv_rl.rewards.pairs import (
+    PreferencePair,
+    SampledAnswer,
+    Scored,
+    build_pairs,
+    count_by_label,
+    spread,
+)
 from fv_harness.methods.tfv_rl.rewards.rewarder import judged_marks
 from fv_harness.methods.tfv_rl.rewards.scoring import load_judges, load_rewarder, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
@@ -16,6 +25,8 @@ from fv_harness.training.journal import resumable
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.teachers.base import Attempt
+
+_CLAIM_LINE = re.compile(r"^Claim: (.+)", re.MULTILINE)
 
 
 def fit_combiner(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
@@ -81,3 +92,17 @@ def make_pairs(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     pairs, report = build_pairs(scored, prompts, config.pairs)
     write_rows(target, pairs)
     return report | {"by_label": count_by_label(scored, pairs, {example.id: example.label for example in examples})}
+
+
+def own_pair_claims(files: RunFolder) -> list[str]:
+    """The claims of pairs that the user wrote, where they are no training example's.
+
+    In a prompt that has no line such as the tasks', any line may be the claim, with or without a lead such as "Q:".
+    """
+    known = {example.claim for example in files.read_examples("train")} if files.examples.exists() else set()
+    claims: dict[str, None] = {}
+    for pair in read_rows(files.pairs, PreferencePair):
+        lines = pair.prompt.splitlines()
+        found = _CLAIM_LINE.findall(pair.prompt)[-1:] or [*lines, *(line.partition(":")[2] for line in lines)]
+        claims |= dict.fromkeys(filter(letters_and_digits, found))
+    return [claim for claim in claims if claim not in known]

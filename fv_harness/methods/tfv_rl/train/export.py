@@ -13,6 +13,7 @@ from fv_harness._util.remote_code import export_code
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS, auto_map
 from fv_harness.methods.tfv_rl.rewards.scoring import load_judges
+from fv_harness.methods.tfv_rl.rewards.stages import own_pair_claims
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import check_exportable, load_backbone, load_tokenizer
 from fv_harness.models.pretrained import public_name
@@ -40,6 +41,8 @@ def export_model(config: TfvRlConfig, _stage: Stage, target: Path, earlier: Mapp
         # SFT leaves out the rows that are too long for it. A later stage may still have met them.
         entry.records = earlier["sft"].report().get("by_source", {}).get(source, entry.records)
         data.append(entry)
+    if config.method == "dpo" and earlier["pairs"].is_users() and (claims := own_pair_claims(files)):
+        data.append(data_entry(files.pairs.name, "train", "own", claims, 0))
     teachers = [example.teacher for example in examples if example.teacher]
     teachers += [judge.name for judge in load_judges(config) if config.method != "sft"]
     teacher = "; ".join(dict.fromkeys(teachers)) or None

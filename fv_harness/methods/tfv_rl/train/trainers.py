@@ -61,7 +61,7 @@ def train_sft(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     set_seed(config.seed)
     kind = WeightedSftTrainer if weighted else SFTTrainer
     trainer = kind(model, args, train_dataset=dataset, processing_class=tokenizer, peft_config=peft_config)
-    return _train(trainer, stage, target, len(rows), len(dataset)) | {"by_source": dict(Counter(dataset["source"]))}
+    return _train(trainer, target, len(rows), len(dataset)) | {"by_source": dict(Counter(dataset["source"]))}
 
 
 def train_dpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
@@ -76,7 +76,7 @@ def train_dpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     trainer = DPOTrainer(model, args=args, train_dataset=dataset, processing_class=tokenizer)
     if args.use_cpu:
         _skip_prompt_logits(model.get_base_model())
-    return _train(trainer, stage, target, len(rows), len(dataset))
+    return _train(trainer, target, len(rows), len(dataset))
 
 
 def _skip_prompt_logits(model: Any) -> None:
@@ -123,7 +123,7 @@ def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
         return totals
 
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
-    report = _train(trainer, stage, target, len(rows), len(dataset))
+    report = _train(trainer, target, len(rows), len(dataset))
     # TRL's sampler drops each epoch's last, partial batch.
     left_out = len(dataset) % claims_a_step
     return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}
@@ -204,8 +204,8 @@ def _fitting(stage: str, rows: list[dict[str, str]], lengths: list[int], section
     return Dataset.from_list(kept)
 
 
-def _train(trainer: Any, stage: Stage, target: Path, rows: int, fitting: int) -> Report:
-    latest, final = resume(trainer), stage.checkpoints / "final"
+def _train(trainer: Any, target: Path, rows: int, fitting: int) -> Report:
+    latest, final = resume(trainer), Path(trainer.args.output_dir, "final")
     trainer.save_model(str(final))
     if trainer.is_world_process_zero():
         for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS):
