@@ -71,17 +71,17 @@ class Linear:
         """The layer's output plus `residual`, in one pass."""
         if not self._packed:
             return self(states).add_(residual)
-        states = torch.ops.mkldnn._linear_pointwise.binary(states, residual, self._weight, self._bias, "add")
-        return states
+        total: Tensor = torch.ops.mkldnn._linear_pointwise.binary(states, residual, self._weight, self._bias, "add")
+        return total
 
     def __call__(self, states: Tensor, *, gelu: bool = False) -> Tensor:
         """[..., inputs] to [..., outputs]."""
         if not self._packed:
             states = functional.linear(states, self._weight, self._bias)
             return functional.gelu(states) if gelu else states
-        after = ("gelu", [], "none") if gelu else ("none", [], "")
-        states = torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, *after)
-        return states
+        after, kind = ("gelu", "none") if gelu else ("none", "")
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, after, [], kind)
+        return outputs
 
 
 class _Parts:
@@ -176,7 +176,7 @@ def _buckets(config: Config, longest: int) -> Tensor:
     distances = torch.arange(-longest, longest + 1)
     steps = torch.log(distances.abs().clamp(min=near) / near) / torch.log(torch.tensor((reach - 1) / near))
     far = (torch.ceil(steps * (near - 1)).long() + near) * distances.sign()
-    return (distances.where(distances.abs() <= near, far) + count).clamp(0, 2 * count - 1)
+    return torch.clamp(distances.where(distances.abs() <= near, far) + count, 0, 2 * count - 1)
 
 
 def _round_up(number: int) -> int:

@@ -62,9 +62,13 @@ def _commit(name: str, revision: str | None) -> str:
     if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
         return revision
     from huggingface_hub import resolve_revision
+    from huggingface_hub.errors import RevisionResolutionError
 
     with loading(name):
-        return resolve_revision(name, revision=revision).resolved
+        try:
+            return resolve_revision(name, revision=revision).resolved
+        except RevisionResolutionError:
+            raise OSError("the Hub cannot be reached, and its cache does not hold the model") from None
 
 
 def _model_files(folder: Path) -> list[Path]:

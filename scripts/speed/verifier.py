@@ -63,7 +63,7 @@ def time_claims(job: Job) -> Job:
                 evidence = [list(map(sentence_fields, search(claim, _SENTENCES))) for claim in claims]
             verifier.verify(claims, evidence, **({"by_page": True} if data["by_page"] else {}))
 
-    seconds = {}
+    seconds: dict[str, float] = {}
     for name, data in job["benchmarks"].items():
         verify(data, data["warm_up"][: 1 if seconds else job["warm_up"]])
         seconds[name] = _seconds(partial(verify, data, data["rows"]))
@@ -84,7 +84,10 @@ def time_rate(job: Job) -> Job:
     rival = Rival(LARGE_NLI, revision=pinned(LARGE_NLI), device="cpu", model_kwargs={"dtype": dtype})
     width, inner, layers = (ours.config[key] for key in ("hidden_size", "intermediate_size", "num_hidden_layers"))
     tokens = sum(len(each["input_ids"]) for each in ours.encode(pairs))
-    readers = {"Our classifier": ours.logits, "CrossEncoder": partial(rival.predict, batch_size=8)}
+    readers: dict[str, Callable[..., object]] = {
+        "Our classifier": ours.logits,
+        "CrossEncoder": partial(rival.predict, batch_size=8),
+    }
     rates = {}
     for name, read in readers.items():
         read(pairs[:1])

@@ -58,3 +58,9 @@ def test_a_default_model_is_pinned_unless_a_revision_is_named():
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FvError, match=r"Cannot load the model .*gone"):
         weights_id(tmp_path / "gone")
+
+
+def test_offline_a_model_that_was_never_downloaded_is_named(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(FvError, match="Cannot load the model no/such-model: the Hub cannot be reached"):
+        weights_id("no/such-model")
