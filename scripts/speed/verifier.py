@@ -30,7 +30,7 @@ Job = dict[str, Any]
 _SPLITS = {"fever": "paper_dev", "hover": "dev", "scifact": "dev", "wice": "test"}
 _PARTS = ("claims", "cold", "rate")
 _BATCH, _SENTENCES = 32, 10
-# Other claims come first, untimed. Ours gets enough of them to need its large classifier, which is loaded only then.
+# Other claims come first, untimed. Ours gets enough to load its large classifier, and for oneDNN to compile its shapes.
 _WARM_UP = {"other": 1, "ours": 16}
 _AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 _OWLS = ["Most owls hunt after dark.", "They eat mice and other small mammals.", "The oak is a tree."]
@@ -65,7 +65,7 @@ def time_claims(job: Job) -> Job:
 
     seconds: dict[str, float] = {}
     for name, data in job["benchmarks"].items():
-        verify(data, data["warm_up"][: 1 if seconds else job["warm_up"]])
+        verify(data, data["warm_up"][: job["warm_up"]])
         seconds[name] = _seconds(partial(verify, data, data["rows"]))
     return {"seconds": seconds, "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
 
@@ -194,7 +194,7 @@ def main() -> None:
     parser.add_argument("other", type=lambda path: str(Path(path).absolute()), help="the other checkout's Python")
     parser.add_argument("--parts", nargs="+", choices=_PARTS, help="default: all; with --model, claims")
     parser.add_argument("--benchmarks", nargs="+", choices=list(_SPLITS), default=list(_SPLITS))
-    parser.add_argument("--claims", type=int, default=_BATCH, metavar="N", help="of each benchmark")
+    parser.add_argument("--claims", type=int, default=_BATCH, metavar="N", help="of each; 100 give a steadier figure")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--model", help="a folder or Hub id, in place of the default verifier")
     parser.add_argument("--model-args", default="", metavar="KEY=VALUE,...", help="for both checkouts")
