@@ -164,6 +164,8 @@ def test_a_named_classifier_judges_alone(tmp_path, monkeypatch):
     default = cascade_of(tmp_path, monkeypatch, 0.95)
     named = fv.load_verifier(nli_verifier.LARGE_NLI, dtype="float32")
     assert [each.verify(CLAIM, ["Owls hunt."])["verdict"] for each in (default, named)] == ["SUPPORTS", "REFUTES"]
+    scores = default.score([CLAIM], [[PageSentence(SentenceRef("owl", 0), "", "Owls hunt.")]])
+    assert default.conclude([CLAIM], scores, cascade=False)[0]["verdict"] == "REFUTES"
     assert default.identity.weights.keys() - named.identity.weights.keys() == {"first_classifier"}
 
 

@@ -155,11 +155,13 @@ class NliVerifier:
         pools = [self._pool(*each) for each in zip(claims, evidence, strict=True)]
         return list(score_candidates(self._selector, claims, pools))
 
-    def conclude(self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False) -> list[Result]:
-        """Each claim's result, from its best passages read together."""
+    def conclude(
+        self, claims: Sequence[str], scores: Sequence[Scores], *, by_page: bool = False, cascade: bool = True
+    ) -> list[Result]:
+        """Each claim's result, from its best passages read together. Without `cascade`, the large model judges."""
         asked = [(claim, self._groups(claim, own, by_page)) for claim, own in zip(claims, scores, strict=True)]
         pairs = [(join(group), claim) for claim, own in asked for group in own]
-        if self._first:
+        if self._first and cascade:
             read = read_in_cascade(self._first, self._classifier, pairs, by_page=by_page)
         else:
             read = self._classifier.read(pairs)
