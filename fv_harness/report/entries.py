@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fv_harness.benchmarks.fever import Fever
 from fv_harness.claims import label_probabilities
 from fv_harness.report.outcomes import Flip, Outcome, flip, outcome, spell
 from fv_harness.report.statistics import Array, Codes, codes
@@ -64,8 +65,17 @@ class Entry:
 
     @cached_property
     def clusters(self) -> Codes:
-        """Each claim's, numbered from 0."""
-        return codes(case.claim.cluster for case in self.evaluation.cases)
+        """Each claim's, numbered from 0. FEVER's were written a page at a time, and the gold evidence starts there."""
+        claims = [case.claim for case in self.evaluation.cases]
+        if self.evaluation.benchmark.name == Fever.name:
+            return codes(next((ref.page for gold in claim.evidence for ref in gold), None) for claim in claims)
+        return codes(claim.cluster for claim in claims)
+
+    @cached_property
+    def coded(self) -> tuple[Codes, Codes, Codes]:
+        """Each claim's gold label, verdict and cluster, as numbers."""
+        gold, verdicts = np.split(codes([*self.golds, *self.verdicts]), 2)
+        return gold, verdicts, self.clusters
 
     @cached_property
     def parts(self) -> dict[str, Codes]:

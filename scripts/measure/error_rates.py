@@ -60,6 +60,7 @@ WORLDS = {
     "600 clusters of 4": World(600, _EVEN, (4,), 0.8),
     "100 clusters of 1 to 12": World(100, _EVEN, (1, 1, 2, 3, 5, 12), 0.8),
     "100 clusters of 1 to 12, labels 85/15": World(100, _TWO, (1, 1, 2, 3, 5, 12), 0.8),
+    "100 clusters, one in fifty of 100 claims": World(100, _EVEN, (1,) * 49 + (100,), 0.8),
     "25 clusters of 4": World(25, _EVEN, (4,), 0.8),
     "mean of 5 groups of 60": World(300, _EVEN, groups=5),
     "3 seeds, 300 claims": World(300, _EVEN, repeats=3, seed_noise=0.03),

@@ -97,6 +97,17 @@ def test_one_models_runs_on_two_files_share_a_row(tmp_path):
     assert [value(cell) for cell in main_table(markdown_report(*runs))["scripted"]] == [100, 100]
 
 
+def test_files_of_one_name_share_a_row_and_have_no_gain(tmp_path, capsys, caplog):
+    options = ["--gold", write_jsonl(tmp_path / "gold.jsonl", [{"claim": "So.", "label": S}]), "--name", "X"]
+    runs = [
+        imported(capsys, tmp_path / setting, [{"id": 1, "label": label}], *options, "--setting", setting)
+        for setting, label in (("given", S), ("closed", R))
+    ]
+    text = markdown_report(*runs)
+    assert [value(cell) for cell in main_table(text)["X"]] == [100, 0]
+    assert "Gain over" not in text and "does not show which model" in caplog.text
+
+
 def test_a_run_without_the_main_score_gets_a_column_that_all_share(runs, tmp_path):
     rows = main_table(markdown_report(runs[1], log_run(tmp_path / "mc", "fv_sample_mc", lambda _: S)))
     assert [cell.split()[0] for cell in rows["scripted, multiple choice"]] == ["-", "33.3", "-"]
@@ -122,12 +133,39 @@ def test_a_cautious_system_beats_guessing_as_fishers_test_says(tmp_path, capsys)
     assert summary["guessing_p"] == pytest.approx(stats.fisher_exact([[10, 83], [3, 204]]).pvalue)
 
 
+def test_knowing_only_the_group_does_not_beat_guessing_within_groups(tmp_path, capsys):
+    def verdict(name, labels, verdicts):
+        gold = [{"claim": f"{n}.", "label": label, "group": "xy"[n // 50]} for n, label in enumerate(labels)]
+        rows = [{"id": n + 1, "label": each} for n, each in enumerate(verdicts)]
+        run = imported(capsys, tmp_path / name, rows, "--gold", write_jsonl(tmp_path / "gold.jsonl", gold))
+        (cell,) = main_table(markdown_report(run))["Beats guessing"]
+        return cell.removeprefix("yes (p \\< 0.001"), figures(run)["summary"][0].get("beats_guessing_within_parts")
+
+    by_group, mixed = [S] * 50 + [R] * 50, [S] * 40 + [R] * 50 + [S] * 10
+    assert verdict("group", mixed, by_group) == ("; but not within groups (p = 1.000))", False)
+    assert verdict("reads", mixed, mixed) == (")", True)
+    assert verdict("groups_are_labels", by_group, by_group) == (")", None)
+
+
+def test_fever_claims_about_one_page_count_once(data_dir, tmp_path, capsys):
+    """Whole pages are right or wrong, so 400 claims say as much as 100."""
+    claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [(f"Owl{n // 4}", 0)]) for n in range(400)]
+    write_fever(data_dir, claims, {"Owl": "0\tOwls hunt ."})
+    rows = [{"id": n, "predicted_label": S, "predicted_evidence": [[f"Owl{n // 4}", n // 200]]} for n in range(400)]
+    run = imported(capsys, tmp_path / "run", rows, benchmark="fever")
+    (summary,) = figures(run)["summary"]
+    wilson = stats.binomtest(50, 100).proportion_ci(method="wilson")
+    assert (summary["low"], summary["high"]) == pytest.approx(wilson, abs=0.003)
+    assert "not independent as one unit" in markdown_report(run)
+
+
 def test_the_best_constant_on_the_main_score_is_shown_and_tested(data_dir, tmp_path, capsys):
     """SUPPORTS is the commonest label, but without evidence earns no FEVER score."""
-    claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [("Owl", 0)]) for n in range(20)]
+    claims = [fever_claim(n, "Owls hunt.", "SUPPORTS", [(f"Owl{n}", 0)]) for n in range(20)]
     write_fever(data_dir, claims + [fever_claim(n, "Owls sing.") for n in range(20, 30)], {"Owl": "0\tOwls hunt ."})
     rows = [
-        {"id": n, "predicted_label": S if n < 20 else N, "predicted_evidence": [["Owl", int(n > 2)]]} for n in range(30)
+        {"id": n, "predicted_label": S if n < 20 else N, "predicted_evidence": [[f"Owl{n}", int(n > 2)]]}
+        for n in range(30)
     ]
     run = imported(capsys, tmp_path / "run", rows, benchmark="fever")
     (summary,) = figures(run)["summary"]

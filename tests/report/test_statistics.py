@@ -7,7 +7,7 @@ from scipy import stats
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS, Claim, Prediction
 from fv_harness.report import guessing
-from fv_harness.report.guessing import against_chance
+from fv_harness.report.guessing import against_chance, within_parts
 from fv_harness.report.statistics import Sample, codes, compare, estimate
 from fv_harness.scoring.metrics import HOVER_METRICS
 from scripts.measure import error_rates
@@ -148,6 +148,23 @@ def test_contrastive_sets_that_all_list_their_labels_alike_can_be_answered_bette
     assert against_chance(gold, gold, units) == (True, pytest.approx(0, abs=0.001))
     by_claim_alone = np.repeat(np.random.default_rng(0).integers(2, size=2 * count), 2)
     assert against_chance(gold, by_claim_alone, units) == (False, pytest.approx(1, abs=0.001))
+
+
+@pytest.mark.parametrize("small", [100, 600])
+def test_one_large_cluster_does_not_hide_what_the_small_ones_show(small):
+    units = clusters([2 * small] + [1] * small).units
+    gold = np.arange(len(units)) % 2
+    assert against_chance(gold, gold, units) == (True, pytest.approx(0, abs=0.001))
+    wrong_in_the_large = np.where(units == 0, 1 - gold, gold)
+    assert against_chance(gold, wrong_in_the_large, units) == (False, 1)
+
+
+@pytest.mark.parametrize("size", [2, 50])
+def test_guesses_that_know_only_the_part_are_told_from_chance_within_parts_in_one_trial_of_twenty(size):
+    rng, parts = np.random.default_rng(0), np.arange(100).reshape(-1, size)
+    shares = np.repeat(np.resize([0.3, 0.8], len(parts)), size)
+    trials = (rng.binomial(1, shares, (2, 100)) for _ in range(TRIALS))
+    assert 0.02 <= np.mean([within_parts(*each, np.arange(100), parts).p_value < 0.05 for each in trials]) <= 0.085
 
 
 def test_claims_without_a_cluster_are_each_a_unit():

@@ -39,7 +39,7 @@ def _table(title: str, systems: Sequence[System], keys: Sequence[str], rows: lis
     if any(len(part.cases) < part.task.size for part in parts):
         note += " In a partial run, pooled weighs the hops by the claims that ran (equally, under --limit N),"
         note += " not by their shares of the split."
-    if any(case.claim.cluster for case in first.cases):
+    if systems[0].whole.sample.size < len(first.cases):
         note += " Intervals and tests take claims that are not independent as one unit."
     note += REPEATS * any(len(each.repeats) > 1 for each in systems)
     if not any(row[1].text for row in rows):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fv_harness.report.entries import Entry
-from fv_harness.report.guessing import Chance, against_chance
-from fv_harness.report.statistics import SIGNIFICANT, Difference, codes, compare, score
+from fv_harness.report.guessing import Chance, against_chance, within_parts
+from fv_harness.report.statistics import SIGNIFICANT, Difference, compare, score
 from fv_harness.report.systems import Score, Slice, System, systems_of
 from fv_harness.report.tables.scores import REPEATS, count_text
 from fv_harness.report.tables.table import ABSENT, Bar, Cell, Panel, Table, p_text, points, score_cell
@@ -136,11 +136,14 @@ class _Column:
         No constant would do as the rival. Random answers beat every one on macro-F1, and with a retriever's evidence
         also on the strict scores, while a system that knows something may lose to one on accuracy.
         """
-        found = []
-        for entry in self.ranking[0][1].repeats:
-            gold, verdicts = np.split(codes([*entry.golds, *entry.verdicts]), 2)
-            found.append(against_chance(gold, verdicts, entry.clusters))
-        return max(found, key=lambda each: (not each.above, each.p_value))
+        return max((against_chance(*entry.coded) for entry in self.ranking[0][1].repeats), key=_weakness)
+
+    @cached_property
+    def chance_within_parts(self) -> Chance | None:
+        """Hops and groups may differ in their labels, so that telling them apart would pass for verifying."""
+        repeats = [entry for entry in self.ranking[0][1].repeats if len(entry.parts) > 1]
+        found = (within_parts(*entry.coded, entry.parts.values()) for entry in repeats)
+        return max(filter(None, found), key=_weakness, default=None)
 
     @cached_property
     def over_baselines(self) -> list[tuple[BaselineScores, Difference]]:
@@ -157,13 +160,14 @@ class _Column:
         if not self.ranking:
             return ABSENT
         if not self.chance.beaten:
-            worse = "worse, " * (self.chance.p_value < SIGNIFICANT)
-            return Cell("no", (worse + p_text(self.chance.p_value),), style="loss")
+            return Cell("no", (_chance_text(self.chance),), style="loss")
         unbeaten = [
             f"but {'below' if lead.sign else 'not'} the {each.title.lower()} ({p_text(lead.p_value)})"
             for each, lead in self.over_baselines
             if lead.sign <= 0
         ]
+        if (within := self.chance_within_parts) and not within.beaten:
+            unbeaten.insert(0, f"but not within {_parts(self.systems[0])} ({_chance_text(within)})")
         return Cell("yes", (p_text(self.chance.p_value), *unbeaten))
 
     def panel(self) -> Panel:
@@ -175,6 +179,8 @@ class _Column:
         if not self.ranking or self.ranking[0][1] is not system:
             return {"beats_guessing": None}
         found = {"beats_guessing": self.chance.beaten, "guessing_p": self.chance.p_value}
+        if within := self.chance_within_parts:
+            found |= {"beats_guessing_within_parts": within.beaten, "guessing_within_parts_p": within.p_value}
         for each, lead in self.over_baselines:
             found |= {f"beats_{each.key}": lead.sign > 0, f"{each.key}_p": lead.p_value}
         return found
@@ -191,6 +197,18 @@ class _Column:
             )
             for system in self.systems
         ]
+
+
+def _weakness(chance: Chance) -> tuple[bool, float]:
+    return not chance.above, chance.p_value
+
+
+def _chance_text(chance: Chance) -> str:
+    return "worse, " * (chance.p_value < SIGNIFICANT and not chance.above) + p_text(chance.p_value)
+
+
+def _parts(system: System) -> str:
+    return "hops" if system.evaluation.provenance.subset else "groups"
 
 
 def _claims(system: System) -> str:
@@ -218,7 +236,7 @@ def main_table(sections: Mapping[str, Sequence[Entry]]) -> list[Table]:
         footer.append([Cell("Best beats second"), *(column.lead() for column in columns)])
     footer.append([Cell("Best beats guessing" if rivals else "Beats guessing"), *(each.guessing() for each in columns)])
     pooled = dict.fromkeys(
-        f" {column.head.text} is pooled over its {'hops' if system.evaluation.provenance.subset else 'groups'}."
+        f" {column.head.text} is pooled over its {_parts(system)}."
         for column in columns
         for system in column.systems
         if len(system.repeats[0].parts) > 1
