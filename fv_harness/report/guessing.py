@@ -63,7 +63,7 @@ def within_parts(gold: Codes, verdicts: Codes, units: Codes, parts: Iterable[Cod
     for rows in mixed:
         credit, variance = _credit(gold[rows], verdicts[rows], weights[rows])
         earned[rows], least = weights[rows] * credit[gold[rows], verdicts[rows]], least + variance
-    lead = float(_standardized(np.bincount(units, earned), least))
+    lead = float(_standardized(np.bincount(units, earned).astype(float), least))
     return Chance(lead > _TIE, _normal_limit(lead)) if mixed else None
 
 
