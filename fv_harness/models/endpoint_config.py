@@ -33,7 +33,7 @@ class EndpointConfig:
     def __post_init__(self) -> None:
         # Neither value is quoted: a key may have been pasted into it.
         address = urlsplit(self.base_url)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
+        if address.scheme not in ("http", "https") or not address.hostname or "@" in address.netloc or address.query:
             raise FvError("base_url must look like http://localhost:8000/v1, with no key or password in it.")
         if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise FvError("api_key_env takes the name of a variable, such as OPENAI_API_KEY, and not the key.")

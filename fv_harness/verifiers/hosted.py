@@ -154,7 +154,9 @@ class HostedVerifier:
         config, listed = self._endpoint.config, list[dict[str, Any]]()
         if not is_openai(config.base_url):
             with suppress(openai.OpenAIError, ValueError, TypeError, KeyError):
-                listing = self._endpoint.client.models.with_raw_response.list(timeout=_LISTING_SECONDS)
+                # A listing that is missed would make it another model, whose replies are all paid for again.
+                client = self._endpoint.client.with_options(max_retries=2, timeout=_LISTING_SECONDS)
+                listing = client.models.with_raw_response.list()
                 listed = [dict(each) for each in json.loads(listing.text)["data"]]
         # llama.cpp answers to any name with the one model that it has.
         entry = next((each for each in listed if each.get("id") == config.model), listed[0] if len(listed) == 1 else {})

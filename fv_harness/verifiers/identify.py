@@ -11,17 +11,17 @@ from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_VERSION
+from fv_harness.verifiers.held_files import noting_writes, pretrained_source
 from fv_harness.verifiers.model_files import model_json
 from fv_harness.verifiers.protocol import Verifier
 from fv_harness.verifiers.state import (
+    INSTRUCTIONS,
+    Reader,
     Reading,
     attributes,
-    closures,
     code_name,
     declared_identity,
     note_on,
-    pretrained_source,
-    read_fields,
     short_hash,
     tensors_hash,
 )
@@ -30,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 # The setting that holds a hash of the user's code. It tells two models apart, but mended code may resume.
 CODE = "code"
-_CLASS = "__class__"
 _OUR_MODULES = ("fv_harness.", "transformers_modules.")
 _SAVED_WITH_CODE = {"MrrFvModel", "Verifies"}
 
@@ -72,9 +71,8 @@ def identify(verifier: Verifier) -> Identity:
         return identity
     kind, readings = type(verifier), _settled(verifier)
     base = _inherited(verifier) or Identity(kind="")
-    found = list(readings.values())
-    code = {name: digest for each in found for name, digest in each.code.items()}
-    models = {role: model for each in found for role, model in each.models.items()}
+    code = readings.pop(INSTRUCTIONS).shown
+    models = {role: model for each in readings.values() for role, model in each.models.items()}
     unread = {token: f"{name}, with a {what}" for name, each in readings.items() for token, what in each.unread.items()}
     if declared_identity(verifier) is not None:
         unread = {}
@@ -85,13 +83,13 @@ def identify(verifier: Verifier) -> Identity:
             "which you change when that part changes.",
             *(kind.__name__, min(unread.values())),
         )
-    settings = {name: each.shown for name, each in readings.items() if name != _CLASS}
+    settings = {name: each.shown for name, each in readings.items()}
     if CODE in settings:
         settings[f"{CODE} (attribute)"] = settings[CODE]
     return Identity(
         kind=" on ".join(filter(None, [code_name(kind), base.kind])),
         weights=base.weights | {role: weights for role, (_, weights) in models.items()},
-        settings=base.settings | settings | {CODE: short_hash(code)},
+        settings=base.settings | settings | {CODE: code},
         precision=base.precision,
         instance=short_hash(sorted(unread)) if unread else base.instance,
         label=f"the verifier {code_name(kind)}",
@@ -107,7 +105,8 @@ def answering(verifier: Verifier) -> Iterator[None]:
         return
     before = _settled(verifier)
     try:
-        yield
+        with noting_writes(code_name(type(verifier))):
+            yield
     finally:
         after = _read(verifier)
         for name in before.keys() | after.keys():
@@ -115,8 +114,8 @@ def answering(verifier: Verifier) -> Iterator[None]:
 
 
 def _own_changes(verifier: Verifier, name: str) -> _OwnChanges:
-    shared = name == _CLASS or name in closures(type(verifier))
-    return note_on(type(verifier) if shared else verifier, _OwnChanges)
+    """Constants and globals, whose names have a dot, are shared with others of its class."""
+    return note_on(type(verifier) if "." in name else verifier, _OwnChanges)
 
 
 def _settled(verifier: Verifier) -> dict[str, Reading]:
@@ -130,19 +129,17 @@ def _settled(verifier: Verifier) -> dict[str, Reading]:
 
 
 def _read(verifier: Verifier) -> dict[str, Reading]:
-    fields, made = closures(type(verifier)) | attributes(verifier), origin(verifier)
+    declared, made = declared_identity(verifier), origin(verifier)
+    fields = attributes(verifier) | ({} if isinstance(declared, Identity | None) else {"identity": declared})
     if _our_bases(type(verifier)):  # Its identity stands for the parts that are ours.
         fields = {name: value for name, value in fields.items() if not _our_bases(type(value))}
-    if not isinstance(declared := declared_identity(verifier), Identity | None):
-        fields["identity"] = declared
-    fields[_CLASS] = type(verifier)
-    readings = read_fields(verifier, fields, _known)
-    if made.maker is not None:
-        arguments = made.maker_arguments | ({} if made.maker is type(verifier) else {"made_by": made.maker})
-        for name, reading in read_fields(verifier, arguments, _known).items():
-            if reading not in (readings.get(name), readings.get(f"_{name}")):
-                readings[f"{name} (argument)" if name in readings else name] = reading
-    return readings
+    reader = Reader(verifier, _known)
+    readings = reader.fields(fields)
+    arguments = made.maker_arguments | ({} if made.maker in (None, type(verifier)) else {"made_by": made.maker})
+    for name, reading in reader.fields(arguments).items():
+        if reading not in (readings.get(name), readings.get(f"_{name}")):
+            readings[f"{name} (argument)" if name in readings else name] = reading
+    return readings | reader.code()
 
 
 def _is_ours(value: object) -> bool:
@@ -164,9 +161,9 @@ def _inherited(verifier: Any) -> Identity | None:
     """The models that are saved with their code declare nothing, since they load without this package."""
     if isinstance(declared := declared_identity(verifier), Identity):
         return declared
-    names, revision = _our_bases(type(verifier)), origin(verifier).arguments.get("revision")
+    names, arguments = _our_bases(type(verifier)), origin(verifier).arguments
     if "MrrFvModel" in names:
-        source = pretrained_source(verifier, revision and str(revision))
+        source = pretrained_source(verifier, str(arguments.get("revision") or "main") if arguments else None)
         return _in_memory(verifier, source, "MRR-FV", asdict(verifier.settings), "MRR-FV ({})")
     if "Verifies" in names:
         return language_model_identity(verifier, ANSWER_TOKENS, None)
@@ -179,7 +176,7 @@ def language_model_identity(
     """That of a causal language model which gets our prompt."""
     decoding = model.generation_config.to_diff_dict()
     decoding = {name: value for name, value in decoding.items() if not name.startswith(("_", "transformers_"))}
-    settings = {"max_new_tokens": max_new_tokens, "budget": budget, "decoding": short_hash(decoding)}
+    settings = {"max_new_tokens": max_new_tokens, "budget": budget, "decoding": short_hash(sorted(decoding.items()))}
     source = pretrained_source(model, revision)
     ours = source and (model_json(source[0], TRAINING_FILE, source[1]) or {}).get("method") == "tfv_rl"
     label = "TFV-RL ({})" if ours else "{}, a causal language model not trained by fv_harness"

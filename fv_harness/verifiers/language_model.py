@@ -44,7 +44,7 @@ class LanguageModelVerifier:
             self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, **source).to(choose_device(device))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.max_new_tokens, self.budget = max_new_tokens, budget
-        self._dtype, self._revision = dtype, revision
+        self._dtype, self._revision = dtype, revision or "main"
 
     @property
     def identity(self) -> Identity:

@@ -1,15 +1,21 @@
 import functools
+import io
 import json
 import re
 import sqlite3
 import sys
 import threading
+from dataclasses import make_dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
 
+import huggingface_hub
 import numpy as np
+import pandas as pd
+import pydantic
 import pytest
 import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 import fv_harness as fv
@@ -50,6 +56,12 @@ class Forgetful(Holder):
         return {}
 
 
+class Checked(pydantic.BaseModel):
+    limit: int
+
+    def verify(self, claims, evidence): ...
+
+
 def closing_over(limit):
     class Local:
         def verify(self, claims, evidence):
@@ -84,6 +96,15 @@ def key(verifier):
         lambda n: Holder(inner=Forgetful(limit=n)),
         lambda n: Holder(rule=functools.cache(lambda claim: n)),
         lambda n: SimpleNamespace(verify=lambda claims, evidence: n),
+        lambda n: Holder(rules=dict(sorted({"not": "REFUTES", "is": "SUPPORTS"}.items(), reverse=n))),
+        lambda n: Holder(weights={"password": n}),
+        lambda n: Holder(facts=io.StringIO(str(n))),
+        lambda n: Holder(facts=dict.fromkeys(range(9999), n)),
+        lambda n: Holder(rows=torch.arange(99_999.0).view(-1, 813)[[n, 1 - n, *range(2, 123)]]),
+        lambda n: Holder(words=TfidfVectorizer(stop_words=["the"]).fit([f"the owl{n}"])),
+        lambda n: Holder(inner=make_dataclass("Inner", ["limit"], slots=True)(n)),
+        lambda n: Holder(table=pd.DataFrame({"word": ["owl"], "weight": [n]})),
+        lambda n: Checked(limit=n),
         Tupled,
         Slotted,
         closing_over,
@@ -103,8 +124,9 @@ def test_plain_settings_are_shown_and_no_secret_is(monkeypatch):
         client = openai.OpenAI(api_key=secret, base_url="http://localhost:1/v1")
         return Holder(limit=3, api_key=secret, client=client, options={"password": secret, "mode": "strict"})
 
+    options = '{"password": null, "mode": "strict"}'
     assert key(make(SECRET)) == key(make("another"))
-    assert identify(make(SECRET)).settings.items() >= {"limit": 3, "options": {"mode": "strict"}}.items()
+    assert identify(make(SECRET)).settings.items() >= {"limit": 3, "options": options}.items()
     hidden = Holder(a=SECRET, b=["hunter2"], auth=("me", "opensesame"), url="https://me:opensesame@host", c="/home/me")
     assert not re.search(f"{SECRET}|hunter2|opensesame|home", identify(hidden).model_dump_json())
 
@@ -154,6 +176,71 @@ def test_another_process_finds_the_same_identity_and_mended_code_changes_only_it
     assert first == again != mended
     assert first["kind"] == "mine:Mine"
     assert first["settings"] | {CODE: ""} == mended["settings"] | {CODE: ""}
+
+
+SHARED = """
+import argparse, pathlib
+import shared_config as config
+args, LIMIT, RULE, CALLS = argparse.Namespace(limit=1, resume=False), 1, min, []
+class V:
+    least = 1
+    def verify(self, claims, evidence):
+        CALLS.append(claims)
+        return helper(), self.least, args.limit, config.LIMIT, pathlib.Path("facts.txt").read_text()
+def helper():
+    return RULE(LIMIT)
+"""
+
+
+def test_constants_globals_and_files_that_the_code_uses_are_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"shared_state.py": SHARED, "shared_config.py": "LIMIT = 1", "facts.txt": "Owls hunt."}.items():
+        (tmp_path / name).write_text(text)
+    verifier = make_users_verifier("shared_state:V", {})
+    module, before = sys.modules["shared_state"], identify(verifier).settings
+
+    def changed():
+        return {name for name, value in identify(verifier).settings.items() if before[name] != value}
+
+    module.args.resume = True
+    with answering(verifier):
+        module.CALLS.append("a claim")
+    assert not changed()
+    module.LIMIT = module.V.least = module.args.limit = module.config.LIMIT = 2
+    module.RULE = max
+    (tmp_path / "facts.txt").write_text("Owls sleep.")
+    assert changed() == {"global.LIMIT", "global.RULE", "V.least", "args.limit", "config.LIMIT", "file.facts.txt"}
+
+
+@pytest.mark.parametrize("held", ["notes", "notes/facts.txt"])
+def test_a_path_counts_by_what_is_there_but_for_what_the_verifier_writes(tmp_path, data_dir, held):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "facts.txt").write_text("Owls hunt.")
+    (tmp_path / "old.txt").write_text("An earlier call.")
+    logs = [tmp_path / "old.txt", tmp_path / "new.txt", folder / "calls.txt", tmp_path / "out" / "calls.txt"]
+
+    def make():
+        return Holder(facts=tmp_path / held, logs=logs[:2], out=tmp_path / "out")
+
+    before = key(make())
+    with answering(make()):
+        (tmp_path / "out").mkdir()
+        for log in logs:
+            with log.open("a") as file:
+                file.write("A call.")
+        assert key(make()) == before  # As another process would find it after a kill.
+    (folder / "facts.txt").write_text("Owls sleep.")
+    assert key(make()) != before
+
+
+def test_a_hub_model_is_not_recorded_under_a_commit_that_may_not_be_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    snapshots = tmp_path / "hub" / "models--lab--nli" / "snapshots"
+    model = AutoModelForSequenceClassification.from_pretrained(save_tiny_nli(snapshots / ("a" * 40)))
+    model.name_or_path = "lab/nli"
+    assert identify(Holder(model=model)).weights == {"model": "a" * 40}
+    save_tiny_nli(snapshots / ("b" * 40))
+    assert identify(Holder(model=model)).weights == {}
 
 
 def test_the_constructors_arguments_count_even_if_they_are_not_kept(tmp_path):

@@ -84,6 +84,15 @@ def test_the_copies_are_made_once_and_again_after_any_edit_of_a_weight(parts, pa
     assert_as_stock(model)
 
 
+def test_labels_that_trade_places_in_the_reasoners_head_are_read(parts):
+    model = stirred(parts)
+    before = model.verify(TEXTS[0], TEXTS)
+    for weights in model.reasoner.encoder.backbone.classifier.parameters():
+        weights.data = weights.data.flip(0)
+    assert model.verify(TEXTS[0], TEXTS) != before
+    assert_as_stock(model)
+
+
 def test_a_new_word_embedding_of_the_reasoner_is_read(parts):
     model = stirred(parts)
     before = model.verify(TEXTS[0], TEXTS)

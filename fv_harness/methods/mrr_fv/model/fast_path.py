@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from transformers import BartForConditionalGeneration
 
 from fv_harness.methods.mrr_fv.model.memory_encoder import MemoryEncoder
+from fv_harness.models.checksum import checksum
 from fv_harness.models.lean import LeanClassifier, Linear, supports
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -84,15 +85,10 @@ def _packed(backbone: Any, dtype: torch.dtype, pack: Callable[[Any, torch.dtype]
     # The classifier's word embeddings are half of its weights, and are read where they lie.
     uncopied = backbone.get_input_embeddings().weight if pack is _lean_classifier else None
     tensors = [each for each in (*backbone.parameters(), *backbone.buffers()) if each is not uncopied]
-    source = dtype, list(map(_checksum, tensors))
+    source = dtype, list(map(checksum, tensors))
     if _COPIES.get(backbone, [None])[0] != source:
         _COPIES[backbone] = source, pack(backbone, dtype)
     return _COPIES[backbone][1]
-
-
-def _checksum(tensor: Tensor) -> int:
-    raw = tensor.detach().reshape(-1).view(torch.uint8)
-    return int(raw.sum() if len(raw) % 8 or raw.storage_offset() % 8 else raw.view(torch.int64).sum())
 
 
 def _packed_bart(bart: Any, dtype: torch.dtype) -> nn.Module:
