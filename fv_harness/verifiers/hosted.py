@@ -27,6 +27,7 @@ from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.weights import weights_id
+from fv_harness.prompts.parsing.replies import drop_thinking
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_VERSION
 from fv_harness.verifiers.corpus_evidence import with_evidence
 from fv_harness.verifiers.inputs import Result
@@ -254,11 +255,16 @@ class HostedVerifier:
         """A refusal or an empty reply was paid for too, so it is kept, and gives no verdict."""
         fields = response.to_dict(warnings=False)
         choice, counts = fields["choices"][0], fields.get("usage") or {}
-        text = (choice.get("message") or {}).get("content") if self.chat else choice.get("text")
-        whole = isinstance(text, str) and choice.get("finish_reason") != "content_filter"
+        message, cut_off = choice.get("message") or {}, choice.get("finish_reason") == "length"
+        text = message.get("content") if self.chat else choice.get("text")
+        text = text if isinstance(text, str) and choice.get("finish_reason") != "content_filter" else ""
+        # The server's template may have opened the thinking. If nothing shows its end, a verdict is only a draft.
+        thought = message.get("reasoning_content") or message.get("reasoning")
+        if self.chat and cut_off and drop_thinking(text)[0] == text and (not thought or thought == text):
+            text = f"<think>{text}"
         return _Reply(
-            text=encodable(self._endpoint.model_text(str(text))) if whole else "",
-            cut_off=choice.get("finish_reason") == "length",
+            text=encodable(self._endpoint.model_text(text)),
+            cut_off=cut_off,
             prompt_tokens=counts.get("prompt_tokens") or 0,
             completion_tokens=counts.get("completion_tokens") or 0,
         )

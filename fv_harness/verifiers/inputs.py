@@ -13,6 +13,13 @@ GIVEN_PAGE = "evidence"
 GivenSentence = str | Mapping[str, Any] | PageSentence
 
 
+class ChainStep(Sentence):
+    """A sentence of a chain, with the query that found it and its probability."""
+
+    query: str
+    probability: float
+
+
 class Result(TypedDict):
     """A verifier's answer to one claim.
 
@@ -21,7 +28,7 @@ class Result(TypedDict):
         evidence: The sentences that it relied on, best first.
         probabilities: By verdict, adding up to 1.
         page_verdicts: By page, where each page is judged apart.
-        chain: MRR-FV's best chain: sentences, each with its `query` and `probability`.
+        chain: MRR-FV's best chain.
     """
 
     verdict: str | None
@@ -29,7 +36,7 @@ class Result(TypedDict):
     probabilities: NotRequired[dict[str, float]]
     page_verdicts: NotRequired[dict[str, str]]
     reasoning: NotRequired[str]
-    chain: NotRequired[list[dict[str, Any]]]
+    chain: NotRequired[list[ChainStep]]
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class Reader:
 
     def code(self) -> dict[str, Reading]:
         """Readings of the code that has been met so far, and of all that it uses."""
-        instructions, readings, seen = [], dict[str, Reading](), set()
+        instructions, readings, seen = list[object](), dict[str, Reading](), set()
         for thing in self._code:  # It grows meanwhile.
             if isinstance(thing, FunctionType):
                 instructions.append([code_name(thing), _instructions(thing.__code__)])

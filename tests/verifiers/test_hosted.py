@@ -62,6 +62,18 @@ def test_a_whole_answer_is_shown_with_its_question_and_more_of_its_evidence():
     assert all(sentence in prompt for sentence in evidence)
 
 
+@pytest.mark.parametrize(("opening", "verdict"), [("", None), ("Let me see.</think>", "SUPPORTS")])
+def test_a_reply_that_is_cut_off_counts_only_if_its_thinking_has_ended(opening, verdict):
+    with answering(Reply(opening + ANSWER, finish_reason="length")) as server:
+        assert hosted(server).verify("Owls hunt.", EVIDENCE)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("login", ["me:hunter2", ":hunter2"])
+def test_a_password_in_the_address_is_refused(login):
+    with answering() as server, pytest.raises(fv.FvError, match="no key or password"):
+        fv.load_verifier("big", base_url=server.base_url.replace("//", f"//{login}@"))
+
+
 def test_requests_are_bounded_retried_and_never_paid_twice():
     claims = [f"Owls hunt {number % 9} mice." for number in range(12)]
     with answering(Reply(status=429), Reply(status=503), delay=0.05) as server:

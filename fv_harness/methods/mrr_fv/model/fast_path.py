@@ -50,7 +50,7 @@ def with_fast_parts(model: Module, dtype: torch.dtype) -> tuple[Module, bool]:
         if (backbone := module._modules.get("backbone")) is None:
             holds_one = any("backbone" in each._modules for each in module.modules())
             return _stand_in(module, replace) if holds_one else module
-        twin: Any = _stand_in(module, lambda child: child)
+        twin: nn.Module = _stand_in(module, lambda child: child)
         if not _can_pack(backbone, dtype):
             _COPIES.pop(backbone, None)
             stock.append(backbone)

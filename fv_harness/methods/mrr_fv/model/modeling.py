@@ -222,7 +222,7 @@ class MrrFvModel(PreTrainedModel):
                 for sentence in candidate.sentences
             ],
             "chain": [
-                sentence_fields(hop.candidate.sentences[0]) | {"query": hop.query, "probability": hop.probability}
+                {**sentence_fields(hop.candidate.sentences[0]), "query": hop.query, "probability": hop.probability}
                 for hop in hops
             ],
             "reasoning": "\n".join(f"{n}. {hop.query} -> {hop.candidate.text}" for n, hop in enumerate(hops, 1)),
