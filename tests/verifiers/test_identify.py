@@ -237,7 +237,7 @@ def test_a_hub_model_is_not_recorded_under_a_commit_that_may_not_be_its_own(tmp_
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     snapshots = tmp_path / "hub" / "models--lab--nli" / "snapshots"
     model = AutoModelForSequenceClassification.from_pretrained(save_tiny_nli(snapshots / ("a" * 40)))
-    model.name_or_path = "lab/nli"
+    model.name_or_path = model.base_model.name_or_path = model.config.name_or_path = "lab/nli"
     assert identify(Holder(model=model)).weights == {"model": "a" * 40}
     save_tiny_nli(snapshots / ("b" * 40))
     assert identify(Holder(model=model)).weights == {}
