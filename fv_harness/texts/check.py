@@ -3,21 +3,23 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NotRequired, Protocol, TypedDict, cast, runtime_checkable
+from typing import Any, NotRequired, TypedDict, cast
 
 from fv_harness.claims import THREE_LABELS, PageSentence, Sentence, Verdict
 from fv_harness.corpus.cached import cached_corpus
 from fv_harness.corpus.content import given_sentences
 from fv_harness.corpus.published import open_corpus
-from fv_harness.errors import FvError, RefusedClaimError
+from fv_harness.errors import FvError
 from fv_harness.runs.verifying import Verifying
 from fv_harness.texts.risk import risk
+from fv_harness.texts.second_look import SecondLook
 from fv_harness.texts.statements import Statement, statements
 from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.loading import load_verifier
+from fv_harness.verifiers.nli.verifier import NliVerifier
 from fv_harness.verifiers.protocol import Question, Verifier, batch_size_for
 
 
@@ -101,17 +103,14 @@ def _default_verifier() -> Verifier:
     return load_verifier()
 
 
-@runtime_checkable
-class _Windowed(Protocol):
-    def room(self, claim: str) -> int:
-        """Raises `RefusedClaimError` for a claim that is too long."""
-        ...
-
-
 class Checking(Verifying):
     """Checks many answers, with search, progress and resuming."""
 
     def __init__(self, verifier: Verifier, **options: Any) -> None:
+        self._fits: Callable[[str], bool] = bool
+        if isinstance(verifier, NliVerifier):
+            verifier = SecondLook(verifier)
+            self._fits = verifier.fits
         super().__init__(verifier, labels=THREE_LABELS, **options)
 
     def checks(self, responses: Sequence[Response]) -> Iterator[Checked]:
@@ -130,12 +129,6 @@ class Checking(Verifying):
             supported = sum(each["verdict"] == Verdict.SUPPORTS for each in claims)
             yield Checked(score=supported / len(claims) if claims else None, risk=risk(claims), statements=checked)
         next(results, None)  # Ends the progress bar, and gives the warnings that come last.
-
-    def _fits(self, claim: str) -> bool:
-        try:
-            return not isinstance(self._verifier, _Windowed) or self._verifier.room(claim) > 0
-        except RefusedClaimError:
-            return False
 
     def _judged(self, asked: Sequence[tuple[Question, str | None]]) -> Iterator[tuple[str, Result]]:
         """The words that decided each statement, and their result.

@@ -148,7 +148,7 @@ def resolve(sentence: str, candidates: list[Phrase]) -> str:
     elif pronoun in ("it", "its"):
         fitting = [each for each in candidates if not each.plural]
     else:
-        fitting = [each for each in candidates if each.named and all(word[0].isupper() for word in each.words)]
+        fitting = [each for each in candidates if each.named and all(map(str.istitle, each.words))]
     if not fitting:
         return sentence
     name = str(fitting[0])

@@ -88,7 +88,7 @@ patterns:
     <<here_is>> [^:]{0,200}:(?= )
   aside: |
     , <<according>>,
-    ,? <<according>>(?=[.:;!]?$| is | are )
+    ,? <<according>>(?=[.:;!]?$| is | are | \()
     (?:(?<=, and)|(?<=, but)|(?<=, while)) <<numbered>> (?:also )?<<says>>(?: that)?\b
   greeting: |
     sure(?: thing)?|certainly|of course|absolutely|okay|ok|alright|got it|(?:hi|hello|hey)(?: there)?

@@ -171,7 +171,9 @@ class _Context:
             words = capitalised(words[answer.end() :])
         elif answer and question:
             return "", _answered(question, yes=bool(answer["yes"]))
-        if piece.kind == "sentence" and (label := _LABEL.match(words)):
+        if (label := _LABEL.match(words)) and pattern("no_topic").fullmatch(label[1]):
+            words, label = capitalised(words[label.end() :]), None
+        if piece.kind == "sentence" and label:
             words = f"{label[1]}: {without_framing(words[label.end() :])}"
             self.antecedents = phrases(words[len(label[1]) + 2 :]) or names_in(label[1]) or self.antecedents
             if piece.depth:

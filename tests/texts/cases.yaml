@@ -66,6 +66,7 @@ headings, lists and tables:
   - {text: "### Monthly subscriptions\n\nYou can get a refund.", gives: [[heading], "Monthly subscriptions: You can get a refund."]}
   - {text: "**Starter**\nSeats are $3.\n\n**Team**\nSeats are $2.", gives: [[heading], "Starter: Seats are $3.", [heading], "Team: Seats are $2."]}
   - {text: "## Summary\n\nTours are free.", gives: [[heading], Tours are free.]}
+  - {text: "Step 2: Collect the cream.", gives: [Collect the cream.]}
   - {text: "The Basic tier includes:\n\n- Phone support\n- SSO\n\nTours are free.", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO", Tours are free.]}
   - {text: "The Basic tier includes:\n• Phone support\n• SSO", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO"]}
   - {text: "- Starter\n  - 3 seats\n- Team\n  - 15 seats", gives: [[lead-in], "Starter: 3 seats", [lead-in], "Team: 15 seats"]}
