@@ -15,6 +15,7 @@ _FIGURE = re.compile(r"\W?\d")
 # Keys that only hold other keys. They say nothing, and a classifier misreads "no attributes outdoor seating".
 _WRAPPERS = ("attributes", "properties", "details", "data", "fields", "info", "items", "metadata", "specs")
 _BETWEEN_WORDS = re.compile(r"_+|(?<=[a-z]{2})(?=[A-Z])")
+_HOURS = re.compile(r"([01]?\d|2[0-4]):([0-5]?\d) ?- ?([01]?\d|2[0-4]):([0-5]?\d)")
 _LONGEST_NAME = 120
 
 
@@ -82,7 +83,9 @@ def _after_first(row: Sequence[str]) -> str:
 def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -> Iterator[Line]:
     """Each value under the name of the nearest object that has one, and the keys since. A null says nothing."""
     field = " ".join(dict.fromkeys(key for key in keys if key.lower() not in _WRAPPERS or key is keys[-1]))
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and value and all(_HOURS.fullmatch(str(each)) for each in value.values()):
+        yield Line((), value_sentence(subject, field, _timetable(value)))
+    elif isinstance(value, Mapping):
         subject, keys = _named(value, subject, keys)
         for key, inner in value.items():
             yield from record_lines(inner, subject, (*keys, one_line(_BETWEEN_WORDS.sub(" ", str(key)))))
@@ -94,6 +97,20 @@ def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -
         yield from (Line(tuple(filter(None, (subject, field))), text) for text in split_sentences(_words(value)))
     elif words := ", ".join(filter(None, map(_words, value if isinstance(value, list) else [value]))):
         yield Line((), value_sentence(subject, field, one_line(words)))
+
+
+def _timetable(hours: Mapping[object, object]) -> str:
+    """Claims span several days, and a classifier cannot tell that 21:00 is 9 PM. So all days are on both clocks."""
+    days: dict[str, list[str]] = {}
+    for day, value in hours.items():
+        numbers = list(map(int, re.findall(r"\d+", str(value))))
+        times = list(zip(numbers[::2], numbers[1::2], strict=True))
+        words = "-".join(f"{hour}:{minute:02}" for hour, minute in times)
+        if max(numbers[::2]) > 12 or 0 in numbers[::2]:  # "9:00-5:00" is not on the 24-hour clock.
+            twelve = (f"{hour % 12 or 12}:{minute:02} {'AM' if hour % 24 < 12 else 'PM'}" for hour, minute in times)
+            words = f"{' to '.join(twelve)} ({words})"
+        days.setdefault(words, []).append(one_line(str(day)))
+    return "; ".join(f"{', '.join(own)} {words}" for words, own in days.items())
 
 
 def _name(record: Mapping[object, object]) -> str:

@@ -61,14 +61,14 @@ patterns:
   these: |
     the|this|these|those|both|your|our|my|any of the
   offered: |
-    provided|given|retrieved|available|above|supplied|attached|following|relevant|original|news
+    provided|given|retrieved|available|above|supplied|attached|following|relevant|original|news|first|second|third
   material: |
     passage|document|documentation|doc|context|source|text|article|excerpt|snippet|information
     search result|knowledge base
   says: |
     (?:stat|indicat|not|describ|provid|conclud|emphasi[sz]|advis|defin|outlin|argu|summari[sz])(?:es?|ed)
     (?:mention|suggest|explain|report|highlight|recommend|confirm|show|add|list|reveal|cover|detail)(?:s|ed)?
-    says?|said|discuss(?:es)?|specif(?:y|ies)|talks? about|is about|tells? us|focuses on
+    says?|said|discuss(?:es)?|(?:specif|clarif)(?:y|ies)|talks? about|is about|tells? us|focuses on
   according: |
     (?:according to|based (?:solely |only )?on|as per|per|as (?:\w+ed|seen|shown) (?:in|by)) <<sources>>(?![\w'])
 
@@ -78,7 +78,7 @@ patterns:
     but\b|and\b|note:|<<numbered>>:
     <<according>>(?:[,:]|(?= [^,]*$))
     (?:from|in) <<sources>>,
-    <<sources>> (?:\w+ly |also |further |do |does )?<<says>>\b(?! no\b)(?: that\b|[:,])?
+    (?:<<sources>>|the author) (?:\w+ly |also |further |do |does )?<<says>>\b(?! no\b)(?: that\b|[:,])?
     it (?:also )?(?:mentions|discusses|(?:states|says|notes|explains) that)\b
     (?:(?:please )?note|keep in mind|did you know|I (?:found|can (?:confirm|tell you|say))) that\b
     (?:we can (?:say|see|conclude|gather|infer)|it can be (?:concluded|inferred)) that\b
@@ -107,7 +107,7 @@ patterns:
     <<greeting>>\W*$
     (?:thanks|thank you|(?:I'm |I am )?sorry|I apologi[sz]e) (?:so much |very much )?(?:for|about|to hear)<<no_more>>
     (?:I )?hope (?:this|that|it|you)<<no_more>>
-    (?:if [^,]+, )?(?:please |just )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach out|let))\b
+    (?:please |just )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach out|let))\b
     (?:I(?:'d| would|'m| am|'ll| will)(?: be)? )?(?:happy|glad|here) to (?:help|assist)<<no_more>>
     I can (?:\w+ly )?(?:help|assist)<<no_more>>
     let(?: me|'s)<<no_more>>
@@ -131,14 +131,17 @@ patterns:
     say|state|mention|specify|provide|give|contain|include|cover|discuss|address|offer|list|indicate|answer|explain
     describe|have
   introduction: |
-    <<here_is>> [^:,]*(?::|\b(?:summary|overview|answer|found|details|steps|breakdown)\b[^:,]*)$
+    <<here_is>> [^:,]*(?::|\b(?:summary|overview|answer|found|details|steps|breakdown)\b[^:,]*(?:"[^"]*"\W*)?)$
   only a citation: |
     <<references>> ?:\s*(?:\S+[,;] )*\S*$
     \W*(?:https?://\S+)?$
+    this (?:\w+ )?(?:is|can be) (?:\w+ed|found|seen) in <<sources>>\W*$
 
   # Headings and lead-ins.
   no_topic: |
     (?:(?:the|key|main|important|additional|other|short|quick|final|some) )*<<part>>?
+    (?:(?:from|in|according to) )?<<sources>>
+    .*\banswer to (?:the|your) question\b.*
   part: |
     summary|overview|answer|introduction|conclusion|details?|notes?|points?|facts?|information|background
     steps?(?: \d+)?|instructions|tips?|takeaways?|examples?|findings|tl;dr|therefore|so

@@ -14,7 +14,7 @@ from fv_harness.verifiers.nli.verifier import NliVerifier
 
 # These were chosen on RAGTruth's training answers.
 _SHORTLIST = 16
-_MOST_NEW_TERMS = 2
+_MOST_NEW_TERMS = 4
 _MOST_ADDED = 4
 
 
@@ -24,7 +24,7 @@ def terms(text: str) -> set[str]:
 
 
 class SecondLook:
-    """Judges a claim again if it was not supported, although nearly all its words are somewhere in the evidence.
+    """Judges a claim again if it was not supported, although all but a few of its words are somewhere in the evidence.
 
     The large classifier then reads what was cited, with the sentences that hold the other words.
     """

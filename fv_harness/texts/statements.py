@@ -91,19 +91,21 @@ class _Context:
     """What the text has said so far that a statement may need.
 
     Attributes:
-        question: The one that the next statement answers.
+        question: The last that was asked. One statement answers it, or the items of one list.
+        answered: The last claim since then.
         antecedents: What a pronoun may point to, likeliest first.
     """
 
     fits: Callable[[str], bool]
     question: str = ""
+    answered: Piece | None = None
     headings: list[_Topic] = field(default_factory=list)
     lead_ins: list[_Topic] = field(default_factory=list)
     antecedents: list[Phrase] = field(default_factory=list)
 
     def ask(self, question: str) -> None:
         self.question = capitalised(resolve(without_framing(question), self.antecedents)).rstrip("?.") + "?"
-        self.antecedents = asked_about(self.question) or self.antecedents
+        self.antecedents, self.answered = asked_about(self.question) or self.antecedents, None
 
     def read(self, text: str, piece: Piece, following: Piece | None) -> Iterator[Statement]:
         self.lead_ins = [each for each in self.lead_ins if piece.depth > each.level or piece.block == each.block]
@@ -164,9 +166,9 @@ class _Context:
         return outcome
 
     def _claim(self, piece: Piece, words: str) -> tuple[str, str]:
-        question, answer = self.question, _YES_OR_NO.match(words)
-        if not piece.depth:
+        if self.answered and not (piece.depth and self.answered.depth):
             self.question = ""
+        question, answer, self.answered = self.question, _YES_OR_NO.match(words), piece
         if answer and answer["more"]:
             words = capitalised(words[answer.end() :])
         elif answer and question:

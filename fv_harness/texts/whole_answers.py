@@ -38,8 +38,9 @@ def _result(checked: Checked) -> Result:
     doubted = [each for each in claims if each["verdict"] != Verdict.SUPPORTS]
     other = Verdict.REFUTES if any(each["verdict"] == Verdict.REFUTES for each in doubted) else Verdict.NOT_ENOUGH_INFO
     cited = {(each["page"], each["line"]): each for claim in doubted or claims for each in claim.get("evidence", ())}
+    passes = None if any(each["verdict"] is None for each in claims) else Verdict.SUPPORTS.value
     return Result(
-        verdict=(other if checked["risk"] >= FLAGGED_FROM else Verdict.SUPPORTS).value,
+        verdict=other.value if checked["risk"] >= FLAGGED_FROM else passes,
         probabilities={Verdict.SUPPORTS.value: 1 - checked["risk"], other.value: checked["risk"]},
         evidence=list(cited.values()),
         reasoning="\n".join(f"{each['verdict'] or 'No verdict'}: {each['claim']}" for each in doubted),

@@ -14,6 +14,7 @@ _STRAY_MARKS = re.compile(r"^(?:[•‣◦▪] ?|\*+(?=\w)|__(?=[A-Z]))|(?<=[.!?
 _GAP_OF_A_CITATION = re.compile(r"(?:,? ,)+(?= ?\.)| (?=[.,;:!?](?: |$))")
 _CLAUSE = re.compile(r"(,? but |; |, however,? |, (?:al)?though |, so |, and (?=I |please |let me |feel free))")
 _CONCESSION = re.compile(r"(?:while|although|though) ([^,]+), (.+)", re.IGNORECASE)
+_CONDITION = re.compile(r'^["\u201c]?(?:if [^,]+, )?', re.IGNORECASE)
 _QUESTION = re.compile(r"[?\uff1f]\)?$")
 _REASONS = {"courtesy": "courtesy", "no answer": "no answer", "introduction": "lead-in", "only a citation": "citation"}
 
@@ -52,4 +53,5 @@ def claimed(words: str) -> tuple[str, str | None]:
 
 
 def _reason(clause: str) -> str | None:
+    clause = _CONDITION.sub("", clause)
     return next((reason for name, reason in _REASONS.items() if pattern(name).match(clause)), None)

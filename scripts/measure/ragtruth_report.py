@@ -85,7 +85,9 @@ def _report(name: str, rows: Sequence[Row]) -> None:
     sources = by_group((row["source"], row) for row in rows).values()
     claims = sum("claim" in each for row in rows for each in row["statements"])
     seconds = np.mean([row["seconds"] for row in rows])
-    print(f"\n{name}: {len(rows)} answers of {len(sources)} sources, {claims} claims, {seconds:.2f} CPU seconds an answer")
+    print(
+        f"\n{name}: {len(rows)} answers of {len(sources)} sources, {claims} claims, {seconds:.2f} CPU seconds an answer"
+    )
     draws = np.random.default_rng(0).multinomial(len(sources), [1 / len(sources)] * len(sources), _RESAMPLES)
     measures: dict[str, Any] = _OF_ANSWERS | (_OF_SPANS if rows[0]["spans"] is not None else {})
     for title, (tally, ratio) in measures.items():
@@ -101,7 +103,9 @@ def _report(name: str, rows: Sequence[Row]) -> None:
     )
     for each in sorted(set(bins)):
         own = bins == each
-        print(f"    From {_BINS[each - 1]}: {own.sum()} answers, risk {risks[own].mean():.2f}, truly {gold[own].mean():.2f}")
+        print(
+            f"    From {_BINS[each - 1]}: {own.sum()} answers, risk {risks[own].mean():.2f}, truly {gold[own].mean():.2f}"
+        )
 
 
 def _run(path: Path) -> None:

@@ -94,3 +94,11 @@ def test_a_plain_given_sentence_stays_whole(text):
 def test_a_given_table_is_opened():
     parts = expand(PageSentence(SentenceRef("evidence", 2), "Plans", TABLE))
     assert parts == [PageSentence(SentenceRef("evidence#2", n), "Plans", text) for n, text in enumerate(CELLS)]
+
+
+def test_a_timetable_is_one_sentence_on_both_clocks():
+    hours = {"Monday": "9:0-17:30", "Friday": "9:0-17:30", "Saturday": "12:0-0:0", "Sunday": "9:00-5:00"}
+    assert [each.text for each in given_sentences({"hours": hours})] == [
+        "hours: Monday, Friday 9:00 AM to 5:30 PM (9:00-17:30); Saturday 12:00 PM to 12:00 AM (12:00-0:00); "
+        "Sunday 9:00-5:00."
+    ]

@@ -40,6 +40,8 @@ claims nothing:
   - {text: "The architect is not mentioned in the documents.", gives: [[no answer]]}
   - {text: "Here is a summary of the article in 50 words.", gives: [[lead-in]]}
   - {text: "## Prices\n\n---\n\n```\nx = 1\n```", gives: [[heading], [code]]}
+  - {text: "If the mill is shut, the passages do not say what to do.", gives: [[no answer]]}
+  - {text: "This information can be found in passage 3.", gives: [[citation]]}
   - {text: " \n", gives: []}
 
 only looks as if it claims nothing:
@@ -66,6 +68,7 @@ headings, lists and tables:
   - {text: "### Monthly subscriptions\n\nYou can get a refund.", gives: [[heading], "Monthly subscriptions: You can get a refund."]}
   - {text: "**Starter**\nSeats are $3.\n\n**Team**\nSeats are $2.", gives: [[heading], "Starter: Seats are $3.", [heading], "Team: Seats are $2."]}
   - {text: "## Summary\n\nTours are free.", gives: [[heading], Tours are free.]}
+  - {text: "Passage 3:\n1. Brush your hair", gives: [[lead-in], Brush your hair]}
   - {text: "Step 2: Collect the cream.", gives: [Collect the cream.]}
   - {text: "The Basic tier includes:\n\n- Phone support\n- SSO\n\nTours are free.", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO", Tours are free.]}
   - {text: "The Basic tier includes:\n• Phone support\n• SSO", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO"]}
