@@ -98,14 +98,14 @@ def _report(name: str, rows: Sequence[Row]) -> None:
     bins = np.digitize(risks, _BINS)
     error = sum(abs((risks - gold)[bins == each].sum()) for each in set(bins)) / len(rows)
     print(
-        f"  Risk: mean {risks.mean():.3f} where {gold.mean():.3f} are unsupported, AUROC {roc_auc_score(gold, risks):.3f}, "
-        f"Brier {brier_score_loss(gold, risks):.3f} (the best constant: {gold.var():.3f}), calibration error {error:.3f}"
+        f"  Risk: mean {risks.mean():.3f} where {gold.mean():.3f} are unsupported, "
+        f"AUROC {roc_auc_score(gold, risks):.3f}, "
+        f"Brier {brier_score_loss(gold, risks):.3f} (the best constant: {gold.var():.3f}), "
+        f"calibration error {error:.3f}"
     )
     for each in sorted(set(bins)):
         own = bins == each
-        print(
-            f"    From {_BINS[each - 1]}: {own.sum()} answers, risk {risks[own].mean():.2f}, truly {gold[own].mean():.2f}"
-        )
+        print(f"    From {_BINS[each - 1]}: {own.sum()} at {risks[own].mean():.2f}, truly {gold[own].mean():.2f}")
 
 
 def _run(path: Path) -> None:

@@ -48,10 +48,10 @@ def test_a_claim_without_a_verdict_is_not_supported():
     assert checked["risk"] >= FLAGGED_FROM
 
 
-def test_risk_grows_with_each_unsupported_claim():
-    answers = ["Owls eat mice.", "Owls eat mice. Oaks fly.", "Owls eat mice. Oaks fly. Owls eat plants."]
+def test_risk_grows_with_each_claim_that_is_not_supported():
+    answers = ["Owls eat mice. Owls hunt.", "Owls eat mice. Oaks fly.", "Owls eat plants. Oaks fly."]
     first, second, third = (check(answer, evidence=OWLS, verifier=Matching())["risk"] for answer in answers)
-    assert first < FLAGGED_FROM < second <= third
+    assert 0 < first < FLAGGED_FROM < second < third < 1
 
 
 def test_documents_are_searched(tmp_path):
