@@ -2,9 +2,11 @@
 
 import itertools
 import json
+import logging
+import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -17,17 +19,18 @@ from lm_eval.api.model import LM
 from tqdm import tqdm
 
 from fv_harness.claims import Prediction
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.harness.handover import VerifierRank
+from fv_harness.harness.kept import KeptAnswers
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.unfinished_v1 import name_in_v1, take_over
-from fv_harness.harness.verifier_form import VerifierRequest
-from fv_harness.runs.answers import Answers
+from fv_harness.harness.verifier_form import REFUSED, VerifierRequest
 from fv_harness.texts import whole_answers
 from fv_harness.verifiers.identify import answering, identify
 from fv_harness.verifiers.loading import choose_device, load_verifier, make_users_verifier
 from fv_harness.verifiers.protocol import Verifier, ask, batch_size_for, check_verifier, searches_corpus, usage_of
 
+logger = logging.getLogger(__name__)
 end_mistakes_in_one_line()
 
 _HOW = "Add resume=true to the same command's --model_args (resume=True in fv.evaluate) to go on from them"
@@ -60,7 +63,9 @@ class VerifierBackend(LM):
         automatic = str(batch_size).startswith("auto")
         if not automatic and (not str(batch_size).isdecimal() or int(batch_size) < 1):
             raise FvError(f"--batch_size is {batch_size}. It must be auto, or a whole number from 1 up.")
-        self._accelerator = Accelerator(kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)])
+        # Without this, processes on a machine with no GPU would not meet, and each would answer every claim.
+        on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()
+        self._accelerator = Accelerator(cpu=on_cpus, kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)])
         self._rank, self._world_size = self._accelerator.process_index, self._accelerator.num_processes
         self._device = self._accelerator.device if self._world_size > 1 else choose_device(device)
         # lm-eval hands --model_args to the tasks as well, so their options may stand among them.
@@ -76,9 +81,7 @@ class VerifierBackend(LM):
         self._of_answers = whole_answers.for_whole_answers(self._verifier)
         self.statements_version = None if self._of_answers is self._verifier else whole_answers.VERSION
         self._as_in_v1 = name_in_v1(self._verifier, self.identity, isinstance(verifier, str) and verifier, arguments)
-        self._resume, self._saved_later = resume, False
-        self._unfinished: list[Answers] = []
-        self._asked: set[str] = set()
+        self.kept = KeptAnswers(self.identity, resume=resume, how=_HOW)
         self._usage: Counter[str] = Counter()
         usual = min(batch_size_for(self._verifier), max_batch_size or sys.maxsize)
         self._batch_size = batch_size_for(self._verifier, usual if automatic else int(batch_size))
@@ -90,24 +93,8 @@ class VerifierBackend(LM):
 
     def get_model_info(self) -> dict[str, Any]:
         """What lm-eval adds to the results file's `config`. It asks once it has all the scores."""
-        if not self._saved_later:
-            self._finish()
         usage, self._usage = dict(self._usage), Counter()
         return {"usage": usage} if usage else {}
-
-    def keep_answers(self) -> Callable[[], None]:
-        """Keeps its answers on disk until the function that this returns is called."""
-        self._saved_later = True
-        return self._finish
-
-    def _finish(self) -> None:
-        if self._world_size > 1:
-            # Only the first process learns that the run is saved, so it takes over what all of them left.
-            self._unfinished = [Answers(self.identity, resume=True, how=_HOW)]
-            self._unfinished[0].find(self._asked, quiet=True)
-        for answers in self._unfinished:
-            answers.finish()
-        self._unfinished, self._asked, self._saved_later = [], set(), False
 
     def generate_until(self, requests: Sequence[Instance], disable_tqdm: bool = False) -> list[str]:
         """A `Prediction` as JSON for each request."""
@@ -115,11 +102,9 @@ class VerifierBackend(LM):
         if len(ours) < len(requests):
             raise FvError("A verifier answers only fv_harness's tasks, such as fever_fv_open. Leave the others out.")
         by_key = {request.key: request for request in ours}
-        self._asked.update(by_key)
-        self._unfinished.append(kept := Answers(self.identity, resume=self._resume, how=_HOW))
         before = Counter(usage_of(self._verifier))
-        with kept, answering(self._verifier):
-            if self._resume:
+        with self.kept.asking(by_key) as kept, answering(self._verifier):
+            if self.kept.resume:
                 take_over(kept, ours, self._as_in_v1)
             answers = kept.find(by_key)
             waiting = [request for key, request in by_key.items() if key not in answers]
@@ -127,22 +112,28 @@ class VerifierBackend(LM):
             for request, answer in tqdm(
                 self._answers(waiting), "Verifying", len(waiting), unit=" claims", disable=hidden
             ):
-                answers[request.key] = answer
-                kept.add(request.key, answer)
-                self.cache_hook.add_partial("generate_until", request.args, answer)
-        kept.close()
+                answers[request.key] = text = json.dumps(answer, ensure_ascii=False)
+                if REFUSED not in answer:
+                    kept.add(request.key, text)
+                    self.cache_hook.add_partial("generate_until", request.args, text)
         self._usage += Counter(usage_of(self._verifier)) - before
         return [answers[request.key] for request in ours]
 
-    def _answers(self, requests: Sequence[VerifierRequest]) -> Iterator[tuple[VerifierRequest, str]]:
+    def _answers(self, requests: Sequence[VerifierRequest]) -> Iterator[tuple[VerifierRequest, dict[str, Any]]]:
+        """As under `fv verify`, a claim that is refused is unanswered, and the rest are asked."""
         for _, task in itertools.groupby(requests, lambda request: request.task_name):
             while batch := list(itertools.islice(task, self._batch_size)):
-                questions = [request.question for request in batch]
-                verifier = self._of_answers if questions[0].is_answer else self._verifier
-                results = ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
-                for request, result in zip(batch, results, strict=True):
-                    answer = {field.name: getattr(result.prediction, field.name) for field in fields(Prediction)}
-                    yield request, json.dumps(answer | {"cites": result.cites}, ensure_ascii=False)
+                verifier = self._of_answers if batch[0].question.is_answer else self._verifier
+                while batch:
+                    try:
+                        questions = [request.question for request in batch]
+                        for result in ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers):
+                            yield batch.pop(0), _fields(result.prediction) | {"cites": result.cites}
+                    except RefusedClaimError as error:
+                        if batch:
+                            logger.warning("%s", error)
+                            nothing = Prediction(None, reasoning=str(error.__cause__))
+                            yield batch.pop(0), _fields(nothing) | {"cites": False, REFUSED: True}
 
     def loglikelihood(self, requests: Sequence[Instance], disable_tqdm: bool = False) -> NoReturn:
         """Refused: a verifier scores no text."""
@@ -165,6 +156,10 @@ class VerifierBackend(LM):
 
     def barrier(self) -> None:
         """Waits for the other processes. lm-eval calls this once each has all its answers."""
-        everywhere = self.gather_object((self._asked, self._usage))
-        self._asked = {key for asked, _ in everywhere for key in asked}
-        self._usage = sum((usage for _, usage in everywhere), Counter()) if self._rank == 0 else Counter()
+        self.kept.gather(self)
+        everywhere = self.gather_object(self._usage)
+        self._usage = sum(everywhere, Counter()) if self._rank == 0 else Counter()
+
+
+def _fields(prediction: Prediction) -> dict[str, Any]:
+    return {field.name: getattr(prediction, field.name) for field in fields(Prediction)}

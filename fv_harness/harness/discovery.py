@@ -82,7 +82,14 @@ def _start_quickly(module: ModuleType) -> None:
     module.EvaluatorConfig.process_tasks = process_tasks
 
 
+def _fail_on_gaps(module: ModuleType) -> None:
+    from fv_harness.harness.mistakes import failing_on_gaps
+
+    module.Run._execute = staticmethod(failing_on_gaps()(module.Run._execute))
+
+
 _PATCHES = {
+    "lm_eval._cli.run": _fail_on_gaps,
     "lm_eval.tasks": _add_tasks,
     "lm_eval.models": _add_backend,
     "lm_eval.config.evaluate_config": _start_quickly,

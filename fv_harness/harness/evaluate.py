@@ -10,9 +10,9 @@ from lm_eval.loggers import EvaluationTracker
 from lm_eval.tasks import TaskManager
 
 from fv_harness._util.resources import shipped
-from fv_harness.errors import FvError
+from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.harness.backend import VerifierBackend
-from fv_harness.harness.saving import check_output_path
+from fv_harness.harness.saving import check_output_path, refusals
 from fv_harness.runs.garbage import rarely_collecting
 from fv_harness.verifiers.identify import loaded_with
 from fv_harness.verifiers.protocol import Verifier, check_verifier
@@ -41,6 +41,9 @@ def evaluate(
 
     Returns:
         The scores by task or group, and then by metric. Under `accelerate launch`, only the first process gets them.
+
+    Raises:
+        RefusedClaimError: The verifier would not take some claims. The run is saved, and the error has its `scores`.
     """
     options = arguments.pop("metadata", {}) | {
         key: arguments.pop(key) for key in list(arguments) if key.startswith("fv_")
@@ -78,10 +81,19 @@ def evaluate(
         tracker.general_config_tracker.model_source = "fv"
     samples = results.pop("samples", {})
     tracker.save_results_aggregated(results=results, samples=samples)  # The tasks have made it save all, or raise.
-    return {
+    scores = {
         task: {key.removesuffix(",none"): value for key, value in row.items() if _is_score(key)}
         for task, row in results["results"].items()
     }
+    if gaps := refusals(results):
+        raise _GapsError(f"{gaps} This error's `scores` are those of the run.", scores)
+    return scores
+
+
+class _GapsError(RefusedClaimError):
+    def __init__(self, message: str, scores: dict[str, dict[str, float]] | None = None) -> None:
+        super().__init__(message)
+        self.scores = scores
 
 
 def _is_score(key: str) -> bool:

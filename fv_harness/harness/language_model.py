@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import logging
 import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from huggingface_hub import try_to_load_from_cache
@@ -22,8 +20,6 @@ from fv_harness.models.weights import ADAPTER_CONFIG, weights_id
 from fv_harness.runs.schema import deciding_arguments
 from fv_harness.verifiers.state import tensors_hash
 
-logger = logging.getLogger(__name__)
-
 # The arguments that name weights.
 _ROLES = {
     "pretrained": "model",
@@ -35,21 +31,10 @@ _ROLES = {
 }
 _OF_THE_PROCESS = re.compile(r"batch|rank|world|device|concurrent|timeout|retries")
 
-_identified: WeakKeyDictionary[Any, tuple[object, Identity]] = WeakKeyDictionary()
-
 
 def identify_language_model(evaluation: RunningEvaluation) -> Identity:
-    """Once for all the tasks of an evaluation. From then on `--use_cache` holds this model's answers apart."""
-    tasks, identity = _identified.get(evaluation.model, (None, None))
-    if identity is None or tasks is not evaluation.tasks:
-        identity = _identify(evaluation.model, evaluation.model_args)
-        _identified[evaluation.model] = evaluation.tasks, identity
-        if evaluation.cache:
-            _keep_apart(evaluation.cache, identity)
-    return identity
-
-
-def _identify(backend: Any, model_args: Mapping[str, Any] | None) -> Identity:
+    """By the arguments that lm-eval made it from, or else by the object as it is now."""
+    backend, model_args = evaluation.model, evaluation.model_args
     network = getattr(backend, "model", None)
     arguments = dict(_attributes(backend) if model_args is None else model_args)
     instance = None
@@ -127,13 +112,3 @@ def _locate(name: str, arguments: Mapping[str, Any], role: str, *, in_hub_cache:
 def _adapter_hash(folder: Path) -> str:
     """Of its own files. The base model that it names need not exist here, as `pretrained` takes its place."""
     return hashlib.sha256("".join(map(sha256, sorted(folder.glob("adapter_*.*")))).encode()).hexdigest()
-
-
-def _keep_apart(cache: Any, identity: Identity) -> None:
-    """lm-eval's cache goes by the prompt alone, so each identity gets a table of its own in the file."""
-    if identity.instance:
-        logger.warning("use_cache cannot tell this %s from another, so it is asked everything.", identity.kind)
-    shared = cache.dbdict
-    shared.close()
-    cache.dbdict = type(shared)(cache.cache_db, tablename=f"fv_{identity.key[:32]}", autocommit=True)
-    cache.lm.set_cache_hook(cache.get_cache_hook())

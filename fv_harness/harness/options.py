@@ -30,6 +30,7 @@ class Options(BaseModel):
     columns: dict[str, str | None] | None = None
     labels: dict[str, str | None] | None = None
     probe: Literal["swapped"] | None = None
+    resume: bool = False
 
     @field_validator("columns", mode="before")
     @classmethod

@@ -25,12 +25,14 @@ class PromptForm:
 
     Attributes:
         budget: The prompt's size in tokens.
+        thinking_end: The backend's `think_end_token`.
     """
 
     def __init__(self, task: str, data: TaskData, options: Options, *, multiple_choice: bool) -> None:
         self._task, self._data, self._multiple_choice = task, data, multiple_choice
         self._template = PromptTemplate(Path(options.prompt).expanduser()) if options.prompt else None
         self._opening = ""
+        self.thinking_end: str | None = None
         self.budget = options.budget or data.benchmark.prompt_budget or PROMPT_BUDGET
 
     @property
@@ -76,12 +78,17 @@ class PromptForm:
         """Some chat templates open the thinking themselves, so that the reply begins inside it."""
         self._opening = open_thinking(context)
 
+    def _readable(self, reply: str) -> str:
+        if self.thinking_end and self.thinking_end in reply:
+            return reply.rpartition(self.thinking_end)[2]
+        return self._opening + reply
+
     def warn_of_cut_off_thinking(self, replies: Sequence[str], tokens: int) -> None:
         """One warning for the task, since such answers are unanswered through no fault of the model's."""
-        count = sum(ends_in_thinking(self._opening + reply) for reply in replies)
+        count = sum(ends_in_thinking(self._readable(reply)) for reply in replies)
         if count > _MANY_CUT_OFF * len(replies):
             logger.warning(
-                "%s: %d of %d answers end inside their thinking at %d tokens, and count as unanswered. "
+                "%s: %d of %d answers end inside their thinking at %d tokens, or may, and count as unanswered. "
                 "Add --gen_kwargs max_gen_toks=%d with max_length in --model_args, or switch thinking off.",
                 *(self._task, count, len(replies), tokens, max(4096, 2 * tokens)),
             )
@@ -95,7 +102,7 @@ class PromptForm:
         if not self._multiple_choice:
             refs = [sentence.ref for sentence in shown]
             offered = {"two_way": benchmark.two_way, "conflicting": Verdict.CONFLICTING in benchmark.labels}
-            return read_prediction(self._opening + results[0], refs, doc.claim, **offered)
+            return read_prediction(self._readable(results[0]), refs, doc.claim, **offered)
         evidence, scores = self._data.evidence_from_ranking(shown), [float(score) for score, _ in results]
         if any(map(math.isnan, scores)):
             raise FvError(

@@ -1,6 +1,7 @@
 """The class behind every YAML in `tasks/`."""
 
 import logging
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -13,14 +14,15 @@ from tqdm import tqdm
 from fv_harness.benchmarks.downloads import origin_notes
 from fv_harness.claims import as_labelled
 from fv_harness.errors import FvError
+from fv_harness.harness.asking import Asking
 from fv_harness.harness.handover import Answerer, RunningEvaluation, running_evaluation, verifier_in
-from fv_harness.harness.language_model import identify_language_model
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
 from fv_harness.harness.saving import guard_saving
 from fv_harness.harness.task_data import TaskData, choose_benchmark
 from fv_harness.harness.task_scores import TaskScores
+from fv_harness.harness.thinking import thinking_end
 from fv_harness.harness.verifier_form import VerifierForm
 from fv_harness.harness.window import Window
 from fv_harness.models.identity import Identity
@@ -107,9 +109,11 @@ class VerificationTask(ConfigurableTask):
         self._metrics = benchmark.metrics(evidence=cites) if labelled else {}
         if self._data.probe and labelled:
             self._metrics = {PROBE_KEY: self._metrics["acc"]}
-        self._scores = TaskScores(self._metrics, ())
+        self._scores = TaskScores(self._metrics, benchmark, ())
         self._running = self._data.claims
         self._model: Identity | None = None
+        self._asking: Asking | None = None
+        self._when_scored: Callable[[], None] = lambda: None
         self._training = Overlap()
         if self._multiple_choice:
             config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
@@ -140,7 +144,7 @@ class VerificationTask(ConfigurableTask):
             notes.append(f"{used.left_out:,} claims left out")
         if self._data.benchmark.caveat and self._data.setting == Setting.GIVEN:
             notes.append(self._data.benchmark.caveat)
-        notes += training_notes(used)
+        notes += [*training_notes(used), *used.refusal_notes]
         if self._data.probe:
             notes.insert(0, f"PROBE with {self._data.probe} evidence: not a score")
         self.config.task_alias = f"{self.config.task} ({', '.join(notes)})"
@@ -188,8 +192,12 @@ class VerificationTask(ConfigurableTask):
             self._prepare_for_verifier(verifier, kwargs.get("system_instruction"))
         elif isinstance(self._form, PromptForm):
             window = self._prepare_for_model(self._form, evaluation)
-        if evaluation and evaluation.tracker:
-            guard_saving(evaluation.tracker, verifier.keep_answers() if verifier else None)
+        if kept := verifier.kept if verifier else self._asking and self._asking.kept:
+            kept.resume |= self._options.resume
+            if evaluation and evaluation.tracker:
+                guard_saving(evaluation.tracker, kept)
+            else:
+                self._when_scored = kept.finish
         self._check_training()
         # The request cache ignores our options, so it could pair one prompt with another's sentence numbers.
         super().build_all_requests(**kwargs | {"cache_requests": False})
@@ -221,7 +229,15 @@ class VerificationTask(ConfigurableTask):
 
     def _prepare_for_model(self, form: PromptForm, evaluation: RunningEvaluation | None) -> Window:
         """Lowers the budget to fit the model's window, now that `--gen_kwargs` is known."""
-        self._model = identify_language_model(evaluation) if evaluation else None
+        if evaluation:
+            self._asking = Asking.of(evaluation)
+            self._asking.tasks.add(self.config.task)
+            self._model, form.thinking_end = self._asking.identity, thinking_end(evaluation.model)
+        else:
+            logger.warning(
+                "%s cannot see the model outside lm-eval's evaluator. Give its max_length.", self.config.task
+            )
+            self._model = Identity(kind="unknown", instance=uuid.uuid4().hex)
         decoding = self.config.generation_kwargs or {}
         # lm-eval would let our default max_gen_toks win over the user's other name for it.
         for name in filter(decoding.__contains__, _ANSWER_LENGTH_NAMES):
@@ -239,13 +255,14 @@ class VerificationTask(ConfigurableTask):
         if isinstance(self._form, VerifierForm):
             asked = self._docs.typed(doc)
             return self._form.request(self._claims[asked.id], asked, seen, kwargs["metadata"])
-        # With think_end_token, lm-eval removes the thinking and its end from the reply.
-        if isinstance(ctx, str) and not self.config.metadata.get("think_end_token"):
+        if isinstance(ctx, str):
             self._form.note_context(ctx)
         return super().construct_requests(seen, ctx, **kwargs)
 
     def apply_filters(self) -> Any:
         """lm-eval calls this once all of a process's answers are in, and before it scores or logs them."""
+        if self._asking:
+            self._asking.step_aside()
         if isinstance(self._form, VerifierForm):
             if not self._form.review([request.resps[0] for request in self.instances]):
                 lost = self._data.benchmark.evidence_metrics
@@ -256,7 +273,7 @@ class VerificationTask(ConfigurableTask):
                 request.resps = [reply_text(reply) for reply in request.resps]
             replies = [request.resps[0] for request in self.instances]
             self._form.warn_of_cut_off_thinking(replies, self.config.generation_kwargs["max_gen_toks"])
-        self._scores = TaskScores(self._metrics, self._running, by_group=not self._data.probe)
+        self._scores = TaskScores(self._metrics, self._data.benchmark, self._running, by_group=not self._data.probe)
         return super().apply_filters()
 
     def process_results(self, doc: Doc, results: Sequence[Any]) -> dict[str, Any]:
@@ -269,6 +286,11 @@ class VerificationTask(ConfigurableTask):
         # lm-eval logs the document after this call, so submissions and reports read what was scored.
         doc.update(answered(asked, prediction, self._data.read_page, ranked=ranked).model_dump(include=ANSWER_FIELDS))
         return self._scores.values(claim, prediction)
+
+    def dump_config(self) -> Any:
+        """lm-eval asks for it once it has scored every claim. Where nothing will save the run, that is its end."""
+        self._when_scored()
+        return super().dump_config()
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` calls this."""

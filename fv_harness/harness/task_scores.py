@@ -7,7 +7,9 @@ from typing import Any
 
 from lm_eval.api.metrics import mean
 
+from fv_harness.benchmarks.base import Benchmark
 from fv_harness.claims import Claim, Prediction
+from fv_harness.runs.samples import clusters_of
 from fv_harness.scoring.metrics import MEAN_OF_GROUPS, NO_GROUP, Metric, Tally, group_key
 
 # Past this many groups, only their mean is printed: every claim logs a value under every key.
@@ -22,9 +24,11 @@ class TaskScores:
         by_group: Whether groups are scored apart.
     """
 
-    def __init__(self, metrics: Mapping[str, Metric], claims: Sequence[Claim], *, by_group: bool = True) -> None:
+    def __init__(
+        self, metrics: Mapping[str, Metric], benchmark: Benchmark, claims: Sequence[Claim], *, by_group: bool = True
+    ) -> None:
         self._metrics = metrics
-        clusters = [claim.cluster for claim in claims if claim.cluster]
+        clusters = list(filter(None, clusters_of(benchmark, claims)))
         self._mean = mean if len(set(clusters)) == len(clusters) else fmean
         groups = {claim.group for claim in claims if by_group}
         self._has_groups = any(groups)

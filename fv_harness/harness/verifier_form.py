@@ -20,6 +20,9 @@ from fv_harness.verifiers.protocol import Question
 
 logger = logging.getLogger(__name__)
 
+# The key that marks the answer to a claim that the verifier would not take.
+REFUSED = "refused"
+
 
 @dataclass(kw_only=True)
 class VerifierRequest(Instance):
@@ -88,15 +91,17 @@ class VerifierForm:
         fields = [json.loads(answer) for answer in answers]
         pages = [page for each in fields for page, _ in each["evidence"]]
         unknown = [page for page in pages if not self._corpus.page(page)] if self._corpus else []
-        everywhere = self._verifier.gather_object((any(each["cites"] for each in fields), unknown))
-        if unknown := [page for _, own in everywhere for page in own]:
+        own = any(each["cites"] for each in fields), unknown, sum(REFUSED in each for each in fields)
+        cites, unknowns, refused = zip(*self._verifier.gather_object(own), strict=True)
+        self._notes["refused_claims"] = sum(refused)
+        if unknown := [page for each in unknowns for page in each]:
             self._notes["unknown_citations"] = len(unknown)
             logger.warning(
                 "%s: %d cited sentences are on pages that the corpus lacks, such as %r, and score nothing. "
                 "Cite a page by its id in the corpus.",
                 *(self._task, len(unknown), unknown[0]),
             )
-        if not any(cites for cites, _ in everywhere):
+        if not any(cites):
             self._notes["cites"] = "ranking" if self._data.corpus and not self._corpus else False
         return bool(self._notes.get("cites", True))
 
@@ -104,7 +109,7 @@ class VerifierForm:
         """A result without `evidence` gets the retriever's ranking, as under `_mc`."""
         fields = json.loads(results[0])
         prediction = Prediction.from_fields(fields)
-        if fields["cites"]:
+        if fields["cites"] or REFUSED in fields:
             return prediction, False
         pages = [page for page, _ in prediction.page_verdicts]
         return replace(prediction, evidence=self._data.evidence_from_ranking(doc.evidence or (), pages)), True

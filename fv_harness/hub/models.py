@@ -122,6 +122,7 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         training=training,
         settings=_read(folder / "config.json", _Settings).settings,
         sources=_SOURCES,
+        trained_on=trained_on,
         packages=packages,
         results=results_text(runs),
     )

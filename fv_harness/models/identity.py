@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 
@@ -10,11 +12,23 @@ from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 _CREDENTIAL = re.compile(
     r"_*(((hf|hub|api|access|bearer|auth|use_auth)_)?token|(.*_|api)?(key|password|secret|headers?))", re.IGNORECASE
 )
+_USER_IN_ADDRESS = re.compile(r"(?<=://)[^/?#\s]*@")
+_KEY_IN_ADDRESS = re.compile(r"([?&][\w-]*(?:key|token|secret|password|sig|signature|code|auth)=)[^&#\s]*", re.I)
 
 
 def is_secret(name: str) -> bool:
     """Whether an argument or attribute of this name holds a credential."""
     return bool(_CREDENTIAL.fullmatch(name))
+
+
+def without_credentials(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Less those that are named like credentials, and the password and the key in an address."""
+
+    def safe(value: Any) -> Any:
+        is_address = isinstance(value, str) and "://" in value
+        return _KEY_IN_ADDRESS.sub(r"\1...", _USER_IN_ADDRESS.sub("", value)) if is_address else value
+
+    return {name: safe(value) for name, value in arguments.items() if not is_secret(name)}
 
 
 class Identity(BaseModel):
@@ -43,7 +57,7 @@ class Identity(BaseModel):
     @field_validator("settings")
     @classmethod
     def _without_credentials(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        return {name: value for name, value in settings.items() if not is_secret(name)}
+        return without_credentials(settings)
 
     @property
     def key(self) -> str:

@@ -28,7 +28,7 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
     """Writes the run, and returns an account for the terminal.
 
     Args:
-        name: What reports call the system. Runs of one name are taken to be of one system.
+        name: What reports call the system. Runs of one name share a row, and nothing else is inferred.
         setting: What the system saw, which a file does not show.
     """
     benchmark, split, provenance = file.benchmark, file.split, _provenance(file, name, setting)
@@ -56,7 +56,7 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
 
 def _provenance(file: PredictionsFile, name: str | None, setting: str | None) -> Provenance:
     digest = sha256(file.path)
-    # Only the user can say that two files come from one system, even if both are called predictions.jsonl.
+    # Only the user can put two files in one row, even if both are called predictions.jsonl.
     system = Identity(kind="predictions", settings={"name": name} if name else {"sha256": digest})
     return Provenance.new(
         **file.benchmark.describe(),

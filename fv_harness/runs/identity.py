@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from fv_harness.models.identity import Identity, is_secret
 from fv_harness.runs.schema import NAME_ARGUMENTS, ResultsFile, deciding_arguments
 
 _HASHES = ("code", "tensors", "decoding")
+_MOST_NAMED = 2
 _SHOWN_TEXT = ("dtype", "revision", "subfolder")
 # A number, a version or a plain word. Any other text may be a credential under a name that does not say so.
 _PLAIN = re.compile(r"v?[\d.e-]{1,24}|[a-z _-]{1,20}|[A-Z _-]{1,20}|bm25|True|False|None")
@@ -61,6 +62,18 @@ class Model:
         rivals = [other._traits() for other in others]
         own = self._traits()
         return [text for key, (value, text) in own.items() if any(value != each.get(key, [None])[0] for each in rivals)]
+
+    def brief_difference(self, namesakes: Sequence["Model"]) -> str:
+        """One thing in which all of `namesakes` differ, where naming every difference would be long."""
+        every = ", ".join(self.differences(namesakes))
+        if max(len(each.differences(namesakes)) for each in namesakes) <= _MOST_NAMED:
+            return every
+        traits = [each._traits() for each in dict.fromkeys(namesakes)]
+        # The kind first, and what only a hash shows last.
+        for key in sorted(traits[0], key=lambda key: (key[1] != "kind", "#" in traits[0][key][1], key[0] == "weights")):
+            if len({each[key][1] for each in traits if key in each}) == len(traits):
+                return self._traits()[key][1]
+        return every
 
     def _traits(self) -> dict[tuple[str, str], tuple[str, str]]:
         """Each thing that counts: its exact value, and the words for it."""

@@ -111,8 +111,8 @@ def _labels(firsts: Sequence[TaskLog]) -> list[str]:
     def candidates(number: int, task: TaskLog) -> list[str]:
         model, folder = task.model, task.output.name
         name = model.short_name
-        differences = model.differences(other.model for other in firsts if other.model.short_name == name)
-        details = [model.public_name, ", ".join(differences), ", ".join([folder, *differences])]
+        difference = model.brief_difference([other.model for other in firsts if other.model.short_name == name])
+        details = [model.public_name, difference, ", ".join(filter(None, [folder, difference]))]
         details += [f"{task.output.parent.name}/{folder}", str(number)]
         return [name, *(f"{name} ({detail})" if detail not in ("", name) else name for detail in details)]
 

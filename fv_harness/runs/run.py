@@ -257,6 +257,7 @@ class Evaluation:
         if left_out := provenance.left_out:
             notes.append(f"{left_out:,} claims left out by the label map")
         notes += dict.fromkeys(note for part in chosen for note in training_notes(part.task.provenance))
+        notes += [note for part in chosen for note in part.task.provenance.refusal_notes]
         if provenance.not_for_leaderboard:
             notes.append(f"not for a leaderboard: {provenance.not_for_leaderboard}")
         if provenance.setting_assumed and self.setting != Setting.UNSTATED:

@@ -35,7 +35,13 @@ _WITHOUT_EFFECT = (
 # HoVer's hops differ in these, and are pooled all the same. The model is compared apart.
 _NOT_CONDITIONS = {
     *("subset", "model", "package_version", "seen_in_training", "training_unchecked"),
-    *("unresolved_claims", "unknown_citations", "retriever_missing_claims", "retriever_unknown_pages"),
+    *(
+        "refused_claims",
+        "unresolved_claims",
+        "unknown_citations",
+        "retriever_missing_claims",
+        "retriever_unknown_pages",
+    ),
     *("retriever_rising_scores", "retriever_unknown_sentences", "retriever_altered_sentences"),
 }
 
@@ -94,6 +100,7 @@ class Provenance(BaseModel):
         predictions: The file that `fv score` made the run from.
         not_for_leaderboard: The mark that this file carried.
         training_unchecked: Training data that may hold the task's claims, and was not at hand.
+        refused_claims: How many the verifier would not take. They count as unanswered.
     """
 
     # What a benchmark or a retriever adds about itself is kept, and counts among the conditions.
@@ -136,6 +143,7 @@ class Provenance(BaseModel):
 
     seen_in_training: SeenInTraining | None = None
     training_unchecked: str = ""
+    refused_claims: int = 0
     unresolved_claims: int | None = None
     unknown_citations: int = 0
     retriever_missing_claims: int = 0
@@ -163,6 +171,11 @@ class Provenance(BaseModel):
     def stored(self) -> dict[str, Any]:
         """As plain data, for the task's `metadata`."""
         return {"provenance": self.model_dump(mode="json", exclude_defaults=True)}
+
+    @property
+    def refusal_notes(self) -> list[str]:
+        """To stand beside the scores."""
+        return [f"{self.refused_claims:,} claims refused by the verifier"] if self.refused_claims else []
 
     @property
     def conditions(self) -> dict[str, Any]:

@@ -5,19 +5,22 @@ import shutil
 
 import pytest
 import torch
+from datasets import Dataset
 from huggingface_hub import constants
-from lm_eval import simple_evaluate
+from lm_eval import evaluator, simple_evaluate
+from lm_eval.api.task import ConfigurableTask
 from lm_eval.models.huggingface import HFLM
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
 
 import fv_harness as fv
 from fv_harness.errors import FvError
+from fv_harness.harness.task import VerificationTask
 from fv_harness.models.weights import weights_id
 from fv_harness.runs.reading import read_runs
 from tests.support.counting import Constant, asked
 from tests.support.runs import markdown_report
-from tests.support.scripted import Scripted, evaluate, manager
+from tests.support.scripted import Scripted, evaluate, load_task, manager
 from tests.support.tiny_qwen import save_tiny_qwen
 
 pytestmark = pytest.mark.usefixtures("counted")
@@ -125,3 +128,48 @@ def test_weights_that_are_not_numbers_stop_a_generating_run(qwen, tmp_path):
     train_again(model := shutil.copytree(qwen, tmp_path / "broken"), float("nan"))
     with pytest.raises(FvError, match=r"norm\.weight holds values that are not numbers"):
         hf(tmp_path / "run", f"pretrained={model}", "fv_sample")
+
+
+def test_likelihoods_stay_when_the_run_stops_after_the_last_one(qwen, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(VerificationTask, "process_results", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            hf(tmp_path / "run", f"pretrained={qwen}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(HFLM, "_model_call")
+        resumed = hf(tmp_path / "run", f"pretrained={qwen}", metadata={"fv_resume": True})
+    assert resumed == hf(tmp_path / "fresh", f"pretrained={qwen}")
+
+
+def test_another_task_in_the_command_keeps_its_answers_and_its_cache(tmp_path):
+    rows = Dataset.from_list([{"question": "Two and two?", "answer": "4"}])
+    config = {"task": "sums", "custom_dataset": lambda **_: {"test": rows}, "test_split": "test"}
+    config |= {"doc_to_text": "question", "doc_to_target": "answer", "generation_kwargs": {"until": ["."]}}
+
+    def run(*ours):
+        model = Scripted(lambda request: "4" if request.task_name == "sums" else "Verdict: REFUTES")
+        tasks = [*ours, ConfigurableTask(config=config)]
+        results = simple_evaluate(model, tasks=tasks, task_manager=manager(), limit=1, use_cache=str(tmp_path / "c"))
+        return results["results"]["sums"], results["samples"]["sums"], [each.task_name for each in model.requests]
+
+    alone, mixed = run(), run("fv_sample")
+    assert (alone[:2], alone[2], mixed[2]) == (mixed[:2], ["sums"], ["fv_sample"])
+
+
+def test_a_model_is_found_under_any_call_of_the_evaluator_and_never_guessed(qwen, monkeypatch, caplog):
+    model, stock = HFLM(str(qwen), device="cpu"), evaluator.evaluate
+
+    def identity(results):
+        return results["configs"]["fv_sample_mc"]["metadata"]["provenance"]["model"]
+
+    def simply():
+        return simple_evaluate(model, tasks=["fv_sample_mc"], task_manager=manager(), limit=1)
+
+    bare = identity(stock(lm=model, task_dict=manager().load("fv_sample_mc"), limit=1))
+    monkeypatch.setattr(evaluator, "evaluate", lambda **arguments: stock(**arguments))
+    assert bare == identity(simply()) and "tensors" in bare["settings"]
+    (task := load_task("fv_sample_mc")).build_all_requests(limit=1)
+    assert task.config.metadata["provenance"]["model"]["instance"] and "cannot see the model" in caplog.text
+    monkeypatch.setattr(evaluator, "evaluate", lambda **_: task.build_all_requests(limit=1))
+    with pytest.raises(FvError, match="This version of lm-eval"):
+        simply()

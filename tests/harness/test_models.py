@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from lm_eval.models.anthropic_llms import AnthropicChat
 from lm_eval.models.huggingface import HFLM
 from lm_eval.models.openai_completions import LocalChatCompletion, LocalCompletionsAPI
@@ -76,3 +77,39 @@ def test_anthropics_api_gets_a_stop_list_that_it_accepts(monkeypatch):
         model = AnthropicChat(base_url=f"{server.base_url}/messages", model="m")
         assert scores(evaluate("fv_sample", model, limit=1, apply_chat_template=True), "fv_sample")["unanswered"] == 0
     assert [request["stop_sequences"] for request in server.requests] == [[NO_STOP]]
+
+
+DRAFT = "Sentences: 1\nVerdict: SUPPORTS\nLet me look at sentence"
+
+
+@pytest.mark.parametrize(
+    ("message", "reason", "unanswered"),
+    [
+        ({"content": DRAFT}, "length", 1),
+        ({"content": DRAFT, "reasoning_content": DRAFT}, "length", 1),
+        ({"content": DRAFT}, "stop", 0),
+        ({"content": DRAFT, "reasoning_content": "Hm."}, "length", 0),
+        ({"content": f"Hm.</think>{DRAFT}"}, "length", 0),
+    ],
+)
+@pytest.mark.parametrize("end", [None, "</think>"])
+def test_a_reply_that_a_chat_server_cut_off_counts_only_after_its_thinking(message, reason, unanswered, end):
+    body = json.dumps({"choices": [{"index": 0, "finish_reason": reason, "message": message}]}).encode()
+    with openai_server(answer=lambda _: Reply(raw=body)) as server:
+        model = LocalChatCompletion(base_url=f"{server.base_url}/chat/completions", model="m", think_end_token=end)
+        results = evaluate("fv_sample", model, limit=1, apply_chat_template=True)
+    assert scores(results, "fv_sample")["unanswered"] == unanswered
+
+
+@pytest.mark.parametrize("by_number", [False, True])
+def test_think_end_token_does_not_hide_that_thinking_was_cut_off(tmp_path, by_number):
+    model = HFLM(str(save_tiny_qwen(tmp_path)), device="cpu", max_length=4096)
+    tokenizer = model.tokenizer
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<done>"]})
+    tokenizer.chat_template = "{{ messages[-1].content }}<think>"
+    model.think_end_token = end = tokenizer.convert_tokens_to_ids("<done>") if by_number else "<done>"
+    replies = iter([DRAFT, f"{DRAFT}<done>Verdict: REFUTES"])
+    model._model_generate = lambda context, **_: torch.tensor([context[0].tolist() + tokenizer.encode(next(replies))])
+    samples = evaluate("fv_sample", model, limit=2, apply_chat_template=True)["samples"]["fv_sample"]
+    assert {sample["doc"]["prediction"]["verdict"] for sample in samples} == {None, Verdict.REFUTES}
+    assert model.think_end_token == end and not {"generate_until", "loglikelihood", "tok_decode"} & vars(model).keys()

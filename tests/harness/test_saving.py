@@ -3,14 +3,17 @@
 import json
 import multiprocessing
 import os
+import re
 import resource
 import signal
 import sys
+from itertools import count
 from pathlib import Path
 
 import pytest
 from lm_eval.__main__ import cli_evaluate
 from lm_eval.loggers import EvaluationTracker
+from lm_eval.models.openai_completions import LocalChatCompletion
 
 import fv_harness as fv
 from fv_harness.cli import main
@@ -19,6 +22,7 @@ from fv_harness.harness.task import VerificationTask
 from fv_harness.runs.answers import Answers
 from tests.support.counting import Constant, asked
 from tests.support.files import write_jsonl
+from tests.support.openai_server import Reply, openai_server
 from tests.support.processes import BIN, ROOT, run, two_processes
 
 pytestmark = pytest.mark.usefixtures("counted")
@@ -72,6 +76,11 @@ def kill_before(owner, name, when=lambda *_: True, how=signal.SIGKILL):
         return original(*arguments, **options)
 
     setattr(owner, name, deadly)
+
+
+def from_call(number):
+    calls = count(1)
+    return lambda *_: next(calls) >= number
 
 
 def moves_results(file, _target):
@@ -146,6 +155,77 @@ def test_answers_go_by_verifier_and_claim_and_are_reused_only_on_request(monkeyp
     write_jsonl(Path("claims.jsonl"), [ROWS[0] | {"claim": "Mended."}, *ROWS[1:]])
     by_function(resume=True)
     assert asked() == ["Mended."]
+
+
+@pytest.mark.parametrize("evaluate", [by_function, by_command])
+def test_a_refused_claim_is_unanswered_and_fails_the_saved_run_until_it_is_mended(evaluate, capsys, caplog):
+    write_jsonl(Path("claims.jsonl"), [ROWS[0], ROWS[1] | {"claim": "It is too long."}, *ROWS[2:]])
+    with pytest.raises(FvError, match=r"refused some claims \(1 of fv_custom\)") as failure:
+        evaluate()
+    run = fv.load_run("run")
+    assert [run.scores["fv_custom"][key] for key in ("acc", "unanswered")] == [2 / 6, 1 / 6]
+    assert run.to_dataframe().set_index("id").reasoning["c1"] == "Split it." and "refused claim c1" in caplog.text
+    assert "1 claims refused by the verifier" in run.evaluations[0].caveats()
+    if evaluate is by_function:
+        assert failure.value.scores == run.scores
+    else:
+        assert "1 claims refused" in capsys.readouterr().out
+    write_jsonl(Path("claims.jsonl"), ROWS)
+    asked()
+    evaluate(output="mended", resume=True)
+    assert (asked(), unfinished()) == (["Claim 1."], [])
+
+
+def test_a_hosted_verifiers_run_holds_its_tokens_and_no_file_holds_a_credential(monkeypatch):
+    monkeypatch.setenv("MY_KEY", secret := "sk-0123456789abcdef")
+
+    def with_arguments(backend, model_args, *more):
+        words = command(output=backend)
+        monkeypatch.setattr(sys, "argv", ["lm_eval", "--model", backend, "--model_args", model_args, *words[4:], *more])
+        cli_evaluate()
+        return fv.load_run(backend).evaluations[0]
+
+    with openai_server(answer=lambda _: Reply(f"Your key is {secret}.\nVerdict: SUPPORTS")) as server:
+        ours = with_arguments(
+            "fv", f"pretrained=m,base_url={server.base_url},api_key_env=MY_KEY,fv_claims=claims.jsonl"
+        )
+        assert {request["authorization"] for request in server.requests} == {f"Bearer {secret}"}
+        server.answer = lambda _: Reply("Verdict: SUPPORTS")
+        address = f"{server.base_url.replace('://', f'://me:{secret}@')}/chat/completions?api-key={secret}"
+        arguments = f"model=m,base_url={address},api_key={secret},fv_claims=claims.jsonl"
+        theirs = with_arguments("local-chat-completions", arguments, "--apply_chat_template")
+    assert ours.task.results.config.usage == {"requests": 6, "prompt_tokens": 42, "completion_tokens": 18}
+    assert ours.task.printed["acc"] == theirs.task.printed["acc"] == 0.5
+    assert [file for file in Path().rglob("*") if file.is_file() and secret.encode() in file.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    ("arm", "answered"),
+    [
+        (lambda: kill_before(LocalChatCompletion, "model_call", from_call(3)), 2),
+        (lambda: kill_before(VerificationTask, "apply_filters", how=signal.SIGINT), 6),
+        (lambda: kill_before(Path, "replace", moves_results), 6),
+    ],
+    ids=["answering", "scoring", "moving"],
+)
+def test_a_language_models_answers_stay_until_its_run_is_saved(arm, answered, monkeypatch):
+    def evaluate(model="m", output="run", **options):
+        backend = ["--model", "local-chat-completions", "--model_args", f"model={model},base_url={address}"]
+        metadata = ["--metadata", json.dumps({"fv_claims": "claims.jsonl", **options}), "--apply_chat_template"]
+        monkeypatch.setattr(sys, "argv", ["lm_eval", *backend, *command(output)[4:], *metadata])
+        cli_evaluate()
+
+    def by_claim(request):
+        return Reply(f"Verdict: {'SUPPORTS' if re.search('Claim [135]', str(request)) else 'REFUTES'}")
+
+    with openai_server(answer=by_claim) as server:
+        address = f"{server.base_url}/chat/completions"
+        assert exit_code(lambda: (arm(), evaluate())) != 0
+        evaluate("another", "other", fv_resume=True)
+        assert len(server.requests) == answered + 6
+        evaluate(fv_resume=True)
+        assert len(server.requests) == 12
+    assert (fv.load_run("run").scores["fv_custom"]["acc"], unfinished()) == (1, [])
 
 
 def test_what_the_last_release_left_unfinished_resumes():

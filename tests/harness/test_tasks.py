@@ -288,6 +288,7 @@ def test_lm_eval_prints_no_standard_error_where_claims_come_in_clusters(real_dat
     rows = evaluate("fever_symmetric_fv_closed,fv_sample_closed", constant(S), limit=8)["results"]
     assert rows["fever_symmetric_fv_closed"]["acc_stderr,none"] == "N/A"
     assert rows["fv_sample_closed"]["acc_stderr,none"] > 0
+    assert evaluate("fever_fv_closed", constant(S), limit=300)["results"]["fever_fv_closed"]["acc_stderr,none"] == "N/A"
 
 
 def test_likelihoods_that_are_not_numbers_stop_the_run():

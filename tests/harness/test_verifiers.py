@@ -2,11 +2,13 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import fv_harness as fv
+from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import FvError
 from fv_harness.harness.backend import VerifierBackend
@@ -192,3 +194,27 @@ def test_an_nli_verifier_checks_a_whole_answer_by_statements_and_any_verifiers_f
     assert len(doc["prediction"]["probabilities"]) == 2 and doc["claim"] not in doc["prediction"]["reasoning"]
     flags = verifying(lambda *_: {"verdict": N, "probabilities": {S: 0.6, N: 0.4}})
     assert docs(evaluate("ragtruth_fv", flags, limit=1), "ragtruth_fv")[0]["prediction"]["verdict"] == N
+
+
+def test_what_a_model_gets_of_a_whole_answer_depends_on_neither_its_label_nor_its_id(real_data, monkeypatch):
+    def seen():
+        calls = []
+
+        class Nosy:
+            def verify(self, claims, evidence, labels, speakers, questions, whole_answers):
+                calls.append((claims, evidence, labels, speakers, questions, whole_answers))
+                return [{"verdict": S}] * len(claims)
+
+        fv.evaluate(Nosy(), "ragtruth_fv", batch_size=1)
+        evaluate("ragtruth_fv", model := Scripted(lambda _: ""))
+        return sorted(map(repr, [*calls, *((request.args, request.doc) for request in model.requests)]))
+
+    def with_claims(change):
+        few = replace(split, claims=[change(claim) for claim in split.claims[:: len(split.claims) // 6]])
+        monkeypatch.setattr(type(BENCHMARKS["ragtruth"]), "load_split", lambda *_: few)
+        return seen()
+
+    split = BENCHMARKS["ragtruth"].load_split()
+    plain = with_claims(lambda claim: claim)
+    assert len(plain) >= 12
+    assert plain == with_claims(lambda claim: replace(claim, id=f"x{claim.id}", label=N if claim.label == S else S))

@@ -180,9 +180,14 @@ def test_a_credential_among_the_decoding_settings_is_not_shown(tmp_path):
     assert "top_k=7" in text and "hunter2" not in text
 
 
+def test_a_label_names_one_of_many_differences(tmp_path):
+    runs = [log_run(tmp_path / n, "fv_sample", supports, f"model=b,x={n},y={n},z={n}", limit=1) for n in "12"]
+    assert [run.label for run in read_runs(runs)] == ["b (x=1)", "b (x=2)"]
+
+
 def test_runs_of_one_name_get_different_labels_that_hold_no_secret(copy):
     runs = read_runs([copy("bm25", api_key="12345", base_url="http://u:hunter2@host"), copy("multihop")])
-    assert [run.label for run in runs] == ["b (base_url=#11972b)", "b"]
+    assert [run.label for run in runs] == ["b (base_url=#6280d9)", "b"]
     assert runs[0].model.settings == ()
     assert [run.label for run in read_runs([copy("x/out"), copy("y/out")])] == ["b (x/out)", "b (y/out)"]
     assert [run.label for run in read_runs([copy("1/z/out"), copy("2/z/out")])] == ["b (1)", "b (2)"]

@@ -4,6 +4,8 @@ import os
 import signal
 from pathlib import Path
 
+from fv_harness.errors import RefusedClaimError
+
 
 def asked():
     """The claims that were answered since the last call."""
@@ -22,6 +24,8 @@ class Constant:
             os.kill(os.getpid(), signal.SIGKILL)
         if os.environ.get("FAIL_AT") in claims:
             raise KeyError("x")
+        if any("too long" in claim for claim in claims):
+            raise RefusedClaimError("Split it.")
         with Path(os.environ["ASKED"]).open("a") as file:
             file.writelines(f"{claim}\n" for claim in claims)
         return [{"verdict": self.verdict, "evidence": each[:1]} for each in evidence or [[]] * len(claims)]
