@@ -175,7 +175,7 @@ class Provenance(BaseModel):
     @property
     def refusal_notes(self) -> list[str]:
         """To stand beside the scores."""
-        return [f"{self.refused_claims:,} claims refused by the verifier"] if self.refused_claims else []
+        return [f"the verifier refused {self.refused_claims:,} of the claims"] if self.refused_claims else []
 
     @property
     def conditions(self) -> dict[str, Any]:

@@ -165,11 +165,11 @@ def test_a_refused_claim_is_unanswered_and_fails_the_saved_run_until_it_is_mende
     run = fv.load_run("run")
     assert [run.scores["fv_custom"][key] for key in ("acc", "unanswered")] == [2 / 6, 1 / 6]
     assert run.to_dataframe().set_index("id").reasoning["c1"] == "Split it." and "refused claim c1" in caplog.text
-    assert "1 claims refused by the verifier" in run.evaluations[0].caveats()
+    assert "the verifier refused 1 of the claims" in run.evaluations[0].caveats()
     if evaluate is by_function:
         assert failure.value.scores == run.scores
     else:
-        assert "1 claims refused" in capsys.readouterr().out
+        assert "refused 1 of the claims" in capsys.readouterr().out
     write_jsonl(Path("claims.jsonl"), ROWS)
     asked()
     evaluate(output="mended", resume=True)
