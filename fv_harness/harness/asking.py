@@ -1,6 +1,7 @@
 """Asks one of lm-eval's own backends about our tasks, and keeps each answer. Other tasks' requests pass untouched."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -82,7 +83,9 @@ class Asking:
         with self.kept.asking(keys) as kept:
             found = kept.find(keys)
             waiting = [request for request, key in zip(requests, keys, strict=True) if key not in found]
-            unkept, cache_hook = set(keys), evaluation.model.cache_hook
+            # Processes that share one model all get every answer, and only the first saves the run.
+            follows = evaluation.model.world_size == 1 and os.environ.get("LOCAL_RANK", "0") != "0"
+            unkept, cache_hook = set(() if follows else keys), evaluation.model.cache_hook
 
             def keep(args: Sequence[Any], answer: Any) -> None:
                 if (key := key_of(args)) in unkept:

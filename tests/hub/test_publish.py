@@ -113,6 +113,7 @@ def test_a_card_names_the_terms_of_each_source(models, tmp_path, capsys):
     rows = [line.split(" | ") for line in (tmp_path / "out/README.md").read_text().splitlines() if "| train |" in line]
     assert [row[0].split()[1] for row in rows] == ["PolitiFact", "Fin-Fact's", "AVeriTeC"]
     assert [row[-1].split()[0] for row in rows] == ["not", "PolitiFact's", "cc-by-nc-4.0"]
+    assert "AVeriTeC are in domain" in (tmp_path / "out/README.md").read_text()
 
 
 def test_cards_give_the_base_model_data_teacher_licence_and_limits(models, tmp_path, capsys, caplog):
