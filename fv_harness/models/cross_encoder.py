@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from tokenizers import Tokenizer
 
 from fv_harness._util.files import read_text
 from fv_harness.errors import FvError
-from fv_harness.models.devices import best_device, choose_dtype, precision_name
+from fv_harness.models.devices import best_device, choose_dtype, map_on_cores, precision_name
 from fv_harness.models.lean import BATCH_TOKENS, LeanClassifier, supports
 from fv_harness.models.pretrained import loading, public_name
 from fv_harness.models.weights import ADAPTER_CONFIG, BASE_NLI, LARGE_NLI, is_pinned, pinned, weights_id
@@ -128,18 +129,28 @@ class CrossEncoder:
         if places:
             self._load()
             encoded = self.encode(list(places))
-            for rows in self._batches([len(each["input_ids"]) for each in encoded]):
-                logits[rows] = self._forward([encoded[row] for row in rows])
+            order = sorted(range(len(encoded)), key=lambda row: -len(encoded[row]["input_ids"]))
+            for rows, own in (self._lean_batches if self._lean else self._stock_batches)(encoded, order):
+                logits[rows] = own
         if not logits.isfinite().all():
             raise FvError(f"The output of {self.name} is not a number. Its weights are damaged, or it needs float32.")
         return logits[[places[pair] for pair in pairs]]
 
-    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """Rows of similar length, longest first."""
-        order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    def _lean_batches(self, encoded: list[Inputs], order: list[int]) -> Iterator[tuple[list[int], torch.Tensor]]:
+        """Rows with their logits. As nothing is padded, they are dealt into equal batches, as many for each core."""
+        cores, tokens = torch.get_num_threads(), sum(len(each["input_ids"]) for each in encoded)
+        count = min(cores * math.ceil(tokens / cores / BATCH_TOKENS), len(order))
+        batches = [order[first::count] for first in range(count)]
+        return zip(
+            batches, map_on_cores(self._forward, [[encoded[row] for row in rows] for rows in batches]), strict=True
+        )
+
+    def _stock_batches(self, encoded: list[Inputs], order: list[int]) -> Iterator[tuple[list[int], torch.Tensor]]:
+        """The same, for batches of similar lengths."""
         room, start = BATCH_TOKENS if self.device.type == "cpu" else _ACCELERATOR_BATCH_TOKENS, 0
         while start < len(order):
-            yield (rows := order[start : start + max(1, room // lengths[order[start]])])
+            rows = order[start : start + max(1, room // len(encoded[order[start]]["input_ids"]))]
+            yield rows, self._forward([encoded[row] for row in rows])
             start += len(rows)
 
     @torch.inference_mode()

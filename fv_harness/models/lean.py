@@ -51,6 +51,7 @@ def supports(config: Config, device: torch.device, dtype: torch.dtype) -> bool:
         sorted(config.get("pos_att_type") or ()) == ["c2p", "p2c"]
         and config.get("position_buckets", 0) > 0
         and config.get("embedding_size", width) == width
+        and config.get("attention_head_size") in (None, config["hidden_size"] // config["num_attention_heads"])
     )
 
 
@@ -225,8 +226,8 @@ class LeanEncoder:
     def __call__(self, states: Tensor, lengths: Sequence[int], *, first_only: bool = False) -> Tensor:
         """From what `embed` gives for rows of these lengths to the last layer's [tokens, width], or [rows, width]."""
         rows = list(itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(lengths)])))
-        tokens = len(states)
-        states = functional.pad(states, (0, 0, 0, _round_up(tokens + _STEP - 1) - tokens))
+        tokens, read = len(states), max(row.start + _round_up(len(row)) for row in rows)
+        states = functional.pad(states, (0, 0, 0, _round_up(read) - tokens))
         for layer in self._layers[:-1]:
             states = layer(states, rows)
         return self._layers[-1](states, rows, first_only=first_only)[:tokens]

@@ -40,10 +40,11 @@ class PageVectors:
 
     Attributes:
         key: The name of the folder that is used.
+        precision: bfloat16 if the claims' vectors or the pages' are computed in it.
     """
 
     def __init__(self, corpus: Corpus, embedder: Embedder, *, any_precision: bool) -> None:
-        self._corpus, self._embedder = corpus, embedder
+        self._corpus, self._embedder, self.precision = corpus, embedder, embedder.precision
         self._starts = range(0, corpus.num_pages, _SHARD)
         model = [embedder.weights, embedder.precision, embedder.search_inputs.passage, embedder.search_inputs.window]
         folder = self._folder(json.dumps(model), _FORMAT)
@@ -78,10 +79,13 @@ class PageVectors:
             return None
         if self._missing(folder := self._folder(self._embedder.tensors_hash(), 1)):
             return None
-        if any_precision or self._embedder.precision == "bfloat16":
-            return folder
-        fresh, _ = self._encode([self._corpus.page_at(0)])
-        return folder if np.linalg.norm(fresh[0] - _read(folder / "0.npz")[0][0]) < _STORED_ALIKE else None
+        if self.precision == "float32":
+            fresh, _ = self._encode([self._corpus.page_at(0)])
+            if np.linalg.norm(fresh[0] - _read(folder / "0.npz")[0][0]) >= _STORED_ALIKE:
+                if not any_precision:
+                    return None
+                self.precision = "bfloat16"
+        return folder
 
     def _embed(self, missing: dict[int, Path]) -> None:
         total = self._corpus.num_pages

@@ -44,8 +44,10 @@ _FIELDS: dict[str, type | tuple[type, ...]] = {"page": (str, Integral), "line": 
 class CorpusView:
     """A corpus as the user's code sees it: a path, and a collection of sentences as dicts."""
 
-    def __init__(self, corpus: Corpus, dtype: str = "auto") -> None:
-        self._corpus, self._dtype = corpus, dtype
+    def __init__(
+        self, corpus: Corpus, dtype: str = "auto", on_open: Callable[["Retriever"], object] = lambda _: None
+    ) -> None:
+        self._corpus, self._dtype, self._on_open = corpus, dtype, on_open
 
     def __fspath__(self) -> str:
         return str(self._corpus.path)
@@ -65,7 +67,7 @@ class CorpusView:
 
     def retriever(self, name: str = "bm25") -> Callable[[str, int], list[Sentence]]:
         """Another retriever of this corpus, to build on."""
-        retriever = open_retriever(name, self._corpus, dtype=self._dtype)
+        self._on_open(retriever := open_retriever(name, self._corpus, dtype=self._dtype))
         return lambda claim, limit: [sentence_fields(sentence) for sentence in retriever(claim, limit)]
 
 
@@ -102,15 +104,21 @@ class _Chain:
         )
 
 
-def _users_own(corpus: Corpus, name: str, dtype: str) -> Search:
-    make = import_object(name)
-    try:
-        search: Search = make(CorpusView(corpus, dtype))
-    except (Exception, SystemExit) as error:
-        raise FvError(f"{name} was called with the corpus, and failed with {describe_error(error)}.") from error
-    if not callable(search):
-        raise FvError(f"{name} returned {type(search).__name__}. Return a function of (claim, limit).")
-    return search
+class _UsersOwn:
+    """The user's function, with those of our retrievers that their code has opened."""
+
+    def __init__(self, corpus: Corpus, name: str, dtype: str) -> None:
+        make = import_object(name)
+        self.opened: list[Retriever] = []
+        try:
+            self._search: Search = make(CorpusView(corpus, dtype, self.opened.append))
+        except (Exception, SystemExit) as error:
+            raise FvError(f"{name} was called with the corpus, and failed with {describe_error(error)}.") from error
+        if not callable(self._search):
+            raise FvError(f"{name} returned {type(self._search).__name__}. Return a function of (claim, limit).")
+
+    def __call__(self, claim: str, limit: int) -> Iterable[Mapping[str, Any]]:
+        return self._search(claim, limit)
 
 
 class _Kind(NamedTuple):
@@ -134,7 +142,7 @@ _KINDS = {
     "multihop": _Kind("", partial(_lexical, multi_hop=True), cached=True, parallel=True),
     "hybrid": _Kind("[MODEL]", _Hybrid, cached=False),
     "chain": _Kind("FOLDER", _Chain, cached=False),
-    "python": _Kind("MODULE:NAME", _users_own, cached=False),
+    "python": _Kind("MODULE:NAME", _UsersOwn, cached=False),
     "trec": _Kind("FILE", None, cached=False),
 }
 
@@ -193,6 +201,7 @@ class Retriever:
         self._parallel = kind.make if kind.parallel else None
         self._first: Callable[[Claim, int], list[PageSentence]]
         self._chain: _Chain | None = None
+        self._opened: list[Retriever] = []
         if kind.make:
             self._first = partial(self._checked, search := kind.make(corpus, argument, dtype))
             if isinstance(search, _Chain):
@@ -202,6 +211,10 @@ class Retriever:
                     self._record("cross_encoder", reader)
             elif isinstance(search, _Hybrid):
                 self._record("embedder", search.search.embedder)
+                self.provenance["retriever_precision"] = search.search.vectors.precision
+            elif isinstance(search, _UsersOwn):
+                self._opened = search.opened
+                self._record_opened()
         else:
             run = RunFile(Path(argument).expanduser(), corpus, claims)
             self._first = run.find
@@ -245,6 +258,19 @@ class Retriever:
         self.provenance["retriever_precision"] = model.precision
         self.sources.append(model.name)
 
+    def _record_opened(self) -> None:
+        """The models of retrievers that the user's code builds on. It may open one at any time."""
+        while self._opened:
+            inner = self._opened.pop(0)
+            weights = inner.provenance.get("retriever_weights", {})
+            if digest := inner.provenance.get("retriever_sha256"):
+                weights = weights | {"ranker": digest}
+            for role, digest in weights.items():
+                self.provenance.setdefault("retriever_weights", {})[f"{inner.name} {role}"] = digest
+            if precision := inner.provenance.get("retriever_precision"):
+                self.provenance["retriever_precision"] = precision
+            self.sources += [source for source in inner.sources if source not in self.sources]
+
     def _cached_models(self) -> list[str]:
         """The default reranker in float32 goes without saying, so that the caches which hold its results serve."""
         if not self._reranker or (is_pinned(self._reranker.name) and self._reranker.precision == "float32"):
@@ -255,6 +281,7 @@ class Retriever:
         return max(limit, RERANKED) if self._reranker else limit
 
     def _finish(self, claim: Claim, limit: int, sentences: list[PageSentence]) -> list[PageSentence]:
+        self._record_opened()
         if self._reranker:
             [scores] = score_candidates(self._reranker, [claim.text], [sentences])
             sentences = by_score(claim.text, scores)[:limit]

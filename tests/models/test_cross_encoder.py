@@ -1,9 +1,10 @@
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, GPT2Config
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, BertConfig, DebertaV2Config, GPT2Config
 
 from fv_harness.claims import Verdict
 from fv_harness.errors import FvError
@@ -11,6 +12,7 @@ from fv_harness.models import devices
 from fv_harness.models.cross_encoder import CrossEncoder, Reranker
 from fv_harness.models.nli import NliClassifier
 from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER, pinned
+from tests.models.test_lean import SIZES, V3
 from tests.support.processes import run
 from tests.support.tiny_encoders import NLI_LABELS, save_tiny_embedder, save_tiny_nli, save_untrained
 
@@ -62,6 +64,48 @@ assert not {{"transformers", "sentence_transformers"}} & sys.modules.keys()
 def test_auto_is_the_fastest_precision(monkeypatch, has, expected):
     monkeypatch.setattr(devices, "has_bfloat16", lambda _: has)
     assert Reranker(RERANKER, dtype="auto").precision == expected
+
+
+def test_auto_is_float32_where_onednn_cannot_use_bfloat16(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    assert Reranker(RERANKER, dtype="auto", device="cpu").precision == "float32"
+
+
+@pytest.mark.parametrize("threads", [2, 7])
+def test_batches_on_several_cores_give_the_same_logits_and_leave_the_threads_as_they_were(tmp_path, threads):
+    encoder, before = CrossEncoder(save_untrained(tmp_path, NLI_LABELS), device="cpu"), torch.get_num_threads()
+    expected = stock_logits(tmp_path.as_posix(), PAIRS)
+    torch.set_num_threads(threads)
+    try:
+        torch.testing.assert_close(encoder.logits(PAIRS), expected)
+        with ThreadPoolExecutor(1) as later:
+            assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == threads
+    finally:
+        torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        (BertConfig, {"hidden_act": "gelu_new"}),
+        (BertConfig, {"is_decoder": True}),
+        (BertConfig, {"type_vocab_size": 1, "layer_norm_eps": 0.1}),
+        (DebertaV2Config, {"attention_head_size": 16}),
+        (DebertaV2Config, {"conv_kernel_size": 3}),
+        (DebertaV2Config, {"embedding_size": 16}),
+        (DebertaV2Config, {"type_vocab_size": 2}),
+        (DebertaV2Config, {"pooler_hidden_act": "tanh"}),
+        (DebertaV2Config, {"pos_att_type": "p2c|c2p", "position_buckets": 4, "max_position_embeddings": 64}),
+        (DebertaV2Config, {"relative_attention": False, "position_biased_input": True}),
+    ],
+)
+def test_a_variant_of_a_lean_architecture_gives_the_stock_outputs(tmp_path, kind, change):
+    folder = save_untrained(tmp_path, NLI_LABELS)
+    settings = (
+        SIZES | (V3 if kind is DebertaV2Config else {}) | {"vocab_size": len(AutoTokenizer.from_pretrained(folder))}
+    )
+    AutoModelForSequenceClassification.from_config(kind(**settings | change)).save_pretrained(folder)
+    torch.testing.assert_close(CrossEncoder(folder).logits(PAIRS), stock_logits(folder, PAIRS), atol=1e-4, rtol=0)
 
 
 def test_after_training_it_answers_with_the_new_weights(tmp_path):

@@ -73,6 +73,7 @@ def test_torch_still_packs_weights_for_onednn():
         {"pos_att_type": ["c2p"]},
         {"position_buckets": -1},
         {"embedding_size": 16},
+        {"attention_head_size": 8},
         {"norm_rel_ebd": "none"},
     ],
 )

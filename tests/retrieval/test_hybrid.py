@@ -90,11 +90,16 @@ def test_each_precision_and_each_training_has_its_own_vectors(corpus, tmp_path):
     ("made", "asked", "version"),
     [("float32", "float32", "v1"), ("bfloat16", "float32", "v2"), ("bfloat16", "auto", "v1")],
 )
-def test_vectors_of_version_1_serve_unless_float32_is_asked_for_and_they_are_not(corpus, model, made, asked, version):
+def test_vectors_of_version_1_serve_unless_float32_is_asked_for_and_they_are_not(
+    corpus, model, made, asked, version, monkeypatch
+):
+    monkeypatch.setattr("fv_harness.models.devices.has_bfloat16", lambda _: False)
     older = hybrid.Hybrid(corpus, model, made)
     folder = corpus.path / "embeddings" / older.vectors.key
     folder.rename(older.vectors._folder(older.embedder.tensors_hash(), 1))
     assert hybrid.Hybrid(corpus, model, asked).vectors.key.endswith(version)
+    recorded = open_retriever(f"hybrid:{model}", corpus, dtype=asked).provenance["retriever_precision"]
+    assert recorded == (made if version == "v1" else asked)
 
 
 def test_a_read_only_corpus_has_its_embeddings_in_the_cache(corpus, model, data_dir, monkeypatch):

@@ -10,7 +10,7 @@ from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.models.cross_encoder import Reranker
-from fv_harness.models.weights import RERANKER
+from fv_harness.models.weights import RERANKER, weights_id
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from tests.support.tiny_encoders import save_tiny_embedder, save_untrained
@@ -39,6 +39,15 @@ def test_a_model_trained_again_at_one_path_is_not_answered_from_the_cache(owls, 
     assert second(CLAIM, 20) == before[::-1] != before
     assert second.provenance["retriever_weights"] != first.provenance["retriever_weights"]
     assert second.sources == [folder]
+
+
+@pytest.mark.parametrize("body", ["corpus.retriever(NAME)", "lambda *asked: corpus.retriever(NAME)(*asked)"])
+def test_a_model_that_the_users_retriever_builds_on_is_recorded(owls, folder, write_module, body):
+    write_module(f"NAME = {f'bm25+rerank:{folder}'!r}\nmake = lambda corpus: {body}\n")
+    retriever = open_retriever("python:mine:make", owls, dtype="float32")
+    assert retriever(CLAIM, 2) == retriever(CLAIM, 2)
+    assert retriever.provenance["retriever_weights"] == {"bm25+rerank:reranker reranker": weights_id(folder)}
+    assert (retriever.provenance["retriever_precision"], retriever.sources) == ("float32", [folder])
 
 
 def test_large_logits_do_not_tie(owls, folder):
