@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
@@ -169,7 +169,7 @@ class CrossEncoder:
             _ = self.model
         elif self._known:
             # The file is mapped anew for each tensor, so that what has been copied leaves memory.
-            path = self._file("model.safetensors")
+            path = _pinned_file(self.name, "model.safetensors")
             with loading(self.name):
                 self._lean = LeanClassifier(self.config, lambda key: safe_open(path, "pt").get_tensor(key), self.dtype)
         else:
@@ -192,9 +192,9 @@ class CrossEncoder:
     def _read_config(self) -> dict[str, Any]:
         """A default model's files are all fetched now, so that a run needs no network once it has begun."""
         if self._known:
-            self._file("model.safetensors")
+            _pinned_file(self.name, "model.safetensors")
             _tokenizer_file(self.name)
-            config: dict[str, Any] = json.loads(read_text(Path(self._file("config.json"))))
+            config: dict[str, Any] = json.loads(read_text(Path(_pinned_file(self.name, "config.json"))))
             return config
         from transformers import AutoConfig
 
@@ -203,19 +203,20 @@ class CrossEncoder:
             config = AutoConfig.from_pretrained(self.name, revision=self._revision, trust_remote_code=False).to_dict()
         return config
 
-    def _file(self, name: str) -> str:
-        with loading(self.name):
-            return hf_hub_download(self.name, name, revision=self._revision)
-
     @cached_property
     def _plain_tokenizer(self) -> Any:
         return _read_tokenizer(_tokenizer_file(self.name))
 
 
-def _tokenizer_file(name: str) -> str:
-    name = _SAME_TOKENIZER.get(name, name)
+def _pinned_file(name: str, file: str) -> str:
+    """A default model's. Even for a cached file, a download may first wait for the Hub."""
     with loading(name):
-        return hf_hub_download(name, "tokenizer.json", revision=pinned(name))
+        cached = try_to_load_from_cache(name, file, revision=pinned(name))
+        return cached if isinstance(cached, str) else hf_hub_download(name, file, revision=pinned(name))
+
+
+def _tokenizer_file(name: str) -> str:
+    return _pinned_file(_SAME_TOKENIZER.get(name, name), "tokenizer.json")
 
 
 @functools.cache

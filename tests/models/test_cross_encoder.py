@@ -60,6 +60,12 @@ assert not {{"transformers", "sentence_transformers"}} & sys.modules.keys()
     run(sys.executable, "-c", code)
 
 
+def test_a_cached_default_model_does_not_wait_for_the_hub(monkeypatch):
+    expected = Reranker(RERANKER).logits(PAIRS)
+    monkeypatch.delattr("fv_harness.models.cross_encoder.hf_hub_download")
+    assert Reranker(RERANKER).logits(PAIRS).equal(expected)
+
+
 @pytest.mark.parametrize(("has", "expected"), [(True, "bfloat16"), (False, "float32")])
 def test_auto_is_the_fastest_precision(monkeypatch, has, expected):
     monkeypatch.setattr(devices, "has_bfloat16", lambda _: has)
