@@ -92,8 +92,9 @@ def check(
     searched = None if corpus is None else open_corpus(os.fspath(corpus))
     if documents is not None:
         searched = cached_corpus(Path(documents).expanduser())
-    judge = load_verifier(verifier) if isinstance(verifier, str | os.PathLike) else verifier or _default_verifier()
-    with Checking(judge, corpus=searched, progress=False, resume=False) as checking:
+    if isinstance(verifier, str | os.PathLike | None):
+        verifier = _default_verifier() if verifier is None else load_verifier(verifier)
+    with Checking(verifier, corpus=searched, progress=False, resume=False) as checking:
         (checked,) = checking.checks([response])
     return checked
 

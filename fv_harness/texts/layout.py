@@ -15,7 +15,7 @@ from fv_harness.texts.wording import blank_citations, words_of
 
 # Only these end a line in Markdown.
 _LINE_END = re.compile(r"\r\n?|\n")
-_WHOLE_ANSWER_FENCED = re.compile(r"\s*(`{3,}(?:markdown|md))\s.*\n(`{3,})\s*", re.DOTALL)
+_WHOLE_ANSWER_FENCED = re.compile(r"\s*(`{3,}(?:markdown|md))\s(?:(?!```).)*(`{3,})\s*", re.DOTALL)
 # A full stop in code or in a link's target ends no sentence, and one before a closing mark does.
 _NO_CUT_INSIDE = re.compile(r"`[^`\n]+`|(?<=\])\([^\s()]+\)")
 _EMPHASIS = re.compile(r"(?<=[.!?:])[*_]+(?!\S)|(?<!\S)[*_]+(?=\w)")

@@ -51,6 +51,11 @@ patterns:
   references: |
     sources?|references?|citations?|bibliography|works cited|further reading
 
+  # What makes an item under "Sources" a citation, and not a source of iron.
+  reference: |
+    https?://|\]\(|\.(?:pdf|md|txt|html?|docx?)\b|^\[\^?\d|<<numbered>>|<<name>>[.,]? \(?(?:19|20)\d\d\b
+    ^\W*(?:<<name>>[,.:]? (?:(?:of|the|and|in|a|to|for) )*)+<<name>>\W*$
+
   # Talk of the answer's sources.
   sources: |
     <<source>>(?: (?:in|from) <<source>>)?
@@ -107,10 +112,10 @@ patterns:
     <<greeting>>\W*$
     (?:thanks|thank you|(?:I'm |I am )?sorry|I apologi[sz]e) (?:so much |very much )?(?:for|about|to hear)<<no_more>>
     (?:I )?hope (?:this|that|it|you)<<no_more>>
-    (?:please |just )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach out|let))\b
+    (?:please |just )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach out|let))\D*$
     (?:I(?:'d| would|'m| am|'ll| will)(?: be)? )?(?:happy|glad|here) to (?:help|assist)<<no_more>>
     I can (?:\w+ly )?(?:help|assist)<<no_more>>
-    let(?: me|'s)<<no_more>>
+    let(?: me|'s) (?:help|explain|check|look|see|break|walk|summari[sz]e|dive|start|take|go)(?! that)<<no_more>>
     have a \w+ (?:day|trip|visit)\W*$|enjoy your \w+\W*$
   no_more: |
     \b[^,\d]*$
@@ -121,8 +126,11 @@ patterns:
     <<sources>> (?:makes?|contains?|provides?|gives?|says?|has|have) no(?:thing)?\b
     <<sources>> (?:is|are) (?:silent|not (?:\w+ly )?(?:relevant|related|enough|sufficient))\b
     none of <<sources>> <<says>>\b
-    (?:there(?: is|'s) )?(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)\b
-    [^,]{0,120}(?:\bnot|n't) (?:\w+ly )?(?:be )?(?:\w+ed|given|found|available) (?:in|by|from) <<sources>>\W*$
+    (?:there(?: is|'s) )?(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)<<of_it>>
+    [^,]{0,120}(?:\bnot|n't) (?:\w+ly )?(?:be )?<<mentioned>> (?:in|by|from) <<sources>>\W*$
+  of_it: |
+    \W*$| (?:about|on|of|regarding|to|as|in|provided|given|available)\b
+    (?: is| was) (?:provided|given|available|found|made)\b
   cannot: |
     do not|don't|did not|didn't|cannot|can't|can not|could not|couldn't|(?:am |was )?(?:unable|not able|n't able) to
   know: |
@@ -130,6 +138,9 @@ patterns:
   mention: |
     say|state|mention|specify|provide|give|contain|include|cover|discuss|address|offer|list|indicate|answer|explain
     describe|have
+  mentioned: |
+    stated|mentioned|specified|provided|given|included|covered|discussed|addressed|listed|answered|described
+    found|available|determined
   introduction: |
     <<here_is>> [^:,]*(?::|\b(?:summary|overview|answer|found|details|steps|breakdown)\b[^:,]*(?:"[^"]*"\W*)?)$
   only a citation: |

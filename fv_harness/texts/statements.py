@@ -111,7 +111,7 @@ class _Context:
         self.lead_ins = [each for each in self.lead_ins if piece.depth > each.level or piece.block == each.block]
         if piece.kind == "heading":
             self.headings = [each for each in self.headings if each.level < piece.level]
-        if isinstance(outcome := self._reason_or_claim(piece, following), str):
+        if isinstance(outcome := self._reason_or_claim(text[piece.start : piece.end], piece, following), str):
             yield Statement(piece.start, piece.end, skipped=outcome)
             return
         context, words = outcome
@@ -140,11 +140,12 @@ class _Context:
         yield from self._parts(text, start, at)
         yield from self._parts(text, at, start + len(part))
 
-    def _reason_or_claim(self, piece: Piece, following: Piece | None) -> str | tuple[str, str]:
+    def _reason_or_claim(self, source: str, piece: Piece, following: Piece | None) -> str | tuple[str, str]:
         """Why the piece is skipped; or the context that it needs, and its own words."""
         if piece.kind in ("code", "table header"):
             return piece.kind
-        if piece.kind != "heading" and any(pattern("references").fullmatch(each.words) for each in self._topics()[-1:]):
+        listed = any(pattern("references").fullmatch(each.words) for each in self._topics()[-1:])
+        if listed and piece.kind != "heading" and pattern("reference").search(source):
             return "citation"
         words, reason = (piece.words, None) if piece.kind == "cell" else claimed(piece.words)
         if reason == "question":

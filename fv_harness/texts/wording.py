@@ -11,7 +11,7 @@ from fv_harness.texts.lexicon import pattern
 _CITATION = re.compile(rf"(?P<code>`[^`\n]+`)|{pattern('citation').pattern}", re.IGNORECASE)
 # A bullet that is not Markdown's, and the halves of an emphasis that spans sentences.
 _STRAY_MARKS = re.compile(r"^(?:[•‣◦▪] ?|\*+(?=\w)|__(?=[A-Z]))|(?<=[.!?:])[*_]+$")
-_GAP_OF_A_CITATION = re.compile(r"(?:,? ,)+(?= ?\.)| (?=[.,;:!?](?: |$))")
+_GAP_OF_A_CITATION = re.compile(r"(?:,? ,){1,20}(?= ?\.)| (?=[.,;:!?](?: |$))")
 _CLAUSE = re.compile(r"(,? but |; |, however,? |, (?:al)?though |, so |, and (?=I |please |let me |feel free))")
 _CONCESSION = re.compile(r"(?:while|although|though) ([^,]+), (.+)", re.IGNORECASE)
 _CONDITION = re.compile(r'^["\u201c]?(?:if [^,]+, )?', re.IGNORECASE)

@@ -41,11 +41,17 @@ claims nothing:
   - {text: "Here is a summary of the article in 50 words.", gives: [[lead-in]]}
   - {text: "## Prices\n\n---\n\n```\nx = 1\n```", gives: [[heading], [code]]}
   - {text: "If the mill is shut, the passages do not say what to do.", gives: [[no answer]]}
+  - {text: "There is no information about parking.", gives: [[no answer]]}
   - {text: "This information can be found in passage 3.", gives: [[citation]]}
   - {text: " \n", gives: []}
 
 only looks as if it claims nothing:
   - {text: "The document does not need a signature.", gives: [The document does not need a signature.]}
+  - {text: "No personal information is stored.", gives: [No personal information is stored.]}
+  - {text: "Let me add that tours are free.", gives: [Let me add that tours are free.]}
+  - {text: "Let me know if you want the $45 tour.", gives: [Let me know if you want the $45 tour.]}
+  - {text: "Sources:\n- Red meat", gives: [[lead-in], "Sources: Red meat"]}
+  - {text: "```md\nA\n```\nTours are free.\n```md\nB\n```", gives: [[code], Tours are free., [code]]}
   - {text: "Thanks to a grant, the mill reopened.", gives: ["Thanks to a grant, the mill reopened."]}
   - {text: "I have refunded your $40.", gives: [I have refunded your $40.]}
   - {text: "Her first book was \"Who Goes There?\"", gives: ["Her first book was \"Who Goes There?\""]}
