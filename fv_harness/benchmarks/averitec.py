@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from fv_harness._util.files import Record
 from fv_harness.benchmarks.downloads import OfficialFile
-from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
 from fv_harness.claims import Claim, Verdict
 
 _FOLDER = "https://raw.githubusercontent.com/MichSchli/AVeriTeC/7c62d1ec8df3fb560d6efe2b85fa191135636f81/data"
@@ -50,6 +50,6 @@ class Averitec(RowBenchmark):
         cluster = digest(article) if article else None
         return self.row_claim(fields["id"], fields["claim"], fields, speaker=speaker or None, cluster=cluster)
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
         lines = [_line(each["question"], answer) for each in fields["questions"] for answer in each["answers"]]
-        return [Document("", lines)]
+        return [RowEvidence("", lines)]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from fv_harness.benchmarks.base import Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fever import unescape
-from fv_harness.benchmarks.rows import Document, RowBenchmark
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import Claim, Verdict
 
 _VARIANT = re.compile(r"000000[234]$")
@@ -47,6 +47,6 @@ class FeverSymmetric(RowBenchmark):
         original = _VARIANT.sub("", str(fields["id"]))
         return self.row_claim(fields["id"], unescape(fields["claim"]), fields, cluster=original)
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
         # Version 0.1 has the longer name.
-        return [Document("", [unescape(fields.get("evidence_sentence") or fields["evidence"])])]
+        return [RowEvidence("", [unescape(fields.get("evidence_sentence") or fields["evidence"])])]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from fv_harness.benchmarks.base import Published
 from fv_harness.benchmarks.downloads import OfficialFile
-from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
 from fv_harness.claims import Claim, Verdict
 
 _SITE = "https://raw.githubusercontent.com/teacherpeterpan/ProgramFC/5957016c1556dc5a2a6ea92c7b1ab68d289f8911"
@@ -42,9 +42,9 @@ class FeverousS(RowBenchmark):
         cluster = digest(fields["evidence"])
         return self.row_claim(fields["id"], fields["claim"], fields, cluster=cluster, shortcut=shortcut)
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
         pages: dict[str, list[str]] = {}
         for line in fields["evidence"].split("\n"):
             title, _, text = line.partition("\t")
             pages.setdefault(title, []).append(_LINK.sub(r"\1", text))
-        return [Document(title, lines) for title, lines in pages.items()]
+        return [RowEvidence(title, lines) for title, lines in pages.items()]

@@ -11,7 +11,7 @@ from fv_harness._util.files import Record
 from fv_harness._util.tables import TableFile
 from fv_harness.benchmarks.base import Published, Split
 from fv_harness.benchmarks.downloads import OfficialFile, at_hand
-from fv_harness.benchmarks.rows import Document, RowBenchmark, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
 from fv_harness.claims import Claim, Verdict
 
 logger = logging.getLogger(__name__)
@@ -74,5 +74,5 @@ class HealthVer(RowBenchmark):
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         return self.row_claim(fields["id"], fields["claim"], fields, cluster=digest(fields["claim"]))
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
-        return [Document("", [fields["evidence"]])]
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
+        return [RowEvidence("", [fields["evidence"]])]

@@ -14,7 +14,7 @@ from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 
 
-class Document(NamedTuple):
+class RowEvidence(NamedTuple):
     """Evidence under one title. A blank line is not shown, and keeps its number."""
 
     title: str
@@ -33,7 +33,7 @@ class RowBenchmark(Benchmark):
     has_documents = True
 
     @abstractmethod
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
         """All that a model may see of the row, beside the claim and its speaker."""
 
     def row_claim(self, claim_id: object, text: object, fields: dict[str, Any], **details: Any) -> Claim:

@@ -9,7 +9,7 @@ from fv_harness._util.files import Record, json_lines
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fever import unescape
 from fv_harness.benchmarks.fields import reading_archive
-from fv_harness.benchmarks.rows import Document, RowBenchmark
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import THREE_LABELS, Claim
 from fv_harness.errors import FvError
 from fv_harness.scoring.metrics import Metric, label_metrics
@@ -58,5 +58,5 @@ class VitaminC(RowBenchmark):
         details = {"group": "synthetic" if fields.get("FEVER_id") else "real", "cluster": str(fields["case_id"])}
         return self.row_claim(fields["unique_id"], unescape(fields["claim"]), fields, **details)
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
-        return [Document("", [unescape(fields["evidence"])])]
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
+        return [RowEvidence("", [unescape(fields["evidence"])])]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from fv_harness.benchmarks.base import Published
 from fv_harness.benchmarks.downloads import OfficialFile
 from fv_harness.benchmarks.fields import read_list
-from fv_harness.benchmarks.rows import Document, RowBenchmark
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import Claim, Verdict
 
 _FIGURES = {"Bespoke-MiniCheck-7B": 83.0, "GPT-4o": 78.5, "FactCG-DeBERTa-L": 74.2, "MiniCheck-Flan-T5-L": 72.2}
@@ -48,5 +48,5 @@ class Wice(RowBenchmark):
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         return self.row_claim(fields["meta"]["id"], fields["claim"], fields)
 
-    def read_evidence(self, fields: dict[str, Any]) -> list[Document]:
-        return [Document("", read_list(fields["evidence"], "the evidence"))]
+    def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
+        return [RowEvidence("", read_list(fields["evidence"], "the evidence"))]

@@ -10,7 +10,7 @@ from fv_harness._util.tables import Several, fold_name, listed
 from fv_harness.claims import PageSentence, encodable, letters_and_digits, one_line
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.markdown import MarkdownReader, has_structure
-from fv_harness.corpus.records import Line, record_lines
+from fv_harness.corpus.records import HeadedSentence, record_lines
 from fv_harness.corpus.sentences import split_sentences
 from fv_harness.errors import FvError
 
@@ -56,7 +56,7 @@ def expand(sentence: PageSentence) -> list[PageSentence]:
     return [replace(part, chosen=sentence.chosen) for part in page.sentences]
 
 
-def make_page(page_id: str, title: str, lines: Iterable[Line]) -> Page:
+def make_page(page_id: str, title: str, lines: Iterable[HeadedSentence]) -> Page:
     """A line's title is its last two headings, of which the page's own title is the first."""
     numbered, sections = [], []
     headings: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ def _is_structured(text: str) -> bool:
     return has_structure(text) or (bool(written) and all(isinstance(each, str | dict) for each in written))
 
 
-def _lines(value: object) -> Iterator[Line]:
+def _lines(value: object) -> Iterator[HeadedSentence]:
     if isinstance(value, Several):
         yield from (line for each in value for line in _lines(checked_content(each)))
         return
@@ -96,7 +96,7 @@ def _lines(value: object) -> Iterator[Line]:
         if has_structure(value):
             yield from MarkdownReader().lines(value)
         else:
-            yield from (Line((), sentence) for sentence in split_sentences(value))
+            yield from (HeadedSentence((), sentence) for sentence in split_sentences(value))
         return
     items = value if isinstance(value, list) else [value]
     if len(items) > 1 and all(isinstance(item, Mapping) and _object_text(item) is None for item in items):
@@ -109,7 +109,7 @@ def _lines(value: object) -> Iterator[Line]:
         elif _is_structured(text):
             yield from _lines(checked_content(text))
         else:
-            yield Line((), one_line(text))
+            yield HeadedSentence((), one_line(text))
 
 
 def _text(item: object) -> str:

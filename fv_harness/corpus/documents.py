@@ -29,7 +29,7 @@ from fv_harness.corpus.converted import CONVERTED, markdown_pages, require_conve
 from fv_harness.corpus.folders import TEXTS, folder_files
 from fv_harness.corpus.layout import Page, nfc
 from fv_harness.corpus.markdown import MarkdownReader
-from fv_harness.corpus.records import Line, record_lines, table_sentences
+from fv_harness.corpus.records import HeadedSentence, record_lines, table_sentences
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 
@@ -160,12 +160,12 @@ def _is_one_value(file: Path) -> bool:
     return bool(_ONE_VALUE.match("".join(itertools.islice(lines, 2))))
 
 
-def _data_lines(file: Path) -> Iterator[Line]:
+def _data_lines(file: Path) -> Iterator[HeadedSentence]:
     kind = table_kind(file)
     if kind in WORKBOOKS:
         for sheet, rows in workbook_sheets(file).items():
             headings = () if sheet.rstrip("0123456789 ") == "Sheet" else (sheet,)
-            yield from (Line(headings, one_line(text)) for text in table_sentences(rows))
+            yield from (HeadedSentence(headings, one_line(text)) for text in table_sentences(rows))
     elif kind == ".parquet":
         yield from record_lines([fields for _, fields in parquet_records(file)])
     elif _is_one_value(file):
@@ -177,10 +177,10 @@ def _data_lines(file: Path) -> Iterator[Line]:
         yield from record_lines([fields for _, fields in json_records(file)])
     elif lines := list(itertools.islice(text_lines(file), 5)):
         rows = [cells for _, cells in delimited_rows(file, 0, delimiter_of("".join(lines)))]
-        yield from (Line((), one_line(text)) for text in table_sentences(rows))
+        yield from (HeadedSentence((), one_line(text)) for text in table_sentences(rows))
 
 
-def _holds_prose(line: Line) -> bool:
+def _holds_prose(line: HeadedSentence) -> bool:
     return len(line.text.rpartition(": ")[2].split()) > _MOST_WORDS_IN_A_VALUE
 
 

@@ -8,7 +8,7 @@ from markdown_it.token import Token
 
 from fv_harness.claims import one_line
 from fv_harness.corpus.html_tables import TABLE, as_markdown
-from fv_harness.corpus.records import Line, table_sentences
+from fv_harness.corpus.records import HeadedSentence, table_sentences
 from fv_harness.corpus.sentences import split_sentences
 
 _OPTIONS = {"html": False, "maxNesting": 100}
@@ -50,7 +50,7 @@ class MarkdownReader:
         self._headings: dict[int, str] = {}
         self._unshown: dict[int, str] = {}
 
-    def lines(self, text: str) -> Iterator[Line]:
+    def lines(self, text: str) -> Iterator[HeadedSentence]:
         """A heading that serves in no sentence's title is a line of its own, so no text is lost."""
         if front := _FRONT_MATTER.match(text):
             yield from self._lines(front[1].splitlines())
@@ -82,7 +82,7 @@ class MarkdownReader:
                 last = sentences[-1] if sentences else ""
         yield from self._show_headings(0)
 
-    def _heading(self, level: int, source: str) -> Iterator[Line]:
+    def _heading(self, level: int, source: str) -> Iterator[HeadedSentence]:
         text = one_line(plain(source))
         if len(text) > _LONGEST_LEAD_IN or "\n" in source:  # A paragraph above a rule.
             yield from self._lines(split_sentences(plain(source)))
@@ -91,17 +91,17 @@ class MarkdownReader:
         self._headings = {above: each for above, each in self._headings.items() if above < level} | {level: text}
         self._unshown[level] = text
 
-    def _show_headings(self, level: int) -> Iterator[Line]:
+    def _show_headings(self, level: int) -> Iterator[HeadedSentence]:
         for own in [own for own in self._unshown if own >= level]:
             if text := self._unshown.pop(own):
-                yield Line(tuple(each for above, each in self._headings.items() if above < own), text)
+                yield HeadedSentence(tuple(each for above, each in self._headings.items() if above < own), text)
 
-    def _lines(self, texts: Iterable[str]) -> Iterator[Line]:
+    def _lines(self, texts: Iterable[str]) -> Iterator[HeadedSentence]:
         for text in filter(None, map(one_line, texts)):
             for level in list(self._headings)[-2:]:
                 self._unshown.pop(level, None)
             yield from self._show_headings(0)
-            yield Line(tuple(self._headings.values()), text)
+            yield HeadedSentence(tuple(self._headings.values()), text)
 
 
 def _after(lead_in: str, sentences: Iterable[str]) -> Iterator[str]:

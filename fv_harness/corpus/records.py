@@ -19,7 +19,7 @@ _HOURS = re.compile(r"([01]?\d|2[0-4]):([0-5]?\d) ?- ?([01]?\d|2[0-4]):([0-5]?\d
 _LONGEST_NAME = 120
 
 
-class Line(NamedTuple):
+class HeadedSentence(NamedTuple):
     """A sentence, with the headings above it or the name of its record, outermost first."""
 
     headings: tuple[str, ...]
@@ -80,11 +80,11 @@ def _after_first(row: Sequence[str]) -> str:
     return ", ".join(filter(None, row[1:])) or row[0]
 
 
-def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -> Iterator[Line]:
+def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -> Iterator[HeadedSentence]:
     """Each value under the name of the nearest object that has one, and the keys since. A null says nothing."""
     field = " ".join(dict.fromkeys(key for key in keys if key.lower() not in _WRAPPERS or key is keys[-1]))
     if isinstance(value, Mapping) and value and all(_HOURS.fullmatch(str(each)) for each in value.values()):
-        yield Line((), value_sentence(subject, field, _timetable(value)))
+        yield HeadedSentence((), value_sentence(subject, field, _timetable(value)))
     elif isinstance(value, Mapping):
         subject, keys = _named(value, subject, keys)
         for key, inner in value.items():
@@ -94,9 +94,11 @@ def record_lines(value: object, subject: str = "", keys: tuple[str, ...] = ()) -
             unnamed = isinstance(item, Mapping) and len(value) > 1 and not _name(item)
             yield from record_lines(item, subject, (*keys, f"#{number}") if unnamed else keys)
     elif _is_long(value):
-        yield from (Line(tuple(filter(None, (subject, field))), text) for text in split_sentences(_words(value)))
+        yield from (
+            HeadedSentence(tuple(filter(None, (subject, field))), text) for text in split_sentences(_words(value))
+        )
     elif words := ", ".join(filter(None, map(_words, value if isinstance(value, list) else [value]))):
-        yield Line((), value_sentence(subject, field, one_line(words)))
+        yield HeadedSentence((), value_sentence(subject, field, one_line(words)))
 
 
 def _timetable(hours: Mapping[object, object]) -> str:

@@ -13,7 +13,7 @@ from fv_harness.predictions.file import PredictionsFile
 from fv_harness.runs.outputs import check_writable, is_left_by_a_kill, saving_into
 from fv_harness.runs.run import SAW_GOLD, SETTINGS
 from fv_harness.runs.samples import PageReader, answered, claim_document
-from fv_harness.runs.schema import Backend, Provenance, ResultsFile, Sample, Setting
+from fv_harness.runs.schema import Backend, LoggedSample, Provenance, ResultsFile, Setting
 from fv_harness.scoring.metrics import score
 
 
@@ -46,7 +46,7 @@ def write_run(file: PredictionsFile, folder: Path, *, name: str | None = None, s
                 for claim in claims:
                     position, prediction = answers[claim.id]
                     doc = answered(claim_document(claim, position, None, read), prediction, read)
-                    print(json.dumps(Sample(doc=doc).model_dump()), file=samples)
+                    print(json.dumps(LoggedSample(doc=doc).model_dump()), file=samples)
             scores = score(file.metrics, claims, [answers[claim.id][1] for claim in claims])
             results.add(task, provenance.updated(subset=subset), scores, len(claims))
         (new / f"results_{stamp}.json").write_text(results.stored(), encoding="utf-8")

@@ -56,7 +56,7 @@ def codes(names: Iterable[Hashable]) -> Codes:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Sampling:
     """How some claims hang together.
 
     Attributes:
@@ -79,12 +79,12 @@ class Sample:
         return cells, keys // self.size, keys % self.size
 
 
-def score(metric: Metric, tallies: Array, sample: Sample) -> float:
+def score(metric: Metric, tallies: Array, sample: Sampling) -> float:
     """One run's score, from its tallies of shape (claims, numbers)."""
     return float(_scores(metric, _sums(tallies, sample.parts)).mean())
 
 
-def estimate(metric: Metric, repeats: Sequence[Array], sample: Sample) -> Estimate:
+def estimate(metric: Metric, repeats: Sequence[Array], sample: Sampling) -> Estimate:
     """A system's score: the mean over its repeats, of which each gives tallies of shape (claims, numbers).
 
     The interval is Wilson's, for as many independent claims as would give its variance (Korn and Graubard 1998).
@@ -98,7 +98,7 @@ def estimate(metric: Metric, repeats: Sequence[Array], sample: Sample) -> Estima
     return _wilson(value, size or sample.size, special.stdtrit(freedom, 1 - _TAIL))
 
 
-def compare(metric: Metric, ours: Sequence[Array], theirs: Sequence[Array], sample: Sample) -> Difference:
+def compare(metric: Metric, ours: Sequence[Array], theirs: Sequence[Array], sample: Sampling) -> Difference:
     """One system's score less another's, from the tallies of each one's repeats on the same claims."""
     first, second = ([score(metric, tallies, sample) for tallies in repeats] for repeats in (ours, theirs))
     value = float(np.mean(first) - np.mean(second))
@@ -114,7 +114,7 @@ def compare(metric: Metric, ours: Sequence[Array], theirs: Sequence[Array], samp
     return Difference(Estimate(value, low, high), p_value)
 
 
-def _is_share(metric: Metric, repeats: Sequence[Array], sample: Sample) -> bool:
+def _is_share(metric: Metric, repeats: Sequence[Array], sample: Sampling) -> bool:
     """Whether the score is one run's share of independent claims."""
     alone = len(repeats) == 1 and sample.size == len(sample.units) and not sample.parts.any()
     return metric.is_mean and alone and bool(np.isin(repeats[0][:, 0], (0, 1)).all())
@@ -167,7 +167,7 @@ class _Jackknife(NamedTuple):
     luck: float
 
 
-def _jackknife(metric: Metric, repeats: Sequence[Array], sample: Sample) -> _Jackknife:
+def _jackknife(metric: Metric, repeats: Sequence[Array], sample: Sampling) -> _Jackknife:
     cells, part_of, unit_of = sample.cells
     parts = int(part_of[-1]) + 1
     weight, counts = _UNSEEN / parts, np.bincount(part_of)[part_of]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fv_harness.claims import Claim
 from fv_harness.report.entries import Entry
-from fv_harness.report.statistics import Array, Codes, Difference, Estimate, Sample, compare, estimate, score
+from fv_harness.report.statistics import Array, Codes, Difference, Estimate, Sampling, compare, estimate, score
 from fv_harness.runs.baselines import BaselineScores, score_baselines
 from fv_harness.runs.run import Evaluation
 from fv_harness.scoring.metrics import MEAN_OF_GROUPS, Metric
@@ -44,10 +44,10 @@ class Slice:
         return [[cases[row].claim for row in rows.tolist()] for rows in self.parts]
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> Sampling:
         """Its clusters and parts."""
         parts = np.repeat(np.arange(len(self.parts)), [len(rows) for rows in self.parts])
-        return Sample(np.unique(self.entry.clusters[self.rows], return_inverse=True)[1], parts)
+        return Sampling(np.unique(self.entry.clusters[self.rows], return_inverse=True)[1], parts)
 
     def has_claims_of(self, other: "Slice") -> bool:
         """Whether the two are of the very same claims."""

@@ -16,7 +16,7 @@ from fv_harness.claims import Claim, Prediction
 from fv_harness.errors import FvError
 from fv_harness.runs.identity import read_model
 from fv_harness.runs.run import Case, TaskLog
-from fv_harness.runs.schema import Document, ResultsFile, Sample, Setting
+from fv_harness.runs.schema import Document, LoggedSample, ResultsFile, Setting
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.-]+"
 _STAMPED = re.compile(rf".*_({_STAMP})\.json")
@@ -122,9 +122,9 @@ def read_cases(task: TaskLog) -> Iterator[Case]:
                 yield _case(doc, doc.prediction, closed_book)
 
 
-def _sample(line: bytes, path: Path, number: int) -> Sample:
+def _sample(line: bytes, path: Path, number: int) -> LoggedSample:
     try:
-        return Sample.model_validate_json(line)
+        return LoggedSample.model_validate_json(line)
     except (ValueError, KeyError, TypeError):
         place = f"{path}, line {number}"
     # Python's slower parser also takes half a character, and the checks below name the cause.
@@ -133,7 +133,7 @@ def _sample(line: bytes, path: Path, number: int) -> Sample:
     except ValueError:
         raise FvError(f"{place}: not valid JSON. It was cut off or changed: run lm_eval again.") from None
     with _checked(Record(place, content if isinstance(content, dict) else {})) as fields:
-        return Sample.model_validate(fields)
+        return LoggedSample.model_validate(fields)
 
 
 def _case(doc: Document, prediction: Prediction, closed_book: bool) -> Case:

@@ -285,7 +285,7 @@ class Backend(BaseModel):
         return Identity(kind=f"{self.model} {self.verifier}".strip(), settings=settings, label=self.verifier)
 
 
-class Counts(BaseModel):
+class ClaimCounts(BaseModel):
     """How many claims a task has, and how many ran. lm-eval counts those only where there are metrics."""
 
     original: int
@@ -299,7 +299,7 @@ class ResultsFile(BaseModel):
 
     configs: dict[str, TaskConfig]
     results: dict[str, dict[str, Any]]
-    counts: dict[str, Counts] = Field(validation_alias="n-samples", serialization_alias="n-samples")
+    counts: dict[str, ClaimCounts] = Field(validation_alias="n-samples", serialization_alias="n-samples")
     config: Backend
     date: float
     versions: dict[str, str | None] = {}
@@ -321,7 +321,7 @@ class ResultsFile(BaseModel):
         """Enters a task that lm-eval did not run."""
         self.configs[task] = TaskConfig(metadata=_Metadata(provenance=provenance))
         self.results[task] = {f"{metric},none": value for metric, value in scores.items()}
-        self.counts[task] = Counts(original=claims, effective=claims)
+        self.counts[task] = ClaimCounts(original=claims, effective=claims)
 
     def stored(self) -> str:
         """The file's text."""
@@ -344,7 +344,7 @@ class ResultsFile(BaseModel):
         return {metric: float(value) for metric, _, value in found if not metric.endswith("_stderr")}
 
 
-class Sample(BaseModel):
+class LoggedSample(BaseModel):
     """A line of a samples file."""
 
     doc: Document

@@ -16,8 +16,8 @@ from fv_harness.verifiers.model_files import model_json
 from fv_harness.verifiers.protocol import Verifier
 from fv_harness.verifiers.state import (
     INSTRUCTIONS,
+    ObjectState,
     Reader,
-    Reading,
     attributes,
     code_name,
     declared_identity,
@@ -48,7 +48,7 @@ class Origin:
     maker_arguments: dict[str, Any] = field(default_factory=dict)
 
 
-class _OwnChanges(dict[str, tuple[Reading | None, Reading | None]]):
+class _OwnChanges(dict[str, tuple[ObjectState | None, ObjectState | None]]):
     """For each field that changed while a verifier answered: how it was left, and how it was before."""
 
 
@@ -118,7 +118,7 @@ def _own_changes(verifier: Verifier, name: str) -> _OwnChanges:
     return note_on(type(verifier) if "." in name else verifier, _OwnChanges)
 
 
-def _settled(verifier: Verifier) -> dict[str, Reading]:
+def _settled(verifier: Verifier) -> dict[str, ObjectState]:
     """Its fields, less the changes that it made to them itself."""
     now, settled = _read(verifier), {}
     for name in sorted(now.keys() | note_on(verifier, _OwnChanges).keys()):
@@ -128,7 +128,7 @@ def _settled(verifier: Verifier) -> dict[str, Reading]:
     return settled
 
 
-def _read(verifier: Verifier) -> dict[str, Reading]:
+def _read(verifier: Verifier) -> dict[str, ObjectState]:
     declared, made = declared_identity(verifier), origin(verifier)
     fields = attributes(verifier) | ({} if isinstance(declared, Identity | None) else {"identity": declared})
     if _our_bases(type(verifier)):  # Its identity stands for the parts that are ours.

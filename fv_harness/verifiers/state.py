@@ -115,7 +115,7 @@ def declared_identity(owner: object) -> object:
 
 
 @dataclass
-class Reading:
+class ObjectState:
     """All that was found in one value.
 
     Attributes:
@@ -142,7 +142,7 @@ class Reader:
         self._code: list[Any] = []
         self._class(type(owner))
 
-    def fields(self, fields: Mapping[str, Any]) -> dict[str, Reading]:
+    def fields(self, fields: Mapping[str, Any]) -> dict[str, ObjectState]:
         """A reading of each that can decide an answer."""
         # An identity drops what is named like a credential, but `key="title"` is a setting.
         return {
@@ -151,9 +151,9 @@ class Reader:
             if not _is_ignored(name, value)
         }
 
-    def code(self) -> dict[str, Reading]:
+    def code(self) -> dict[str, ObjectState]:
         """Readings of the code that has been met so far, and of all that it uses."""
-        instructions, readings, seen = list[object](), dict[str, Reading](), set()
+        instructions, readings, seen = list[object](), dict[str, ObjectState](), set()
         for thing in self._code:  # It grows meanwhile.
             if isinstance(thing, FunctionType):
                 instructions.append([code_name(thing), _instructions(thing.__code__)])
@@ -163,7 +163,7 @@ class Reader:
                 elif (name, id(value)) not in seen:
                     seen.add((name, id(value)))
                     readings |= self.fields({f"{name} {len(seen)}" if name in readings else name: value})
-        return readings | {INSTRUCTIONS: Reading(short_hash(instructions))}
+        return readings | {INSTRUCTIONS: ObjectState(short_hash(instructions))}
 
     def _used_by(self, thing: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(thing, FunctionType):
@@ -181,14 +181,14 @@ class Reader:
             elif not (re.fullmatch(r"_.*_|_abc_impl", name) or inspect.isdatadescriptor(value)):
                 yield f"{thing.__name__}.{name}", value
 
-    def _field(self, name: str, value: object) -> Reading:
-        self._found, self._role, self._count = Reading(), name.lstrip("_").removeprefix("global."), 0
+    def _field(self, name: str, value: object) -> ObjectState:
+        self._found, self._role, self._count = ObjectState(), name.lstrip("_").removeprefix("global."), 0
         # What each object was read as. It is held, so that no other gets its id.
         self._done: dict[int, tuple[JsonValue, object]] = {id(self._owner): ("itself", None)}
         try:
             self._found.shown = self._named(name, value)
         except Exception:  # It is too large or too deep, or its own code failed.
-            return Reading(type(value).__name__, {_token(): type(value).__name__})
+            return ObjectState(type(value).__name__, {_token(): type(value).__name__})
         return self._found
 
     def _named(self, name: object, value: object) -> JsonValue:

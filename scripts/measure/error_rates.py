@@ -17,7 +17,7 @@ from scipy.optimize import brentq
 
 from fv_harness.claims import THREE_LABELS, THREE_VERDICTS, Claim, Prediction, SentenceRef
 from fv_harness.report import guessing
-from fv_harness.report.statistics import SIGNIFICANT, Array, Codes, Sample, compare, estimate
+from fv_harness.report.statistics import SIGNIFICANT, Array, Codes, Sampling, compare, estimate
 from fv_harness.scoring.metrics import FEVER_METRICS, SCIFACT_METRICS, label_metrics
 
 METRICS = label_metrics(THREE_LABELS) | FEVER_METRICS | SCIFACT_METRICS
@@ -98,9 +98,11 @@ def _luck(world: World, units: Codes, rng: np.random.Generator) -> Array:
     return np.where(rng.random(len(units)) < world.together, rng.random(world.units)[units], rng.random(len(units)))
 
 
-def _claims(world: World, rng: np.random.Generator) -> tuple[Codes, Sample]:
+def _claims(world: World, rng: np.random.Generator) -> tuple[Codes, Sampling]:
     units = np.repeat(np.arange(world.units), rng.choice(world.sizes, world.units))
-    return np.searchsorted(np.cumsum(world.labels)[:-1], _luck(world, units, rng)), Sample(units, units % world.groups)
+    return np.searchsorted(np.cumsum(world.labels)[:-1], _luck(world, units, rng)), Sampling(
+        units, units % world.groups
+    )
 
 
 def _runs(world: World, key: str, answers: Array, gold: Codes, luck: Array) -> list[Array]:

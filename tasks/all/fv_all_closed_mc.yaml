@@ -5,4 +5,4 @@ aggregate_metric_list:
   - {metric: balanced_acc, weight_by_size: false}
   - {metric: macro_f1, weight_by_size: false}
   - {metric: unanswered, weight_by_size: false}
-metadata: {version: 3}
+metadata: {version: 4}

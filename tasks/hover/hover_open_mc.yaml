@@ -8,4 +8,4 @@ aggregate_metric_list:
   - {metric: hover_score, weight_by_size: false}
   - {metric: fact_em, weight_by_size: false}
   - {metric: fact_f1, weight_by_size: false}
-metadata: {version: 3}
+metadata: {version: 4}

@@ -16,4 +16,4 @@ aggregate_metric_list:
   - {metric: balanced_acc, weight_by_size: false}
   - {metric: macro_f1, weight_by_size: false}
   - {metric: unanswered, weight_by_size: false}
-metadata: {version: 2}
+metadata: {version: 3}

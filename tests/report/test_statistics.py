@@ -8,7 +8,7 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS, Claim, Prediction
 from fv_harness.report import guessing
 from fv_harness.report.guessing import against_chance, within_parts
-from fv_harness.report.statistics import Sample, codes, compare, estimate
+from fv_harness.report.statistics import Sampling, codes, compare, estimate
 from fv_harness.scoring.metrics import HOVER_METRICS
 from scripts.measure import error_rates
 
@@ -30,11 +30,11 @@ def means(values):
 
 def sample(*sizes):
     """Independent claims, in parts of these sizes."""
-    return Sample(np.arange(sum(sizes)), np.repeat(np.arange(len(sizes)), sizes))
+    return Sampling(np.arange(sum(sizes)), np.repeat(np.arange(len(sizes)), sizes))
 
 
 def clusters(sizes):
-    return Sample(np.repeat(np.arange(len(sizes)), sizes), np.zeros(sum(sizes), int))
+    return Sampling(np.repeat(np.arange(len(sizes)), sizes), np.zeros(sum(sizes), int))
 
 
 def macro_f1(gold, predicted, axis=-1):
