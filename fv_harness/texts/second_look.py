@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from fv_harness.claims import PageSentence, Sentence, Verdict, with_title
 from fv_harness.corpus.layout import english_analyzer, search_terms
@@ -11,6 +12,7 @@ from fv_harness.retrieval.search import rank_sentences
 from fv_harness.verifiers.identify import identify, origin
 from fv_harness.verifiers.inputs import Result, read_sentences
 from fv_harness.verifiers.nli.verifier import NliVerifier
+from fv_harness.verifiers.protocol import Verifier
 
 # These were chosen on RAGTruth's training answers.
 _SHORTLIST = 16
@@ -38,7 +40,7 @@ class SecondLook:
     @property
     def identity(self) -> Identity:
         """The verifier's, told apart so that neither resumes from the other's answers."""
-        inner = identify(self._verifier)
+        inner = identify(cast(Verifier, self._verifier))
         return inner.model_copy(update={"kind": f"{inner.kind}, with a second look"})
 
     def fits(self, claim: str) -> bool:
@@ -52,7 +54,7 @@ class SecondLook:
         """A result for each claim."""
         given = [_distinct(read_sentences(own)) for own in evidence or [[]] * len(claims)]
         shown = [_shortlist(claim, own) for claim, own in zip(claims, given, strict=True)]
-        results = list(self._verifier.verify(claims, shown))
+        results = cast(list[Result], self._verifier.verify(claims, shown))
         wider = {
             number: sentences
             for number, result in enumerate(results)

@@ -38,7 +38,7 @@ def _run(path: Path) -> None:
     ]
     features = [answer_features([doubt(claim_features(claim)) for claim in own]) for _, own in answers]
     risk = _fit(features, gold, weights)
-    precision, recall, _ = precision_recall_curve(gold, list(map(risk, features)), sample_weight=weights)
+    precision, recall, _ = precision_recall_curve(gold, [risk(each) for each in features], sample_weight=weights)
     best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-9))
     # For calibrated chances, the best threshold is half the best F1, which varies less than the place of that peak.
     print(f"DOUBT = {doubt}\nRISK = {risk}\nFLAGGED_FROM = {best / 2:.2f}")

@@ -33,7 +33,7 @@ def _is_flagged(statement: Row) -> bool:
 def _table(pairs: Iterable[tuple[bool, bool]]) -> Sequence[float]:
     """From (flagged, unsupported): right flags, flags, unsupported ones, and all."""
     counted = [(flag and gold, flag, gold, 1) for flag, gold in pairs]
-    return list(np.sum(counted or [(0, 0, 0, 0)], axis=0))
+    return list(np.reshape(counted, (-1, 4)).sum(axis=0))
 
 
 def _answer(row: Row, threshold: float = FLAGGED_FROM) -> Sequence[float]:
