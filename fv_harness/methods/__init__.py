@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fv_harness.errors import FvError
+from fv_harness.training.recipe import find_recipe, load_config, read_recipe, shipped_recipes
 
 if TYPE_CHECKING:
     from fv_harness.training.engine import Training
+
+__all__ = ["METHODS", "build_trie", "find_recipe", "plan_recipe", "shipped_recipes"]
 
 logger = logging.getLogger(__name__)
 
@@ -51,30 +54,10 @@ METHODS = {
 }
 
 
-def shipped_recipes() -> dict[str, Path]:
-    """The package's recipes, by names such as `mrr_fv/fever`."""
-    return {
-        f"{name}/{path.stem}": path
-        for name, method in sorted(METHODS.items())
-        for path in sorted((Path(__file__).parent / method.package / "recipes").glob("*.yaml"))
-    }
-
-
-def find_recipe(name: str | Path) -> Path:
-    """The user's file, or else the shipped recipe, of this name."""
-    path, shipped = Path(name).expanduser(), shipped_recipes()
-    if path.exists() and not path.is_dir():
-        return path
-    if name not in shipped:
-        raise FvError(f"There is no recipe {name}. Name a YAML file, or one of: {', '.join(shipped)}.")
-    return shipped[str(name)]
-
-
 def plan_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> "Training":
     """The run that a recipe calls for, changed by `section.key=value` overrides."""
     from fv_harness.methods.migration import migrate
     from fv_harness.training.evaluation_claims import Exclusion
-    from fv_harness.training.recipe import load_config, read_recipe
 
     path = find_recipe(recipe)
     values = read_recipe(path, overrides)

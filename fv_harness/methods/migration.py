@@ -26,7 +26,7 @@ from fv_harness.training.stage import Stage
 from fv_harness.training.storage import content_hash, digest
 
 # The fields that a fingerprint leaves out while they have their default. A field that is added to a config goes here.
-_NEWER_FIELDS = {"balance", "quote_words", "top_layers", "short_prompts", "label_weight"}
+_NEWER_FIELDS = {"balance", "quote_words", "top_layers", "short_prompts", "label_weight", "citation_weight"}
 _RETRIEVAL_VERSION = 2
 
 
@@ -50,8 +50,9 @@ def migrate(method: str, config: Any, training: Training, write: bool) -> None:
             fingerprints = {
                 digest(stage.name, _as_written(each), _read(config, stage)) for each in settings(config, stage)
             }
-            # Data that holds evaluation claims is made again, unless training on it has begun.
-            if not trained and any(value for key, value in stage.settings().items() if key.endswith(LEFT_OUT)):
+            # Data that holds evaluation claims or teaches wrong things is made again, unless training on it has begun.
+            leaks = any(value for key, value in stage.settings().items() if key.endswith(LEFT_OUT))
+            if not trained and (leaks or (method == "tfv_rl" and _is_unsound(config, stage))):
                 continue
             exported = method == "tfv_rl" and stage.name == "export" and _is_export_of(config, stage)
             if "fingerprint" in report and (report["fingerprint"] in fingerprints or exported):
@@ -60,6 +61,12 @@ def migrate(method: str, config: Any, training: Training, write: bool) -> None:
                 stage.adopt(counts | searched, write=write)
             for name in begun & fingerprints if write else ():
                 stage.claim_checkpoints(checkpoints / name)
+
+
+def _is_unsound(config: Any, stage: Stage) -> bool:
+    """Steps could contradict their verdict, HoVer's NOT SUPPORTED was REFUTES, and AVeriTeC had no titles."""
+    changed_sources = {"hover", "averitec"} & config.collect.datasets.keys()
+    return stage.name == "decompose" or (stage.name == "collect" and bool(changed_sources))
 
 
 def _read(config: Any, stage: Stage) -> list[list[str]]:

@@ -57,6 +57,16 @@ def trainer(monkeypatch):
     return Trainer.train
 
 
+def has_the_stored_steps():
+    """Their labels are now mended where they contradicted the verdict."""
+    name = "tfv_rl/examples.jsonl"
+    now, stored = (
+        [(row["prompt"], [step["text"] for step in row["steps"]]) for row in map(json.loads, text.splitlines())]
+        for text in (Path(name).read_text(), FILES[name])
+    )
+    return now == stored
+
+
 def as_stored(*names):
     return all(Path(name).read_text() == FILES[name] for name in names)
 
@@ -71,11 +81,14 @@ def test_no_finished_tfv_rl_stage_runs_again(train, caplog, variant):
 
 def test_the_journals_give_all_that_they_hold(train):
     shutil.rmtree("cache")
-    outputs = ["examples.jsonl", "samples.jsonl", "variants/dpo/rewards.jsonl"]
+    outputs = ["samples.jsonl", "variants/dpo/rewards.jsonl"]
     for name in (*outputs, "variants/grpo/combiner.safetensors"):
         Path("tfv_rl", name).unlink()
     assert train("tfv_rl", "assess=true") == train("tfv_rl", *GRPO, "--stage", "combiner") == 0
     assert as_stored(*(f"tfv_rl/{name}" for name in outputs))
+    Path("tfv_rl/examples.jsonl").unlink()
+    assert train("tfv_rl", "--until", "decompose") == 0
+    assert has_the_stored_steps()
 
 
 def test_an_interrupted_tfv_rl_stage_goes_on_from_its_checkpoint(train, trainer):
@@ -93,7 +106,8 @@ def test_the_collectors_and_the_teachers_caches_serve_a_new_run(train, monkeypat
     monkeypatch.setattr(requests.Session, "get", get)
     shutil.rmtree("tfv_rl")
     assert train("tfv_rl", "--until", "decompose") == 0
-    assert as_stored("tfv_rl/articles.jsonl", "tfv_rl/records.jsonl", "tfv_rl/examples.jsonl")
+    assert as_stored("tfv_rl/articles.jsonl", "tfv_rl/records.jsonl")
+    assert has_the_stored_steps()
 
 
 @pytest.fixture
@@ -171,6 +185,13 @@ def test_stored_records_with_evaluation_claims_are_filtered_again_unless_trained
         shutil.rmtree(Path("training/tfv_rl", folder))
     write_jsonl(data_dir / "fever/paper_dev.jsonl", [fever_claim(0, read_jsonl(Path("articles.jsonl"))[0]["claim"])])
     assert f"filter      {state}" in fv(capsys, "train", "tfv_rl.yaml", "--until", "filter", "--dry-run")
+
+
+def test_stored_examples_that_nothing_has_learned_from_are_made_sound(second, capsys):
+    for folder in ("sft_adapter", "variants"):
+        shutil.rmtree(Path("training/tfv_rl", folder))
+    lines = fv(capsys, "train", "tfv_rl.yaml", "--until", "decompose", "--dry-run")
+    assert "filter      done" in lines and "decompose   to do" in lines
 
 
 def test_a_float32_run_is_done_under_a_recipe_that_now_says_auto(second, capsys):

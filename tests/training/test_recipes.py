@@ -29,6 +29,17 @@ def test_overrides_reach_nested_sections(tmp_path):
     assert load_config(Outer, tmp_path / "c.yaml", ["inner.rate=1e-5"]) == Outer("a", Inner(1e-5))
 
 
+def test_a_recipe_extends_a_file_beside_it_or_a_shipped_one(tmp_path):
+    (tmp_path / "a.yaml").write_text("extends: tfv_rl/qwen3_8b_politifact\nsft: {epochs: 1}")
+    (tmp_path / "b.yaml").write_text("extends: a.yaml\nmodel: mine")
+    values = load_config(dict[str, Any], tmp_path / "b.yaml", ["sft.batch_size=2"])
+    assert (values["model"], values["collect"]) == ("mine", {"datasets": ["fin_fact"]})
+    assert values["sft"] == {"epochs": 1, "batch_size": 2, "learning_rate": 1e-5}
+    (tmp_path / "a.yaml").write_text("extends: b.yaml")
+    with pytest.raises(FvError, match="extends itself"):
+        load_config(dict[str, Any], tmp_path / "b.yaml")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [("name: a\ninner: {rat: 2}", "unknown key inner.rat"), ("inner: {}", "name"), ("name: [", "not valid YAML")],

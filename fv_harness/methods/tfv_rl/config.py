@@ -124,7 +124,7 @@ class DecomposeConfig:
 
     Attributes:
         quote_words: A benchmark's records then need no teacher. Their first step is the claim with its gold label,
-            and each further one quotes the first so many words of a gold sentence, title included.
+            and each further one gives a gold sentence's number and its first so many words, title included.
     """
 
     theta: Threshold = 0.8
@@ -181,10 +181,16 @@ class SftConfig(TrainConfig):
     Attributes:
         short_prompts: The share of rows whose prompt is only the evidence and the claim.
         label_weight: The share of each row's loss that is set aside for its labels.
+        citation_weight: The same for the numbers of the sentences that it cites.
     """
 
     short_prompts: Fraction = 0.0
     label_weight: Threshold = 0.0
+    citation_weight: Threshold = 0.0
+
+    def __post_init__(self) -> None:
+        if self.label_weight + self.citation_weight >= 1:
+            raise FvError("label_weight and citation_weight leave none of the loss for the rest. Lower one.")
 
 
 @dataclass(frozen=True)
@@ -268,6 +274,7 @@ class TfvRlConfig:
             variants share their data, SFT model and samples. The default is the method's name.
         dtype: `auto` is bfloat16 where the processor or GPU has instructions for it, and otherwise float32.
         max_failures: The share of a stage's items that a teacher or server may fail on.
+        max_dropped: The share of a source's records that may give no sound example.
         warmup: A pass before SFT over the answers as far as their labels. SFT goes on training its adapter.
         assess: Scores the untrained, SFT and final models' answers to the held-out records.
     """
@@ -280,6 +287,7 @@ class TfvRlConfig:
     dtype: Dtype | Literal["auto"] = "float32"
     export_dtype: Dtype = "float32"
     max_failures: Fraction = 0.2
+    max_dropped: Fraction = 0.5
     assess: bool = False
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
     collect: CollectConfig = field(default_factory=CollectConfig)

@@ -16,6 +16,7 @@ from fv_harness.training.failures import Tolerance
 from fv_harness.training.journal import resumable
 from fv_harness.training.recipe import load_config
 from scripts.measure import tfv_rl_rewards as check_tfv_rl_rewards
+from tests.support.articles import articles, write_articles
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.openai_server import OUT_OF_QUOTA, Reply, material, obliging, openai_server
 
@@ -204,6 +205,24 @@ def test_an_inconsistent_decomposition_is_dropped_and_counted(fresh, data_dir):
         assert fresh.train(f"teacher.endpoint={endpoint(server)}", "--until", "decompose") == 0
     assert fresh.report("decompose")["dropped"]["inconsistent"] == 3
     assert "Alderby" not in (fresh.output / "examples.jsonl").read_text()
+
+
+def test_the_run_stops_if_over_half_of_a_source_gives_no_sound_example(fresh, data_dir, capsys):
+    def answer(request):
+        given = material(request)
+        if "earlier_faults" in given and "parks" not in given["claim"]:
+            return Reply({"facts": ["A."], "steps": [{"text": "So.", "labels": [], "evidence": []}]})
+        return obliging(request)
+
+    write_articles(source := data_dir / "own.jsonl", [each for each in articles() if each["rating"] != "half-true"])
+    with openai_server(answer=answer) as server:
+        arguments = f"teacher.endpoint={endpoint(server)}", f"collect.sources=[{source}]", "--until", "decompose"
+        assert fresh.train(*arguments) == 1
+        assert "5 of the 8 records of PolitiFact articles give no sound example" in capsys.readouterr().err
+        assert fresh.train("max_dropped=0.7", "filter.held_out=0", *arguments) == 0
+    report = fresh.report("decompose")
+    assert report["by_source"] == {"PolitiFact articles": {"kept": 3, "no_citation": 5}}
+    assert report["mended"] == {"step_labels": report["labels"]["SUPPORTS"]}
 
 
 def test_samples_can_come_from_a_server(copied):

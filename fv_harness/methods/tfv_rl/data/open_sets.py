@@ -1,6 +1,7 @@
 """Open data sets by name: Fin-Fact's articles, AVeriTeC's justifications, and the benchmarks' gold evidence."""
 
 import random
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -28,6 +29,7 @@ from fv_harness.training.labelled_claims import LabelledClaims
 
 T = TypeVar("T")
 
+_SITE = re.compile(r"://(?!web\.archive\.org)(?:www\.)?([^/:?#\s]+)")
 _AVERITEC_DEV = Averitec.splits["dev"]
 # Nobody has recorded its hash.
 _AVERITEC_TRAIN = OfficialFile(Averitec.name, _AVERITEC_DEV.url.replace(_AVERITEC_DEV.name, "train.json"), None, None)
@@ -40,6 +42,11 @@ DATASETS: dict[str, Sequence[OfficialFile]] = {fin_fact.NAME: fin_fact.FILES, Av
 def has_gold_evidence(dataset: str) -> bool:
     """Whether its thinking is a benchmark's gold sentences, and not people's reasoning."""
     return dataset in BENCHMARKS and dataset != Averitec.name
+
+
+def is_two_way_source(dataset: str) -> bool:
+    """Whether it says only if a claim is supported, and not if it is refuted."""
+    return dataset in BENCHMARKS and BENCHMARKS[dataset].two_way
 
 
 def check_datasets(datasets: Mapping[str, object]) -> None:
@@ -76,7 +83,7 @@ def read_dataset(name: str, config: DatasetConfig | None) -> list[Article]:
 
 
 def read_averitec(path: Path) -> list[Article]:
-    """The evidence is the questions and answers, as `averitec_fv` shows them, and the thinking the justification.
+    """The evidence is the questions and answers, titled by their web sites, and the thinking the justification.
 
     A row with an empty claim teaches nothing, and is passed over.
     """
@@ -86,7 +93,10 @@ def read_averitec(path: Path) -> list[Article]:
             if fields.get("claim") == "":
                 continue
             claim = benchmark.parse_claim(fields, blind=False)
-            evidence = [line for document in benchmark.read_evidence(fields) for line in document.lines]
+            lines = [line for document in benchmark.read_evidence(fields) for line in document.lines]
+            answers = [answer for question in fields["questions"] for answer in question["answers"]]
+            sites = [_SITE.search(answer.get("source_url") or "") for answer in answers]
+            evidence = [f"{site[1] if site else 'No source'}: {line}" for site, line in zip(sites, lines, strict=True)]
             articles.append(_article(claim, evidence, sentences([fields["justification"]])))
     return articles
 
@@ -109,6 +119,9 @@ def _benchmark_articles(source: LabelledClaims, config: DatasetConfig) -> list[A
         if not claim.evidence and claim.label == Verdict.NOT_ENOUGH_INFO:
             gold = tuple(shown[index] for index in Relevance(claim.text, shown).ranking()[:1])
         lines = [line.partition(" ")[2] for line in numbered_lines(shown)]
+        if benchmark.two_way and claim.label != Verdict.SUPPORTS:
+            # NOT SUPPORTED does not say that the claim is false.
+            claim = replace(claim, label=Verdict.NOT_ENOUGH_INFO)
         articles.append(_article(claim, lines, [lines[shown.index(sentence)] for sentence in gold]))
     return articles
 

@@ -1,6 +1,6 @@
 """From articles to examples."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import CollectConfig, TfvRlConfig
 from fv_harness.methods.tfv_rl.data.article_files import read_articles, source_files
 from fv_harness.methods.tfv_rl.data.articles import Article
-from fv_harness.methods.tfv_rl.data.examples import Reviewed, build_example, decompose, quote
+from fv_harness.methods.tfv_rl.data.examples import Example, Reviewed, build_example, decompose, fault, quote
 from fv_harness.methods.tfv_rl.data.filters import TrainingRecord, evaluation_statements, filter_articles
 from fv_harness.methods.tfv_rl.data.open_sets import dataset_settings, dataset_source, has_gold_evidence, read_dataset
 from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
+from fv_harness.methods.tfv_rl.data.soundness import distractors, mends
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
-from fv_harness.prompts.prompt import build_prompt, count_tokens
+from fv_harness.prompts.prompt import build_prompt
 from fv_harness.training.basis import AUTO, Basis, Content
 from fv_harness.training.evaluation_claims import LEFT_OUT, Exclusion, among, as_setting
 from fv_harness.training.failures import Tolerance
@@ -137,34 +138,56 @@ def decompose_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Repor
         tolerance=Tolerance("The teacher", config.max_failures),
     )
     answered = iter(results)
-    outcomes = [(record, quoted.get(record.id) or next(answered)) for record in records]
-    reviewed = [(record, each) for record, each in outcomes if isinstance(each, Reviewed)]
-    consistent = [(record, result) for record, result in reviewed if result.consistency > config.decompose.theta]
-    built = [
-        build_example(
+    peers: dict[tuple[str, str], list[TrainingRecord]] = defaultdict(list)
+    for record in records:
+        peers[record.dataset, record.split].append(record)
+    examples, redone, mended = list[Example](), 0, Counter[str]()
+    lost = {record.dataset: Counter[str]() for record in records}
+    for record in records:
+        result = quoted.get(record.id) or next(answered)
+        if not isinstance(result, Reviewed) or result.consistency <= config.decompose.theta:
+            lost[record.dataset]["inconsistent" if isinstance(result, Reviewed) else "failed"] += 1
+            continue
+        example = build_example(
             record,
             result.decomposition,
             config.prompt,
             half_true=_half_true(config, record.dataset),
             teacher="" if record.id in quoted else teacher.name,
+            distractors=distractors(record, result.decomposition, peers[record.dataset, record.split]),
         )
-        for record, result in consistent
-    ]
-    # A model that learns longer answers than the tasks allow is cut off before its verdict.
-    examples = [example for example in built if count_tokens(example.completion) < config.prompt.answer_tokens]
-    dropped = {"inconsistent": len(reviewed) - len(consistent), "long_answer": len(built) - len(examples)}
-    if not any(example.split == "train" for example in examples):
-        raise FvError(
-            f"No record is left to train on ({_counted(dropped | failed)}). "
-            "Lower decompose.theta, raise prompt.answer_tokens, or use another teacher."
-        )
+        if reason := fault(example, config.prompt):
+            lost[record.dataset][reason] += 1
+            continue
+        examples.append(example)
+        redone += result.attempts > 1
+        mended.update(mends(record, result.decomposition) if example.teacher else [])
+    by_source = _count_sources(config, examples, lost)
     write_rows(target, examples)
+    dropped = sum(lost.values(), Counter[str]())
     return {
         "teacher": teacher.name if taught else None,
         "records": len(records),
         "failed": failed,
-        "dropped": dropped,
-        "redone": sum(result.attempts > 1 for _, result in consistent),
+        "mended": dict(mended),
+        "dropped": {reason: dropped[reason] for reason in ("inconsistent", "no_steps", "no_citation", "long_answer")},
+        "by_source": by_source,
+        "redone": redone,
         "examples": dict(Counter(example.split for example in examples)),
+        "labels": dict(Counter(example.label for example in examples)),
         "prompts_with_shortened_evidence": sum(example.shortened > 0 for example in examples),
     }
+
+
+def _count_sources(config: TfvRlConfig, examples: list[Example], lost: dict[str, Counter[str]]) -> Report:
+    """What each source has kept and lost. Stops the run if one has lost too much."""
+    kept, counts = Counter(example.dataset for example in examples), {}
+    for source, reasons in lost.items():
+        name, total = source or config.collect.name, kept[source] + reasons.total()
+        if reasons.total() > config.max_dropped * total or not any(each.split == "train" for each in examples):
+            raise FvError(
+                f"{reasons.total():,} of the {total:,} records of {name} give no sound example ({_counted(reasons)}). "
+                "Use another teacher, lower decompose.theta, raise prompt.answer_tokens, or raise max_dropped."
+            )
+        counts[name] = {"kept": kept[source], **reasons}
+    return counts

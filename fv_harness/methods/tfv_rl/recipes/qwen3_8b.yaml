@@ -1,4 +1,4 @@
-# The paper's recipe on Qwen3-8B. Not yet run: it needs a GPU.
+# The paper's method on Qwen3-8B, with open data. Not yet run: it needs a GPU.
 # A batch_size is for one process: with N of them, divide it by N to keep the paper's 4.
 model: Qwen/Qwen3-8B
 output: runs/tfv_rl/qwen3_8b
@@ -10,13 +10,21 @@ export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
 #   endpoint: {base_url: "https://api.openai.com/v1", model: gpt-4o, api_key_env: OPENAI_API_KEY, max_requests: 60000}
 
 collect:
-  datasets: [fin_fact, averitec]  # ours: fact-checkers' reasoning that needs no crawl
-  # The paper's own data, a day's crawl:
-  # crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}
-filter: {min_claim_words: 10, min_evidence: 2, max_records: 5000}  # the paper's
+  # Ours: fact-checkers' reasoning, and gold evidence among distractors. FEVER, HoVer and AVeriTeC are then in domain.
+  datasets:
+    fin_fact: {}
+    averitec: {}
+    fever: {max_claims: 3600}
+    hover: {max_claims: 1600, sentences: 8}
+filter:
+  min_claim_words: 10  # the paper's, as are min_evidence and max_records
+  min_evidence: 2
+  max_records: 5000
+  balance: true  # ours
 decompose:
   theta: 0.8  # the paper's
   attempts: 3  # ours
+  quote_words: 40  # ours
 
 lora: {rank: 16, alpha: 32}  # ours
 sft: {epochs: 3, batch_size: 4, learning_rate: 1.0e-5}  # the paper's

@@ -1,27 +1,5 @@
 # Online GRPO from the SFT model of qwen3_8b. Not yet run: it needs a GPU.
-# The paper did not try it.
-# A batch_size is for one process: with N of them, divide it by N to keep the paper's 4.
-model: Qwen/Qwen3-8B
-output: runs/tfv_rl/qwen3_8b
-dtype: bfloat16  # ours; the paper's V100s need float16
-export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
-
-# The paper's teacher is GPT-4. The local one is ours, so that nothing is billed unasked. To change it:
-# teacher:
-#   endpoint: {base_url: "https://api.openai.com/v1", model: gpt-4o, api_key_env: OPENAI_API_KEY, max_requests: 60000}
-
-collect:
-  datasets: [fin_fact, averitec]  # ours: fact-checkers' reasoning that needs no crawl
-  # The paper's own data, a day's crawl:
-  # crawl: {site: "https://www.politifact.com", start: 2023-01-01, end: 2025-12-31}
-filter: {min_claim_words: 10, min_evidence: 2, max_records: 5000}  # the paper's
-decompose:
-  theta: 0.8  # the paper's
-  attempts: 3  # ours
-
-lora: {rank: 16, alpha: 32}  # ours
-sft: {epochs: 3, batch_size: 4, learning_rate: 1.0e-5}  # the paper's
-sample: {count: 8, temperature: 1.0, top_p: 0.95}  # ours
-rewards: {tau: 0.1, others: 15}  # ours
+# The paper did not try it. The rate and beta follow others' work with LoRA on verifiers of this size.
+extends: tfv_rl/qwen3_8b
 method: grpo
-grpo: {epochs: 3, batch_size: 4, learning_rate: 1.0e-5, beta: 0.1}  # ours, after the paper's DPO
+grpo: {epochs: 1, batch_size: 4, learning_rate: 5.0e-6, beta: 0.001}

@@ -10,17 +10,18 @@ collect:
     fever: {max_claims: 7000, sentences: 3}
 filter: {balance: true, held_out: 300, max_records: 6000}
 decompose: {quote_words: 10}
-prompt: {answer_tokens: 100}
+prompt: {answer_tokens: 110}
 
 lora: {top_layers: 20}
-# The judgement.
+# The judgement, and the number of the sentence that follows it.
 warmup:
   epochs: 1
   batch_size: 3
   learning_rate: 7.0e-4
   save_steps: 25
   short_prompts: 1
-  label_weight: 0.8
+  label_weight: 0.6
+  citation_weight: 0.3
   arguments: {gradient_accumulation_steps: 2, warmup_steps: 10, train_sampling_strategy: group_by_length}
 # The tasks' prompt and the answer's form.
 sft:
@@ -28,7 +29,8 @@ sft:
   learning_rate: 4.0e-4
   save_steps: 10
   short_prompts: 0.7
-  label_weight: 0.35
+  label_weight: 0.3
+  citation_weight: 0.2
   arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 280}
 
 # For method=dpo.

@@ -134,7 +134,7 @@ class Rewarder:
         answered = [(example, parse_answer(text, example.claim)) for example, text in zip(examples, texts, strict=True)]
         # Eq. 2.
         right = [
-            float(answer.verdict == example.label) if self.config.prediction else None for example, answer in answered
+            float(example.accepts(answer.verdict)) if self.config.prediction else None for example, answer in answered
         ]
         further = iter(
             self._thinking_rewards([pair for pair, score in zip(answered, right, strict=True) if score != 0])

@@ -49,7 +49,7 @@ def train_sft(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     warming = stage.name == "warmup"
     adapter = files.warmup_adapter if config.warmup and not warming else None
     model = load_backbone(config.model, precision(config), tokenizer, adapter, train=True)
-    if weighted := warming or section.label_weight or section.short_prompts:
+    if weighted := warming or section.label_weight or section.citation_weight or section.short_prompts:
         rows: list[dict[str, Any]] = [weighted_row(tokenizer, each, section, whole=not warming) for each in examples]
         lengths = [len(row["input_ids"]) for row in rows]
     else:

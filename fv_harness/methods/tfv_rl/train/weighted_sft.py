@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -14,24 +15,50 @@ from fv_harness.methods.tfv_rl.data.examples import Example
 
 _NAMES = "|".join(THREE_VERDICTS)
 _LABEL = re.compile(rf"(?<= \[)(?:{_NAMES})(?=\]$)|(?<=^Verdict: )(?:{_NAMES})$", re.MULTILINE)
+_CITING = re.compile(r"^\d+\. \[(\d+)\] |^Sentences: (.*)", re.MULTILINE)
+_NUMBER = re.compile(r"\d+")
 
 
 def weighted_row(tokenizer: Any, example: Example, config: SftConfig, *, whole: bool) -> dict[str, list[Any]]:
-    """Tokens, and weights that add up to 1: none for the prompt, and `label_weight` for the labels.
+    """Tokens, and weights that add up to 1: none for the prompt, and the config's shares for labels and citations.
 
-    A label is weighted at the first token of its first mention. A row that is not whole ends at the last of those.
+    A label is weighted at the first token of its first mention. A row that is not whole ends at the last of those,
+    or of the citations' first mentions.
     """
     short = random.Random(f"short {example.id}").random() < config.short_prompts
-    prompt = example.asked(short=short)
-    encoded = tokenizer(prompt + example.completion + tokenizer.eos_token)
-    mentions = {match[0]: match.start() for match in reversed(list(_LABEL.finditer(example.completion)))}
-    labels = [encoded.char_to_token(len(prompt) + position) for position in mentions.values()]
-    start, end = encoded.char_to_token(len(prompt)), max(labels) + 1 if labels and not whole else len(encoded.input_ids)
-    share = config.label_weight if labels else 0
-    weights = [0.0] * start + [(1 - share) / (end - start)] * (end - start)
-    for index in labels:
-        weights[index] += share / len(labels)
+    prompt, answer = example.asked(short=short), example.completion
+    encoded = tokenizer(prompt + answer + tokenizer.eos_token)
+
+    def tokens(positions: Iterable[int]) -> list[int]:
+        return list(dict.fromkeys(encoded.char_to_token(len(prompt) + position) for position in positions))
+
+    labels = tokens(match.start() for match in _first_mentions(_LABEL.finditer(answer)))
+    numbers = _cited_numbers(answer) if config.citation_weight and example.cited else []
+    cited = tokens(
+        digit for match in (numbers if whole else _first_mentions(numbers)) for digit in range(*match.span())
+    )
+    start, end = tokens([0])[0], max(labels + cited) + 1 if labels and not whole else len(encoded.input_ids)
+    shares = [
+        (group, share) for group, share in ((labels, config.label_weight), (cited, config.citation_weight)) if group
+    ]
+    weights = [0.0] * start + [(1 - sum(share for _, share in shares)) / (end - start)] * (end - start)
+    for group, share in shares:
+        for index in group:
+            weights[index] += share / len(group)
     return {"input_ids": encoded.input_ids[:end], "weights": weights}
+
+
+def _first_mentions(matches: Iterable[re.Match[str]]) -> list[re.Match[str]]:
+    return list({match[0]: match for match in reversed(list(matches))}.values())
+
+
+def _cited_numbers(answer: str) -> list[re.Match[str]]:
+    """Those that lead a quotation, and those after "Sentences:"."""
+    return [
+        number
+        for line in _CITING.finditer(answer)
+        for number in _NUMBER.finditer(answer, *line.span(line.lastindex or 0))
+    ]
 
 
 class WeightedSftTrainer(SFTTrainer):

@@ -6,8 +6,9 @@ from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
-from fv_harness.methods.tfv_rl.data.examples import build_example, decompose
+from fv_harness.methods.tfv_rl.data.examples import build_example, decompose, fault, quote
 from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
+from fv_harness.methods.tfv_rl.data.soundness import agreeing_steps, distractors, mends
 from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel
 from fv_harness.training.teachers.config import TeacherConfig
@@ -28,7 +29,7 @@ STEPS = Decomposition(
 
 
 def example(record=RECORD, **settings):
-    return build_example(record, STEPS, PromptConfig(**settings), half_true=True, teacher="")
+    return build_example(record, STEPS, PromptConfig(**settings), half_true=True, teacher="a teacher")
 
 
 def test_the_answer_has_labelled_steps_citations_and_the_verdict():
@@ -44,13 +45,71 @@ def test_citations_follow_the_sentences_when_fewer_are_shown():
     assert [made.evidence[int(number) - 1] for number in cited] == ["Fact 6.", "Fact 3."]
 
 
+@pytest.mark.parametrize(
+    ("given", "verdict", "mended"),
+    [
+        ([R, None], S, [S, None]),
+        ([S, N, R], S, [S, None, None]),
+        ([S, N, None], R, [S, R, None]),
+        ([None, None], R, [None, R]),
+        ([S, R], N, [S, N]),
+        ([R, S], R, [R, S]),
+    ],
+)
+def test_the_steps_labels_give_the_gold_verdict(given, verdict, mended):
+    steps = Decomposition(("A.",), tuple(DecomposedStep("So.", (FactLabel(0, x),) * bool(x), ()) for x in given))
+    assert [step.label for step in agreeing_steps(steps, verdict)] == mended
+    assert mends(replace(RECORD, label=verdict), steps) == ["step_labels"] * (given != mended)
+
+
+UNCITED = Decomposition(("A.",), (DecomposedStep("So.", (FactLabel(0, R),), ()),))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cited", "reason"),
+    [
+        ({}, (), "no_citation"),
+        ({"label": N}, (), None),
+        ({"dataset": "fever", "thinking": ("Fact 5.", "Fact 2.")}, (6, 3), None),
+        ({"dataset": "fever", "thinking": ("Fact 5.",), "label": N}, (), None),
+        ({"dataset": "hover", "thinking": ("Fact 5.",), "label": N}, (6,), None),
+        ({"dataset": "averitec", "evidence": ("Who? No answer could be found.", "Why? So.")}, (2,), None),
+    ],
+)
+def test_what_the_teacher_does_not_cite_comes_from_the_gold_or_the_example_goes(changes, cited, reason):
+    made = build_example(replace(RECORD, **changes), UNCITED, PromptConfig(), half_true=False, teacher="a teacher")
+    assert (made.cited, fault(made, PromptConfig())) == (cited, reason)
+
+
+@pytest.mark.parametrize("size", [{"budget": 450}, {"sentences": 2}])
+def test_a_gold_set_is_shown_whole_however_little_room_there_is(size):
+    gold = "Zebras graze on the plain all day.", "Yaks climb up the hill all night."
+    evidence = (*(f"Parks doubled in the year {n}." for n in range(40)), *gold)
+    record = replace(RECORD, dataset="fever", evidence=evidence, thinking=gold)
+    made = build_example(record, quote(record, 2).decomposition, PromptConfig(**size), half_true=False, teacher="")
+    first, second = made.cited
+    assert f"[{first}] {gold[0]}\n[{second}] {gold[1]}" in made.prompt
+    assert f"[REFUTES]\n2. [{first}] Zebras graze\n3. [{second}] Yaks climb\nSentences:" in made.completion
+
+
+def test_a_record_whose_evidence_is_all_gold_gets_distractors():
+    record = replace(RECORD, dataset="averitec", evidence=("Did parks double? No.",))
+    peers = [record, *(replace(RECORD, evidence=(f"Parks {n}.", f"Buses {n}.")) for n in range(3))]
+    added = distractors(record, UNCITED, peers)
+    made = build_example(record, UNCITED, PromptConfig(), half_true=False, teacher="a teacher", distractors=added)
+    assert (sorted(added), len(made.evidence)) == (["Parks 0.", "Parks 1.", "Parks 2."], 4)
+    assert [made.evidence[number - 1] for number in made.cited] == list(record.evidence)
+    assert distractors(RECORD, STEPS, peers) == []
+
+
 def test_the_prompt_is_the_one_that_the_politifact_task_writes(real_data):
     benchmark = BENCHMARKS["politifact"]
     split = benchmark.load_split()
     read, written = benchmark.document_reader(split), set()
     for claim in split.claims[:20]:
         evidence = tuple(text for _, text in read(claim.pages[0]).lines)
-        written.add(example(replace(RECORD, claim=claim.text, speaker=claim.speaker, evidence=evidence)).prompt)
+        record = replace(RECORD, claim=claim.text, speaker=claim.speaker, evidence=evidence)
+        written.add(build_example(record, UNCITED, PromptConfig(), half_true=True, teacher="a teacher").prompt)
     assert written <= {doc["prompt"] for doc in load_task("politifact_fv").eval_docs}
 
 

@@ -6,7 +6,8 @@ import pytest
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.evidence import gold_among_distractors
 from fv_harness.claims import THREE_VERDICTS, letters_and_digits
-from fv_harness.methods.tfv_rl.config import DatasetConfig, FilterConfig
+from fv_harness.methods.tfv_rl.config import DatasetConfig, FilterConfig, PromptConfig
+from fv_harness.methods.tfv_rl.data.examples import build_example, quote
 from fv_harness.methods.tfv_rl.data.filters import evaluation_statements, filter_articles
 from fv_harness.methods.tfv_rl.data.open_sets import dataset_source, read_averitec, read_dataset
 from fv_harness.prompts.answer import parse_answer
@@ -38,7 +39,7 @@ def test_a_benchmarks_record_is_asked_as_its_task_asks_it_and_cites_its_gold(mix
         (claim, shown), answer = tasks[example["prompt"]], parse_answer(example["completion"], example["claim"])
         assert {shown[number - 1].ref for number in answer.cited} in map(set, claim.evidence or [()])
         assert answer.verdict == answer.steps[0].label == claim.label
-        openings = [" ".join(line.split()[:6]) for line in example["evidence"]]
+        openings = [f"[{n}] {' '.join(line.split()[:6])}" for n, line in enumerate(example["evidence"], 1)]
         quotes = [step["text"] for step in example["steps"][1:]]
         assert quotes
         assert set(quotes) <= set(openings)
@@ -62,9 +63,19 @@ def test_averitecs_reasoning_is_read_and_none_of_its_evaluation_claims_is_kept(r
     ratings = Counter(article.rating for article in articles)
     assert ratings == {"supports": 122, "refutes": 305, "not-enough-info": 35, "conflicting": 38}
     assert letters_and_digits("".join(articles[0].ruling)) == letters_and_digits(row["justification"])
-    assert articles[0].evidence[0].startswith(row["questions"][0]["question"])
+    assert articles[0].evidence[0].startswith(f"scoopertino.com: {row['questions'][0]['question']}")
     assert filter_articles(articles, FilterConfig(), evaluation_statements([]), 0)[0] == []
     assert filter_articles(articles, FilterConfig(), {}, 0)[1]["rating_not_used"] > 30
+
+
+def test_hovers_not_supported_is_not_taught_as_refuted_and_either_verdict_answers_it(real_data):
+    records, _, _ = filter_articles(read_dataset("hover", DatasetConfig(max_claims=12)), FilterConfig(), {}, 0)
+    supports, refutes, undecided = THREE_VERDICTS
+    assert {record.label for record in records} == {supports, undecided}
+    record = next(record for record in records if record.label == undecided)
+    made = build_example(record, quote(record, 5).decomposition, PromptConfig(), half_true=False, teacher="")
+    assert len(made.cited) > 1
+    assert list(map(made.accepts, (supports, refutes, undecided, None))) == [False, True, True, False]
 
 
 def test_an_averitec_row_without_a_claim_is_passed_over(real_data, tmp_path):

@@ -152,6 +152,17 @@ def test_a_share_of_the_loss_goes_to_each_labels_first_mention_where_a_row_may_e
     assert ("Oak" in example.asked(short=short)) != short
 
 
+@pytest.mark.parametrize(("whole", "weighted"), [(False, "2"), (True, "22")])
+def test_a_share_of_the_loss_goes_to_the_cited_numbers(trained, whole, weighted):
+    tokenizer = AutoTokenizer.from_pretrained(trained.model)
+    answer = "1. Parks in 1999. [REFUTES]\n2. [2] It fell by 3.\nSentences: 2\nVerdict: REFUTES"
+    example = replace(RunFolder(trained.config()).read_examples("train")[0], completion=answer)
+    row = weighted_row(tokenizer, example, SftConfig(citation_weight=0.6), whole=whole)
+    ids, loss = torch.tensor(row["input_ids"]), torch.tensor(row["weights"])
+    assert (float(loss.sum()), tokenizer.decode(ids[loss > 0.3]).replace(" ", "")) == (pytest.approx(1), weighted)
+    assert whole or tokenizer.decode(ids).endswith("[REFUTES]\n2. [2")
+
+
 def test_the_weighted_loss_is_that_of_each_row_alone_and_moves_only_the_top_layers(copied):
     one_step = "sft={epochs: 1, batch_size: 3, label_weight: 0.5, short_prompts: 0.5}", "lora.top_layers=1"
     logged = "sft.arguments={gradient_accumulation_steps: 3, logging_steps: 1}"
