@@ -27,6 +27,8 @@ from fv_harness.training.storage import content_hash, digest
 
 # The fields that a fingerprint leaves out while they have their default. A field that is added to a config goes here.
 _NEWER_FIELDS = {"balance", "quote_words", "top_layers", "short_prompts", "label_weight", "citation_weight"}
+# Those that it always leaves out, as their default is not what the releases did. Their finished work stays done.
+_NEWER_RULES = {"RewardsConfig": {"evidence", "rivals"}, "PairsConfig": {"balance", "max_pairs"}}
 _RETRIEVAL_VERSION = 2
 
 
@@ -54,6 +56,8 @@ def migrate(method: str, config: Any, training: Training, write: bool) -> None:
             leaks = any(value for key, value in stage.settings().items() if key.endswith(LEFT_OUT))
             if not trained and (leaks or (method == "tfv_rl" and _is_unsound(config, stage))):
                 continue
+            if method == "tfv_rl" and _is_blind(config, stage):
+                continue
             exported = method == "tfv_rl" and stage.name == "export" and _is_export_of(config, stage)
             if "fingerprint" in report and (report["fingerprint"] in fingerprints or exported):
                 counts = {key: value for key, value in report.items() if key not in ("format", "fingerprint")}
@@ -69,6 +73,13 @@ def _is_unsound(config: Any, stage: Stage) -> bool:
     return stage.name == "decompose" or (stage.name == "collect" and bool(changed_sources))
 
 
+def _is_blind(config: Any, stage: Stage) -> bool:
+    """Rewards that saw no evidence, and pairs that were not balanced, are made again unless DPO has begun."""
+    outdated = {"reward": config.rewards.evidence, "pairs": config.pairs.balance}.get(stage.name)
+    begun = (stage.output.parent / "adapter").exists() or any(stage.folder.glob("checkpoints/*/*/checkpoint-*"))
+    return bool(outdated) and not begun
+
+
 def _read(config: Any, stage: Stage) -> list[list[str]]:
     """The hashes of what the stage read. Its maker's report has that of a file which has been deleted."""
     if stage.reads_sources:
@@ -82,7 +93,8 @@ def _read(config: Any, stage: Stage) -> list[list[str]]:
 def _as_written(value: Any) -> Any:
     if is_dataclass(value):
         kept = [f for f in fields(value) if f.name not in _NEWER_FIELDS or getattr(value, f.name) != f.default]
-        return {field.name: _as_written(getattr(value, field.name)) for field in kept}
+        newer = _NEWER_RULES.get(type(value).__name__, ())
+        return {field.name: _as_written(getattr(value, field.name)) for field in kept if field.name not in newer}
     if isinstance(value, dict):
         return {key: _as_written(each) for key, each in value.items()}
     return list(map(_as_written, value)) if isinstance(value, list | tuple) else to_jsonable_python(value)

@@ -84,7 +84,8 @@ def test_the_journals_give_all_that_they_hold(train):
     outputs = ["samples.jsonl", "variants/dpo/rewards.jsonl"]
     for name in (*outputs, "variants/grpo/combiner.safetensors"):
         Path("tfv_rl", name).unlink()
-    assert train("tfv_rl", "assess=true") == train("tfv_rl", *GRPO, "--stage", "combiner") == 0
+    as_then = "rewards.evidence=false", "rewards.rivals=0"
+    assert train("tfv_rl", *as_then, "assess=true") == train("tfv_rl", *as_then, *GRPO, "--stage", "combiner") == 0
     assert as_stored(*(f"tfv_rl/{name}" for name in outputs))
     Path("tfv_rl/examples.jsonl").unlink()
     assert train("tfv_rl", "--until", "decompose") == 0
@@ -187,7 +188,11 @@ def test_stored_records_with_evaluation_claims_are_filtered_again_unless_trained
     assert f"filter      {state}" in fv(capsys, "train", "tfv_rl.yaml", "--until", "filter", "--dry-run")
 
 
-def test_stored_examples_that_nothing_has_learned_from_are_made_sound(second, capsys):
+def test_stored_rewards_and_examples_that_nothing_has_learned_from_are_made_again(second, capsys):
+    for folder in ("adapter", "model"):
+        shutil.rmtree(Path("training/tfv_rl/variants/dpo", folder))
+    lines = fv(capsys, "train", "tfv_rl.yaml", "--dry-run")
+    assert "sample      done" in lines and "reward      to do" in lines
     for folder in ("sft_adapter", "variants"):
         shutil.rmtree(Path("training/tfv_rl", folder))
     lines = fv(capsys, "train", "tfv_rl.yaml", "--until", "decompose", "--dry-run")

@@ -220,11 +220,14 @@ class SampleConfig:
 
 @dataclass(frozen=True)
 class RewardsConfig:
-    """The four switches, and the rewards' settings.
+    """The rewards' switches and settings.
 
     Attributes:
+        evidence: Ours. Scales the total by how well the cited sentences match the gold ones. Unless it is set, it is
+            on with any reward on the thinking, so that switching those three off gives plain DPO.
         form: Scales the total down for text outside the answer's form, and for citing sentences that are not shown.
         others: How many other records' thinking the semantic reward compares with.
+        rivals: How many of the claim's own other sentences it compares with too.
         judges: The strong-to-weak reward's judges. The default is the run's teacher.
         combiner_pairs: Fits the MLP over the judges' marks on this many pairs; 0 leaves it the mean.
     """
@@ -233,15 +236,20 @@ class RewardsConfig:
     semantic: bool = True
     structural: bool = True
     strong_to_weak: bool = True
+    evidence: bool | None = None
     form: bool = True
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
     tau: PositiveFloat = 0.1
     others: PositiveInt = 15
+    rivals: NonNegativeInt = 4
     judges: tuple[TeacherConfig, ...] = ()
     combiner_pairs: NonNegativeInt = 0
 
     def __post_init__(self) -> None:
-        if not (self.prediction or self.semantic or self.structural or self.strong_to_weak):
+        on_thinking = self.semantic or self.structural or self.strong_to_weak
+        if self.evidence is None:
+            object.__setattr__(self, "evidence", on_thinking)
+        if not (self.prediction or on_thinking or self.evidence):
             raise FvError("every reward is off. Switch one on, or set method: sft.")
 
     @property
@@ -257,11 +265,15 @@ class PairsConfig:
     Attributes:
         scale_within_claim: First stretches each claim's rewards to run from 0 to 1.
         max_per_claim: Keeps the pairs whose rewards lie furthest apart.
+        balance: Keeps equally many pairs for each gold label that has any.
+        max_pairs: How many are kept in all. Every claim's best pair comes before any claim's second.
     """
 
     alpha: Threshold = 0.8
     scale_within_claim: bool = False
     max_per_claim: PositiveInt | None = None
+    balance: bool = True
+    max_pairs: PositiveInt | None = 10_000
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def config_file(tmp_path_factory, embedder):
         "prompt": {"answer_tokens": 80},
         "sample": {"count": 4, "temperature": 0.8, "batch_size": 9},
         "rewards": {"embedder": embedder},
-        "pairs": {"scale_within_claim": True, "max_per_claim": 1},
+        "pairs": {"scale_within_claim": True, "max_per_claim": 1, "balance": False},
     } | dict.fromkeys(("sft", "dpo", "grpo"), training)
     (folder / "tiny.yaml").write_text(json.dumps(settings))
     return folder / "tiny.yaml"

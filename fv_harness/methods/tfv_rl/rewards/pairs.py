@@ -16,6 +16,8 @@ from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward
 logger = logging.getLogger(__name__)
 
 _STRONG_SKEW = 2
+# Rewards that lie closer than this, on average, rank answers by noise.
+_LEAST_RANGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,37 @@ def spread(rewards: Iterable[Reward]) -> dict[str, dict[str, float]]:
     return table
 
 
-def build_pairs(
-    scored: Sequence[Scored], prompts: Mapping[str, str], config: PairsConfig
-) -> tuple[list[PreferencePair], dict[str, Any]]:
-    """Every chosen answer with every rejected answer to the same claim, and the yield."""
+def report_rewards(scored: Sequence[Scored]) -> dict[str, dict[str, float]]:
+    """The `spread`, and how far each reward ranges among one claim's answers. Warns of one that tells none apart."""
+    table, by_claim = spread(answer.reward for answer in scored), _distinct_answers(scored)
+    for name, row in table.items():
+        groups = [
+            [value for answer in answers.values() if (value := getattr(answer.reward, name)) is not None]
+            for answers in by_claim.values()
+        ]
+        if ranges := [max(group) - min(group) for group in groups if len(group) > 1]:
+            row["range_within_claim"] = round(float(np.mean(ranges)), 4)
+            if name in REWARDS and row["range_within_claim"] < _LEAST_RANGE:
+                logger.warning(
+                    "The %s reward tells nothing apart: among one claim's answers it ranges by %.4f, on average. "
+                    "Raise sample.temperature, or set rewards.%s=false.",
+                    *(name, row["range_within_claim"], name),
+                )
+    return table
+
+
+def _distinct_answers(scored: Sequence[Scored]) -> dict[str, dict[str, Scored]]:
     by_claim: dict[str, dict[str, Scored]] = defaultdict(dict)
     for answer in scored:
         by_claim[answer.id].setdefault(answer.text, answer)
+    return by_claim
+
+
+def build_pairs(
+    scored: Sequence[Scored], prompts: Mapping[str, str], config: PairsConfig, labels: Mapping[str, Verdict]
+) -> tuple[list[PreferencePair], dict[str, Any]]:
+    """Every chosen answer with every rejected answer to the same claim, balanced and capped, and the yield."""
+    by_claim = _distinct_answers(scored)
     pairs: list[PreferencePair] = []
     counts = dict.fromkeys(("chosen", "rejected", "over_max_per_claim"), 0)
     for claim, distinct in by_claim.items():
@@ -84,24 +110,41 @@ def build_pairs(
         counts["over_max_per_claim"] += len(found) - len(kept)
     if not pairs:
         raise FvError(f"There are no preference pairs: {_remedy(scored, counts['chosen'], config)}")
+    ranked = _best_first(pairs, labels if config.balance else {})
+    taken = set(ranked[: config.max_pairs])
+    counts |= {"over_balance": len(pairs) - len(ranked), "over_max_pairs": len(ranked) - len(taken)}
+    pairs = [pair for pair in pairs if pair in taken]
     report = {"claims": len(by_claim), "claims_with_pairs": len({pair.id for pair in pairs}), "pairs": len(pairs)}
     return pairs, report | counts | {"repeated_answers": len(scored) - counts["chosen"] - counts["rejected"]}
+
+
+def _best_first(pairs: Sequence[PreferencePair], labels: Mapping[str, Verdict]) -> list[PreferencePair]:
+    """The labels in turn until one runs out. Within a label, each claim's widest pair comes before any second.
+
+    Claims are not ordered by their margins, which would leave only the pairs that differ in their verdict.
+    """
+    seen, groups = Counter[str](), defaultdict[Verdict | None, list[tuple[int, str, PreferencePair]]](list)
+    for pair in pairs:
+        seen[pair.id] += 1
+        groups[labels.get(pair.id)].append((seen[pair.id], pair.id, pair))
+    ordered = [sorted(group, key=lambda entry: entry[:2]) for group in groups.values()]
+    return [entry[2] for turn in zip(*ordered, strict=False) for entry in turn]
 
 
 def count_by_label(
     scored: Sequence[Scored], pairs: Sequence[PreferencePair], labels: Mapping[str, Verdict]
 ) -> dict[str, dict[str, int]]:
-    """Claims and pairs by gold label. Warns if one label's claims yield far more pairs than another's."""
+    """Claims and pairs by gold label. Warns if one label has far more pairs than another."""
     claims = Counter(labels[key] for key in {answer.id for answer in scored})
     paired = Counter(labels[pair.id] for pair in pairs)
-    rates = {label: paired[label] / claims[label] for label in THREE_VERDICTS if claims[label]}
-    if max(rates.values()) > _STRONG_SKEW * min(rates.values()):
+    counts = {label: paired[label] for label in THREE_VERDICTS if claims[label]}
+    if max(counts.values()) > _STRONG_SKEW * min(counts.values()):
         logger.warning(
-            "The pairs a claim differ much by label (%s), and DPO will favour the verdict that has most. "
-            "pairs.scale_within_claim, pairs.max_per_claim and a higher sample.count can even them out.",
-            ", ".join(f"{label} {rate:.2f}" for label, rate in rates.items()),
+            "The pairs differ much by label (%s), and DPO will favour the verdict that has most. "
+            "pairs.balance, pairs.scale_within_claim and a higher sample.count can even them out.",
+            ", ".join(f"{label} {count}" for label, count in counts.items()),
         )
-    return {label.value: {"claims": claims[label], "pairs": paired[label]} for label in rates}
+    return {label.value: {"claims": claims[label], "pairs": count} for label, count in counts.items()}
 
 
 def _eligible(answer: Scored) -> bool:

@@ -8,10 +8,13 @@ from fv_harness.claims import Verdict
 from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder
-from fv_harness.prompts.answer import Step, format_answer, parse_answer
+from fv_harness.methods.tfv_rl.rewards.rivals import rival_chains
+from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
 
 # How often, in per cent, the faithful answer must outscore each rival.
 TARGETS = {"another_article": 90, "shuffled": 75, "labels_flipped": 75, "padded": 75}
+# The same for the gold answer against `evidence_faults`, and how many of those may at most pass alpha.
+EVIDENCE_TARGET, MOST_PASSING = 95, 10
 
 _FLIPPED = {
     Verdict.SUPPORTS: Verdict.REFUTES,
@@ -61,6 +64,46 @@ def count_wins(examples: Sequence[Example], rewarder: Rewarder, seed: int) -> di
         for name, total in zip(chains, totals[1:], strict=True):
             outcomes.setdefault(name, []).append(totals[0] > total)
     return {name: (sum(won), len(won)) for name, won in outcomes.items()}
+
+
+def evidence_faults(example: Example, rng: random.Random) -> dict[str, Answer]:
+    """Answers with the right verdict and the wrong evidence. The wrong sentence is drawn from those shown."""
+    human, chains = parse_answer(example.completion, example.claim), rival_chains(example)
+    faults = {
+        "cites_none": replace(human, cited=()),
+        "cites_all": replace(human, cited=tuple(range(1, len(example.evidence) + 1))),
+    }
+    if chains:
+        wrong = rng.choice(sorted(chains))
+        faults["wrong_citation"] = replace(human, cited=(wrong,))
+        # NOT ENOUGH INFO has no right sentence to quote.
+        if human.cited:
+            faults["wrong_quotation"] = replace(human, steps=chains[wrong])
+            faults["wrong_quotation_and_citation"] = replace(human, steps=chains[wrong], cited=(wrong,))
+    return {
+        name: answer
+        for name, answer in faults.items()
+        if set(answer.cited) != set(human.cited) or answer.steps != human.steps
+    }
+
+
+def evidence_totals(examples: Sequence[Example], rewarder: Rewarder, seed: int) -> dict[str, list[tuple[float, float]]]:
+    """For `gold` and each of `evidence_faults`: the gold answer's total and that one's, on each example that has it."""
+    rng = random.Random(seed)
+    answers = [
+        (example.id, name, text)
+        for example in examples
+        for name, text in [
+            ("gold", example.completion),
+            *((name, format_answer(each)) for name, each in evidence_faults(example, rng).items()),
+        ]
+    ]
+    keys, names, texts = zip(*answers, strict=True)
+    totals, gold = dict[str, list[tuple[float, float]]](), 0.0
+    for name, reward in zip(names, _scores(rewarder, keys, texts), strict=True):
+        gold = reward.total if name == "gold" else gold
+        totals.setdefault(name, []).append((gold, reward.total))
+    return totals
 
 
 def judged_by_label(examples: Sequence[Example], rewarder: Rewarder) -> dict[Verdict, list[float]]:

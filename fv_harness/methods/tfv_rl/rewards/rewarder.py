@@ -1,23 +1,29 @@
-"""The four rewards, each from 0 to 1."""
+"""The paper's four rewards and ours for the evidence, each from 0 to 1."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from statistics import fmean
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
+from pydantic.dataclasses import dataclass
 from scipy.special import softmax
 
 from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import RewardsConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner, mean_marks
+from fv_harness.methods.tfv_rl.rewards.rivals import rival_chains
 from fv_harness.models.embedder import Embedder, Vectors
 from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
 from fv_harness.training.teachers.base import Attempt, Judgement, Teacher
 
-REWARDS = ("prediction", "semantic", "structural", "strong_to_weak")
+REWARDS = ("prediction", "semantic", "structural", "strong_to_weak", "evidence")
+
+# What is left of the total when every citation is wrong, so that a right verdict still beats a wrong one.
+_LEAST_EVIDENCE_FACTOR = 0.25
 
 _TOKEN = re.compile(r"\w+|\S")
 _STEP_LINE = re.compile(r"^\d+\. .*", re.MULTILINE)
@@ -33,6 +39,7 @@ class Reward:
     structural: float | None = None
     strong_to_weak: float | None = None
     form: float | None = None
+    evidence: Annotated[float | None, Field(exclude_if=lambda value: value is None)] = None
 
 
 def was_judged(result: Reward | Failure) -> bool:
@@ -51,6 +58,12 @@ def form_factor(text: str, answer: Answer, shown: int) -> float:
     stray, whole = (sum(map(len, tokens.elements())) for tokens in (written - read, written))
     invented = fmean([not 1 <= number <= shown for number in answer.cited] or [0])
     return (1 - stray / max(whole, 1)) * (1 - invented / 2)
+
+
+def evidence_reward(cited: Collection[int], gold: Collection[int]) -> float:
+    """Of the sentences that either cites, the share that both do. Citing none is right where the gold has none."""
+    either = {*cited, *gold}
+    return len(set(cited) & set(gold)) / len(either) if either else 1.0
 
 
 def semantic_reward(steps: Vectors, own: Vectors, others: Sequence[Vectors], tau: float) -> float:
@@ -113,6 +126,7 @@ class Rewarder:
         self._judges, self._combiner = judges, combiner or Combiner()
         self._embedder = Embedder(config.embedder)
         self._human: dict[str, Vectors] = {}
+        self._rivals: dict[str, list[Vectors]] = {}
 
     def others(self, example_id: str) -> list[Example]:
         """The example's batch in eq. 3: those that follow it, so that no reward depends on what is scored with it."""
@@ -144,13 +158,16 @@ class Rewarder:
             parts = {} if prediction == 0 else next(further)
             if isinstance(parts, Failure):
                 results.append(parts)
-            elif not parts:
+            elif prediction == 0 or not (parts or self.config.evidence):
                 results.append(Reward(prediction or 0.0, prediction))
             else:
                 form = form_factor(text, answer, len(example.evidence)) if self.config.form else None
-                # Eq. 5.
-                total = fmean(parts.values()) * (1 if form is None else form)
-                results.append(Reward(total, prediction, **parts, form=form))
+                evidence = evidence_reward(answer.cited, example.cited) if self.config.evidence else None
+                # Eq. 5. As a term of the mean, the evidence could not keep an answer that cites all below alpha.
+                total = fmean(parts.values() or [1]) * (1 if form is None else form)
+                if evidence is not None:
+                    total *= _LEAST_EVIDENCE_FACTOR + (1 - _LEAST_EVIDENCE_FACTOR) * evidence
+                results.append(Reward(total, prediction, **parts, form=form, evidence=evidence))
         return results
 
     def _thinking_rewards(self, answered: Sequence[tuple[Example, Answer]]) -> list[dict[str, float] | Failure]:
@@ -163,7 +180,9 @@ class Rewarder:
             for scores, (example, answer), steps, batch in zip(parts, answered, vectors, batches, strict=True):
                 own, *others = (self._human[member.id] for member in batch)
                 if config.semantic:
-                    scores["semantic"] = semantic_reward(steps, own, others, config.tau)
+                    scores["semantic"] = semantic_reward(
+                        steps, own, [*others, *self._embedded_rivals(example)], config.tau
+                    )
                 if config.structural:
                     scores["structural"] = structural_reward(answer.steps, example.steps, steps @ own.T)
         if not config.strong_to_weak:
@@ -173,6 +192,14 @@ class Rewarder:
             marks if isinstance(marks, Failure) else scores | {"strong_to_weak": self._combiner.reward(marks)}
             for scores, marks in zip(parts, judged_marks(self._judges, attempts), strict=True)
         ]
+
+    def _embedded_rivals(self, example: Example) -> list[Vectors]:
+        if example.id not in self._rivals:
+            chains = list(rival_chains(example).values())[: self.config.rivals]
+            self._rivals[example.id] = (
+                self._embedder.embed([[step.text for step in chain] for chain in chains]) if chains else []
+            )
+        return self._rivals[example.id]
 
     def _embed_human(self, examples: Sequence[Example]) -> None:
         new = {

@@ -1,7 +1,7 @@
 """A run's judges and rewards, and scoring with them so that no answer is scored twice."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
@@ -45,7 +45,9 @@ def score_samples(
     contexts = {key: digest(rewarder.example(key), rewarder.others(key)) for key in {sample.id for sample in samples}}
     files, tolerance = RunFolder(config), Tolerance("Judging", config.max_failures, was_judged)
     combiner = [content_hash(files.combiner)] if config.rewards.fits_combiner else []
-    rewards = replace(config.rewards, judges=(), embedder=Content.of_model(config.rewards.embedder).key)
+    rewards = asdict(replace(config.rewards, judges=(), embedder=Content.of_model(config.rewards.embedder).key))
+    # Where these are off, the journals of the releases that lacked them still serve.
+    rewards = {key: value for key, value in rewards.items() if value or key not in ("evidence", "rivals")}
     results, _ = resumable(
         files.journal("rewards"),
         [(sample.id, sample.text, contexts[sample.id]) for sample in samples],

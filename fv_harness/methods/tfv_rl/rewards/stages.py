@@ -14,7 +14,7 @@ from fv_harness.methods.tfv_rl.rewards.pairs import (
     Scored,
     build_pairs,
     count_by_label,
-    spread,
+    report_rewards,
 )
 from fv_harness.methods.tfv_rl.rewards.rewarder import judged_marks
 from fv_harness.methods.tfv_rl.rewards.scoring import load_judges, load_rewarder, score_samples
@@ -80,8 +80,7 @@ def score_answers(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     scored, failed = score_samples(config, load_rewarder(config, files.read_examples("train")), samples)
     write_rows(target, scored)
     judges = [judge.name for judge in load_judges(config)]
-    rewards = spread(answer.reward for answer in scored)
-    return {"answers": len(samples), "judges": judges, "failed": failed, "rewards": rewards}
+    return {"answers": len(samples), "judges": judges, "failed": failed, "rewards": report_rewards(scored)}
 
 
 def make_pairs(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
@@ -89,9 +88,10 @@ def make_pairs(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     files = RunFolder(config)
     examples, scored = files.read_examples("train"), read_rows(files.rewards, Scored)
     prompts = {example.id: example.asked(short=config.sample.short_prompts) for example in examples}
-    pairs, report = build_pairs(scored, prompts, config.pairs)
+    labels = {example.id: example.label for example in examples}
+    pairs, report = build_pairs(scored, prompts, config.pairs, labels)
     write_rows(target, pairs)
-    return report | {"by_label": count_by_label(scored, pairs, {example.id: example.label for example in examples})}
+    return report | {"by_label": count_by_label(scored, pairs, labels)}
 
 
 def own_pair_claims(files: RunFolder) -> list[str]:

@@ -10,6 +10,7 @@ from datasets import Dataset
 from fv_harness.errors import Failure, FvError
 from fv_harness.methods import find_recipe
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
+from fv_harness.methods.tfv_rl.rewards.pairs import Scored
 from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward, Rewarder, was_judged
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
@@ -67,6 +68,15 @@ class TrlRewards:
     def strong_to_weak(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
         """The judges' combined marks."""
         return self._part("strong_to_weak", completions, example_id)
+
+    def evidence(self, completions: Sequence[str], example_id: Sequence[str], **_: Any) -> list[float | None]:
+        """The cited sentences against the gold ones."""
+        return self._part("evidence", completions, example_id)
+
+    def scored(self) -> list[Scored]:
+        """The last batch's answers that have a reward."""
+        results = zip(self._batch, self._rewards, strict=True)
+        return [Scored(key, text, reward) for (key, text), reward in results if isinstance(reward, Reward)]
 
     def judged(self) -> list[Reward | Failure]:
         """The last batch's results for the answers that a wrong verdict did not settle."""

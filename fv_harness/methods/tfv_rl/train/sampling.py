@@ -92,9 +92,11 @@ def sample_answers(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
 
 
 def assessing(config: TfvRlConfig) -> TfvRlConfig:
-    """All three rewards on the thinking are on, and the combiner is the mean, so that variants compare."""
+    """All rewards on the thinking and the evidence are on, and the combiner is the mean, so that variants compare."""
     own = config.rewards
-    rewards = RewardsConfig(prediction=False, embedder=own.embedder, tau=own.tau, others=own.others, judges=own.judges)
+    rewards = RewardsConfig(
+        prediction=False, embedder=own.embedder, tau=own.tau, others=own.others, rivals=own.rivals, judges=own.judges
+    )
     return replace(config, rewards=rewards)
 
 

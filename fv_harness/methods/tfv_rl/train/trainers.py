@@ -17,7 +17,7 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer, SFTConfig, SFTTr
 from fv_harness.errors import Failure, FvError
 from fv_harness.methods.tfv_rl.config import LoraSettings, SftConfig, TfvRlConfig, TrainConfig
 from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from fv_harness.methods.tfv_rl.rewards.pairs import PreferencePair
+from fv_harness.methods.tfv_rl.rewards.pairs import PreferencePair, Scored, report_rewards
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder
 from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
@@ -31,6 +31,8 @@ from fv_harness.training.trainers import check_arguments, resume, training_argum
 _TRL_CONFIGS = {"warmup": SFTConfig, "sft": SFTConfig, "dpo": DPOConfig, "grpo": GRPOConfig}
 # These would cut or drop rows uncounted, or lose the checkpoints.
 _RESERVED = ("output_dir", "max_length", "packing", "dataloader_drop_last", "max_completion_length")
+# GRPO reports on its rewards after so many answers, early enough to change them.
+_ANSWERS_FOR_A_SPREAD = 1000
 
 
 def check_trl_arguments(config: TfvRlConfig) -> None:
@@ -112,6 +114,8 @@ def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     if len(dataset) < claims_a_step:
         raise FvError(f"A GRPO step takes {claims_a_step} claims, and there are {len(dataset)}. Lower grpo.batch_size.")
     tolerance, failures, judged = Tolerance("Judging", config.max_failures), list[Failure](), 0
+    first_answers: list[Scored] = []
+    spreads: Report = {}
 
     def total(**batch: Any) -> list[float | None]:
         # Checked before each step, on all processes' answers, so that no checkpoint holds too many failures.
@@ -120,10 +124,14 @@ def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
         judged += len(results)
         failures.extend(result for result in results if isinstance(result, Failure))
         tolerance.count(failures, judged)
+        if not spreads:
+            first_answers.extend(gather_object(rewards.scored()))
+            if len(first_answers) >= _ANSWERS_FOR_A_SPREAD:
+                spreads.update(report_rewards(first_answers))
         return totals
 
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
-    report = _train(trainer, target, len(rows), len(dataset))
+    report = _train(trainer, target, len(rows), len(dataset)) | {"rewards": spreads or report_rewards(first_answers)}
     # TRL's sampler drops each epoch's last, partial batch.
     left_out = len(dataset) % claims_a_step
     return report | {"left_out_each_epoch": left_out, "judged": judged, "failed": tolerance.count(failures, judged)}

@@ -10,7 +10,7 @@ from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import RewardsConfig
 from fv_harness.methods.tfv_rl.data.examples import Example
 from fv_harness.methods.tfv_rl.rewards.combiner import Combiner, mean_marks
-from fv_harness.methods.tfv_rl.rewards.probes import count_wins, faithful, rivals
+from fv_harness.methods.tfv_rl.rewards.probes import count_wins, evidence_faults, evidence_totals, faithful, rivals
 from fv_harness.methods.tfv_rl.rewards.rewarder import Reward, Rewarder, form_factor, semantic_reward, structural_reward
 from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.models.embedder import Embedder
@@ -171,11 +171,11 @@ def test_the_form_factor_falls_with_stray_text_and_invented_citations(text, expe
 
 def test_junk_lowers_the_total_but_not_plain_dpos(rewarder):
     texts = [answer(), answer().replace("Sentences: 1", "Bananas are purple. " * 8 + "\nSentences: 999")]
-    clean, junk = rewarder().score("aa", texts)
+    clean, junk = rewarder(evidence=False).score("aa", texts)
     assert clean.form == 1
     assert 0 < junk.total == pytest.approx(clean.total * junk.form)
     assert junk.form < 0.25
-    assert rewarder(form=False).score("a", texts[1:])[0].total == pytest.approx(clean.total)
+    assert rewarder(form=False, evidence=False).score("a", texts[1:])[0].total == pytest.approx(clean.total)
     assert rewarder(semantic=False, structural=False, strong_to_weak=False).score("aa", texts) == [Reward(1, 1)] * 2
 
 
@@ -202,3 +202,41 @@ def test_the_probes_are_what_they_are_called():
 def test_a_faithful_answer_outscores_its_rivals_and_a_tie_is_no_win(rewarder):
     assert set(count_wins(EXAMPLES, rewarder(), 0).values()) == {(2, 2)}
     assert set(count_wins(EXAMPLES, rewarder(semantic=False, structural=False), 0).values()) == {(0, 2)}
+
+
+@pytest.mark.parametrize(
+    ("gold", "cited", "expected"),
+    [
+        ((2,), (2,), 1),
+        ((2,), (1,), 0),
+        ((2,), (), 0),
+        ((2,), (1, 2, 3), 1 / 3),
+        ((1, 2), (2,), 0.5),
+        ((), (), 1),
+        ((), (1,), 0),
+    ],
+)
+def test_the_evidence_reward_scales_the_total_and_can_stand_alone(gold, cited, expected):
+    example = Example("a", "train", "A.", R, ("B.", "C.", "D."), HUMAN, "", format_answer(Answer(HUMAN, gold, R)))
+    config = RewardsConfig(semantic=False, structural=False, strong_to_weak=False, evidence=True)
+    right, wrong = Rewarder([example], config, []).score("aa", [format_answer(Answer(HUMAN, cited, v)) for v in (R, S)])
+    assert (right.evidence, right.total) == pytest.approx((expected, 0.25 + 0.75 * expected))
+    assert wrong == Reward(0, 0)
+    assert RewardsConfig().evidence
+
+
+def test_the_gold_answer_beats_wrong_evidence_and_rivals_expose_a_wrong_quotation(embedder):
+    steps = Step("Parks doubled.", R), Step("[2] Spending on parks")
+    shown = "An auditor has checked the figures", "Spending on parks fell last year"
+    example = Example("c", "train", "Parks doubled.", R, shown, steps, "", format_answer(Answer(steps, (2,), R)))
+    wrong = evidence_faults(example, random.Random(0))["wrong_quotation"]
+    assert wrong == Answer((steps[0], Step("[1] An auditor has")), (2,), R)
+    blind, seeing = (
+        Rewarder([example, *EXAMPLES], RewardsConfig(embedder=embedder, strong_to_weak=False, rivals=count), [])
+        for count in (0, 4)
+    )
+    before, after = (each.score("c", [format_answer(wrong)])[0].semantic for each in (blind, seeing))
+    assert after < min(before, 0.5)
+    totals = evidence_totals([example], seeing, 0)
+    assert [name for name, ((gold, total),) in totals.items() if gold <= total] == ["gold"]
+    assert len(totals) == 6
