@@ -4,7 +4,7 @@ import datetime
 import gc
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,7 @@ class Training:
 
     Attributes:
         check_needs: Checks the data, models, teacher and disk for the stages named, and gives a line for each.
+        check_machine: Those of these checks that are quick and free, with which a real run begins.
         folder_key: The recipe's name for `folder`.
         migrate: Takes over what an earlier release left in the folder; in memory alone, unless it is told to write.
         exclusion: The evaluation claims that its stages leave out.
@@ -39,6 +40,7 @@ class Training:
     stages: Sequence[Stage]
     model: Path
     check_needs: Callable[[Collection[str]], Iterator[str]]
+    check_machine: Callable[[Collection[str]], Iterable[str]] = lambda _due: ()
     folder_key: str = "output"
     migrate: Callable[[bool], None] = lambda _write: None
     exclusion: Exclusion = field(default_factory=Exclusion)
@@ -78,7 +80,8 @@ class Training:
             if first:
                 self._recover()
                 self.migrate(True)
-                self._foresee(wanted, only, overwrite)
+                for line in self.check_machine(self._foresee(wanted, only, overwrite)):
+                    logger.info("%s", line)
             for stage in wanted:
                 # Asked again, as only now is it known whether the stages before it have changed their outputs.
                 due = [first and bool(self._foresee([stage], only, overwrite))]

@@ -31,9 +31,9 @@ def environment_without(folder, *packages):
     return folder / "bin" / "python"
 
 
-def two_processes():
+def two_processes(config="two_cpus"):
     """The start of a command that runs on two CPU processes, which meet on a free port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    config = ROOT / "fv_harness" / "training" / "accelerate" / "two_cpus.yaml"
-    return [BIN / "accelerate", "launch", "--config_file", config, "--main_process_port", port]
+    path = ROOT / "fv_harness" / "training" / "accelerate" / f"{config}.yaml"
+    return [BIN / "accelerate", "launch", "--config_file", path, "--main_process_port", port]

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import TrainingArguments, set_seed
 
 from fv_harness.errors import FvError
@@ -39,6 +40,7 @@ from fv_harness.training.chains import Data, TrainingClaim, load_data
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import PATIENCE, Training
 from fv_harness.training.evaluation_claims import Exclusion
+from fv_harness.training.memory import Memory, check_memory
 from fv_harness.training.record import inherited_data, public_config, training_record
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
@@ -98,9 +100,6 @@ def _settings(config: TrainingConfig, data: Data, name: str, *, first: bool) -> 
 def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> Iterator[str]:
     yield data.summary()
     model, _ = _first_model(config, data)
-    for stage in config.stages.values():
-        if isinstance(stage, JointConfig | ReasonerConfig):
-            model.reasoner.encoder.freeze_layers(stage.frozen_layers)
     parts = [config.start_from] if config.start_from else dict.fromkeys(config.base.used(config.model).values())
     yield f"Model: {', '.join(parts)}, {model.num_parameters():,} weights"
     if "compressor" in due:
@@ -108,6 +107,18 @@ def _check_needs(config: TrainingConfig, data: Data, due: Collection[str]) -> It
         yield check_teacher(config.teacher, lambda teacher: teacher.score_queries([trial], [["oak cones"]]))
     # A model for each stage, and two checkpoints, in which Adam's state is at most twice the weights.
     yield check_disk(config.output_dir, model.get_memory_footprint() * (len(due) + 2 * 3))
+    yield from _check_memory(config, model, due)
+
+
+def _check_memory(config: TrainingConfig, model: MrrFvModel, stages: Collection[str]) -> Iterator[str]:
+    """Counts the weights, their gradients and Adam's state, but no activations. It changes which weights train."""
+    # DDP keeps a second copy of the gradients.
+    copies, weights, needs = 3 + (int(os.environ.get("WORLD_SIZE", "1")) > 1), model.get_memory_footprint(), {}
+    for name in (name for name in stages if name in config.stages):
+        _choose_weights(model, config, config.stages[name])
+        state = copies * sum(each.nbytes for each in model.parameters() if each.requires_grad)
+        needs[name] = Memory(weights + state, weights if torch.cuda.is_available() else weights + state)
+    return check_memory(needs, "Freeze more layers with frozen_layers, or use smaller models.")
 
 
 def _run_stage(config: TrainingConfig, data: Data, stage: Stage, target: Path) -> Report:
@@ -118,6 +129,9 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage, target: Path) -
     else:
         model, record = _first_model(config, data)
     if stage.name != _ASSEMBLE:
+        remaining = list(config.stages)[list(config.stages).index(stage.name) :]
+        for line in _check_memory(config, model, remaining):
+            logger.info("%s", line)
         trainer = _trainer(model, config, stage.name, data, args)
         trainer.dropout = config.dropout
         resume(trainer)
@@ -198,14 +212,11 @@ def _arguments(config: TrainingConfig, name: str, checkpoints: Path) -> Any:
 
 def _trainer(model: MrrFvModel, config: TrainingConfig, name: str, data: Data, args: Any) -> MrrFvTrainer:
     stage = config.stages[name]
+    _choose_weights(model, config, stage)
     if isinstance(stage, JointConfig):
-        _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
-        model.reasoner.encoder.freeze_layers(stage.frozen_layers if stage.verdict_weight else 0)
         objective = JointObjective(stage, config.text_tokens)
         return MrrFvTrainer(model, args, objective, _claims(stage, data), data.held_out, stage.head_learning_rate)
     if isinstance(stage, ReasonerConfig):
-        _train_only(model, config, [model.reasoner])
-        model.reasoner.encoder.freeze_layers(stage.frozen_layers)
         verdict = reading_objective if name == "reading" else reasoner_objective
         return MrrFvTrainer(model, args, verdict, _claims(stage, data), data.held_out, stage.head_learning_rate)
 
@@ -213,13 +224,11 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, name: str, data: Data, a
     if not examples:
         raise FvError(f"The {name} stage needs claims with gold evidence, and there are none. Leave it out.")
     if isinstance(stage, RetrieverConfig):
-        _train_only(model, config, [model.retriever if stage.negatives else model.retriever.backbone])
         warm_up = RetrieverObjective(stage.negatives, config.text_tokens)
         rates = stage.head_learning_rate, stage.factor_learning_rate
         return MrrFvTrainer(model, args, warm_up, examples, held_out, *rates)
 
     assert isinstance(stage, CompressorConfig)
-    _train_only(model, config, [model.compressor])
     # A failure that is asked again may be answered, and every process and every resumption must see the same data.
     answers = Path(args.output_dir, "queries.jsonl")
     with args.main_process_first(local=False):
@@ -233,6 +242,19 @@ def _trainer(model: MrrFvModel, config: TrainingConfig, name: str, data: Data, a
 
 def _with_gold(examples: Sequence[TrainingClaim]) -> list[TrainingClaim]:
     return [example for example in examples if example.gold]
+
+
+def _choose_weights(model: MrrFvModel, config: TrainingConfig, stage: StageConfig) -> None:
+    if isinstance(stage, JointConfig):
+        _train_only(model, config, [model.retriever, *([model.reasoner] if stage.verdict_weight else [])])
+        model.reasoner.encoder.freeze_layers(stage.frozen_layers if stage.verdict_weight else 0)
+    elif isinstance(stage, ReasonerConfig):
+        _train_only(model, config, [model.reasoner])
+        model.reasoner.encoder.freeze_layers(stage.frozen_layers)
+    elif isinstance(stage, RetrieverConfig):
+        _train_only(model, config, [model.retriever if stage.negatives else model.retriever.backbone])
+    else:
+        _train_only(model, config, [model.compressor])
 
 
 def _train_only(model: MrrFvModel, config: TrainingConfig, parts: Sequence[Any]) -> None:

@@ -192,6 +192,11 @@ class SftConfig(TrainConfig):
         if self.label_weight + self.citation_weight >= 1:
             raise FvError("label_weight and citation_weight leave none of the loss for the rest. Lower one.")
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether its rows are ours, and not TRL's."""
+        return bool(self.label_weight or self.citation_weight or self.short_prompts)
+
 
 @dataclass(frozen=True)
 class PreferenceConfig(TrainConfig):
@@ -287,6 +292,7 @@ class TfvRlConfig:
         dtype: `auto` is bfloat16 where the processor or GPU has instructions for it, and otherwise float32.
         max_failures: The share of a stage's items that a teacher or server may fail on.
         max_dropped: The share of a source's records that may give no sound example.
+        check_memory: Refuses a run whose estimate exceeds this machine's memory.
         warmup: A pass before SFT over the answers as far as their labels. SFT goes on training its adapter.
         assess: Scores the untrained, SFT and final models' answers to the held-out records.
     """
@@ -300,6 +306,7 @@ class TfvRlConfig:
     export_dtype: Dtype = "float32"
     max_failures: Fraction = 0.2
     max_dropped: Fraction = 0.5
+    check_memory: bool = True
     assess: bool = False
     teacher: TeacherConfig = field(default_factory=TeacherConfig)
     collect: CollectConfig = field(default_factory=CollectConfig)

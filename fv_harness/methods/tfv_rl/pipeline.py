@@ -18,11 +18,11 @@ from fv_harness.methods.tfv_rl.data.stages import (
     filter_records,
     filter_settings,
 )
-from fv_harness.methods.tfv_rl.dry_run import check_needs
+from fv_harness.methods.tfv_rl.dry_run import check_machine, check_needs
 from fv_harness.methods.tfv_rl.rewards.scoring import reward_settings
 from fv_harness.methods.tfv_rl.rewards.stages import fit_combiner, make_pairs, own_pair_claims, score_answers
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
-from fv_harness.methods.tfv_rl.train.backbone import check_exportable, model_settings
+from fv_harness.methods.tfv_rl.train.backbone import model_settings
 from fv_harness.methods.tfv_rl.train.export import export_model
 from fv_harness.methods.tfv_rl.train.sampling import assess, assess_settings, sample_answers, sample_settings
 from fv_harness.methods.tfv_rl.train.trainers import check_trl_arguments, train_dpo, train_grpo, train_sft
@@ -50,7 +50,6 @@ def plan(config: TfvRlConfig, exclusion: Exclusion | None = None) -> Training:
 
     def training(name: str, work: Callable[..., Report], inputs: list[Stage], output: Path, **more: Any) -> Stage:
         def precheck() -> None:
-            check_exportable(config.model)
             # What the user wrote has been through no filter.
             first = (*warmed, sft)[0]
             if (records.is_users() or examples.is_users()) and files.examples.exists() and not first.has_begun():
@@ -77,7 +76,9 @@ def plan(config: TfvRlConfig, exclusion: Exclusion | None = None) -> Training:
     warmed = [training("warmup", train_sft, [examples], files.warmup_adapter)] if config.warmup else []
     sft = training("sft", train_sft, [examples, *warmed], files.sft_adapter, shared_with=from_sft)
     sampled = partial(sample_settings, config)
-    samples = stage("sample", sample_answers, [examples, sft], files.samples, sampled, shared_with=from_samples)
+    samples = stage(
+        "sample", sample_answers, [examples, sft], files.samples, sampled, distributed=True, shared_with=from_samples
+    )
     combiner = stage("combiner", fit_combiner, [examples, samples], files.combiner, scoring, holds_weights=True)
     fitted = [combiner] if config.rewards.fits_combiner else []
     rewards = stage("reward", score_answers, [examples, samples, *fitted], files.rewards, scoring)
@@ -96,7 +97,9 @@ def plan(config: TfvRlConfig, exclusion: Exclusion | None = None) -> Training:
     if config.assess:
         stages.append(stage("assess", assess, [examples, sft, last], files.held_out, partial(assess_settings, config)))
     _check_sources(config, stages)
-    return Training(files.root, stages, files.model, partial(check_needs, config))
+    return Training(
+        files.root, stages, files.model, partial(check_needs, config), check_machine=partial(check_machine, config)
+    )
 
 
 def _training_settings(config: TfvRlConfig, name: str) -> Basis:

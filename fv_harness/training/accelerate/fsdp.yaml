@@ -1,4 +1,4 @@
-# Shards the model over the GPUs of one machine; set their number with --num_processes. Not yet run.
+# Shards the model over the GPUs of one machine; set their number with --num_processes. Not yet run on GPUs.
 compute_environment: LOCAL_MACHINE
 distributed_type: FSDP
 num_machines: 1
@@ -9,5 +9,5 @@ fsdp_config:
   fsdp_reshard_after_forward: true
   # The next stage and the export read the adapter as one file.
   fsdp_state_dict_type: FULL_STATE_DICT
-  # The first process also loads models alone, to sample and to export.
+  # The first process also loads models alone, to export.
   fsdp_cpu_ram_efficient_loading: false

@@ -121,9 +121,16 @@ def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(fresh, capsys)
     assert fresh.train("--dry-run", "method=grpo") == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "Data: 12 records from 12 articles, 3 held out"
-    assert [line.partition(":")[0] for line in lines[1:6]] == ["Model", "Embedder", "Teacher", "Disk", "Stages"]
+    assert [line.partition(":")[0] for line in lines[1:6]] == [
+        "Model",
+        "Embedder",
+        "Teacher",
+        "Disk",
+        "Memory, estimated",
+    ]
+    assert [line.split()[0] for line in lines[6:10]] == ["sft", "grpo", "export", "Stages:"]
     stages = ["collect", "filter", "decompose", "sft", "grpo", "export"]
-    assert [line.split()[:3] for line in lines[6:]] == [[name, "to", "do"] for name in stages]
+    assert [line.split()[:3] for line in lines[10:]] == [[name, "to", "do"] for name in stages]
     assert not fresh.output.exists()
 
 
@@ -230,6 +237,7 @@ def test_samples_can_come_from_a_server(copied):
         assert copied.train(f"sample.endpoint={endpoint(server)}", "--stage", "sample") == 0
     prompts = [row["prompt"] for row in read_jsonl(copied.output / "examples.jsonl") if row["split"] == "train"]
     assert Counter(request["prompt"] for request in server.requests) == dict.fromkeys(prompts, 4)
+    assert len(server.requests[0]["prompt"]) > min(map(len, prompts))
     assert len({row["text"] for row in read_jsonl(copied.output / "samples.jsonl")}) == 36
     assert [copied.report("sample")[key] for key in ("answers", "cut_off", "unanswered")] == [36] * 3
 

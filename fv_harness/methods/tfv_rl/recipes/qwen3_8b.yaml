@@ -3,7 +3,7 @@
 model: Qwen/Qwen3-8B
 output: runs/tfv_rl/qwen3_8b
 dtype: bfloat16  # ours; the paper's V100s need float16
-export_dtype: bfloat16  # ours; the export warns if this rounds the adapter away
+export_dtype: float16  # ours; bfloat16 would round much of a small adapter away
 
 # The paper's teacher is GPT-4. The local one is ours, so that nothing is billed unasked. To change it:
 # teacher:

@@ -43,12 +43,14 @@ def load_tokenizer(model: str) -> Any:
     return tokenizer
 
 
-def load_backbone(model: str, dtype: str, tokenizer: Any, adapter: Path | None = None, *, train: bool = False) -> Any:
-    """The backbone on the CPU, with an adapter if one is named."""
+def load_backbone(
+    model: str, dtype: str | None, tokenizer: Any, adapter: Path | None = None, *, train: bool = False
+) -> Any:
+    """The backbone on the CPU, with an adapter if one is named. Without a `dtype`, it keeps the stored one."""
     # On a CPU, the fused attention's backward pass is slow in bfloat16.
     attention = "eager" if train and dtype == "bfloat16" and not torch.cuda.is_available() else None
     with loading(model):
-        loaded = AutoModelForCausalLM.from_pretrained(model, dtype=getattr(torch, dtype), attn_implementation=attention)
+        loaded = AutoModelForCausalLM.from_pretrained(model, dtype=dtype or "auto", attn_implementation=attention)
     # A chat model's own settings (top_k, a repetition penalty) would quietly change samples and scores.
     loaded.generation_config = GenerationConfig(
         bos_token_id=tokenizer.bos_token_id, eos_token_id=tokenizer.eos_token_id, pad_token_id=tokenizer.pad_token_id

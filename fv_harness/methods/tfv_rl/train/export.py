@@ -4,12 +4,16 @@ import json
 import logging
 import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import torch
+from peft.tuners.lora import LoraLayer
 
 from fv_harness._util.files import read_text, write_text
 from fv_harness._util.remote_code import export_code
+from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.config import TfvRlConfig
 from fv_harness.methods.tfv_rl.model.verifier import ADAPTER_CONFIG, ADAPTER_WEIGHTS, auto_map
 from fv_harness.methods.tfv_rl.rewards.scoring import load_judges
@@ -52,7 +56,7 @@ def export_model(config: TfvRlConfig, _stage: Stage, target: Path, earlier: Mapp
 
 @torch.no_grad()
 def export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict[str, float]:
-    """Merges in float32 and writes the checkpoint.
+    """Merges one layer at a time in float32, and writes the checkpoint.
 
     Returns:
         The largest change in a logit, on the end of the text `probe`, that the adapter makes
@@ -60,22 +64,30 @@ def export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict
     """
     check_exportable(config.model)
     tokenizer = load_tokenizer(config.model)
-    model = load_backbone(config.model, "float32", tokenizer, adapter).eval()
+    model, dtype = load_backbone(config.model, None, tokenizer, adapter).eval(), getattr(torch, config.export_dtype)
     ids = tokenizer(probe, return_tensors="pt").input_ids[:, -_PROBED_TOKENS:]
-    adapted = model(ids).logits
+    adapted = _exact_logits(model, ids)
     with model.disable_adapter():
-        effect = float((model(ids).logits - adapted).abs().max())
-    merged, dtype = model.merge_and_unload(safe_merge=True), getattr(torch, config.export_dtype)
+        effect = float((_exact_logits(model, ids) - adapted).abs().max())
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer):
+            layer.get_base_layer().float()
+            layer.merge(safe_merge=True)
+            layer.get_base_layer().to(dtype)
+    merged = model.unload()
+    # Not the buffers, as the rotary frequencies need float32.
     for parameter in merged.parameters():
-        parameter.copy_(parameter.to(dtype))
-    error = float((merged(ids).logits - adapted).abs().max())
+        parameter.data = parameter.data.to(dtype)
+    if dtype == torch.float16 and not merged(ids).logits.isfinite().all():
+        raise FvError(f"{config.model} overflows in float16. Set export_dtype=float32; the training is kept.")
+    error = float((_exact_logits(merged, ids) - adapted).abs().max())
     if error > effect / 10 and dtype != torch.float32:
         logger.warning(
             "Rounding to %s moves logits by %.3g, and the adapter by %.3g. export_dtype: float32 keeps all of it.",
             *(config.export_dtype, error, effect),
         )
     merged.config.auto_map = auto_map(merged.config.model_type)
-    merged.to(dtype).save_pretrained(folder)
+    merged.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     export_code(_CODE, folder)
     # At the root, the adapter would be applied a second time, or send a Hub id to the base model.
@@ -83,3 +95,23 @@ def export(config: TfvRlConfig, adapter: Path, folder: Path, probe: str) -> dict
     write_text(folder / "adapter" / ADAPTER_CONFIG, json.dumps(settings, indent=2))
     shutil.copy(adapter / ADAPTER_WEIGHTS, folder / "adapter")
     return {"adapter_logit_effect": effect, "merge_logit_error": error}
+
+
+def _exact_logits(model: Any, ids: torch.Tensor) -> torch.Tensor:
+    """Computed in float32, with each layer's weights widened only while it runs."""
+    narrow: dict[torch.nn.Parameter, torch.Tensor] = {}
+
+    def widen(layer: torch.nn.Module, _inputs: object) -> None:
+        for parameter in layer.parameters(recurse=False):
+            narrow[parameter], parameter.data = parameter.data, parameter.data.float()
+
+    def restore(layer: torch.nn.Module, _inputs: object, _output: object) -> None:
+        for parameter in layer.parameters(recurse=False):
+            parameter.data = narrow.pop(parameter)
+
+    with ExitStack() as hooks:
+        for layer in model.modules():
+            hooks.enter_context(layer.register_forward_pre_hook(widen))
+            hooks.enter_context(layer.register_forward_hook(restore))
+        logits: torch.Tensor = model(ids).logits
+    return logits

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import broadcast_object_list, gather_object
 from torch.nn.attention import sdpa_kernel
 
 from fv_harness.errors import Failure
@@ -91,6 +92,31 @@ class LocalGenerator:
             for tokens in output[:, ids.shape[1] :].tolist()
         ]
         return [answers[start : start + decoding.count] for start in range(0, len(answers), decoding.count)]
+
+
+class SharedGenerator:
+    """Gives each process `batch_size` of the prompts. The first calls it, and the others `serve` until it is closed."""
+
+    def __init__(self, generator: LocalGenerator, batch_size: int) -> None:
+        self._generator, self._batch_size = generator, batch_size
+
+    def __call__(self, prompts: Sequence[str]) -> list[list[Generated] | Failure]:
+        """The answers to each prompt."""
+        broadcast_object_list([list(prompts)])
+        return self._answer(prompts)
+
+    def serve(self) -> None:
+        """Answers this process's share of each call."""
+        while prompts := broadcast_object_list([None])[0]:
+            self._answer(prompts)
+
+    def close(self) -> None:
+        """Not for after an error, when the others may be waiting elsewhere: the launcher then ends them."""
+        broadcast_object_list([None])
+
+    def _answer(self, prompts: Sequence[str]) -> list[list[Generated] | Failure]:
+        share = prompts[torch.distributed.get_rank() * self._batch_size :][: self._batch_size]
+        return list(gather_object(self._generator(share) if share else []))
 
 
 class ServerGenerator:

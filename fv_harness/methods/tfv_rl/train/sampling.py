@@ -1,9 +1,11 @@
 """The stages in which a model answers: sampling for the pairs, and the assessment on held-out records."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import torch
 
 from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import RewardsConfig, TfvRlConfig
@@ -12,7 +14,13 @@ from fv_harness.methods.tfv_rl.rewards.pairs import SampledAnswer, spread
 from fv_harness.methods.tfv_rl.rewards.scoring import load_rewarder, reward_settings, score_samples
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import model_settings, precision
-from fv_harness.methods.tfv_rl.train.generation import Decoding, Generated, LocalGenerator, ServerGenerator
+from fv_harness.methods.tfv_rl.train.generation import (
+    Decoding,
+    Generated,
+    LocalGenerator,
+    ServerGenerator,
+    SharedGenerator,
+)
 from fv_harness.prompts.answer import parse_answer
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.failures import Tolerance
@@ -27,7 +35,11 @@ def _unanswered(samples: Sequence[SampledAnswer], examples: Sequence[Example]) -
 
 
 def _answer(
-    config: TfvRlConfig, examples: Sequence[Example], generator: LocalGenerator | ServerGenerator, identity: object
+    config: TfvRlConfig,
+    examples: Sequence[Example],
+    generator: Callable[[Sequence[str]], Sequence[list[Generated] | Failure]],
+    identity: object,
+    processes: int = 1,
 ) -> tuple[list[SampledAnswer], dict[str, int]]:
     """The generator's answers, and its failures."""
     results, failed = resumable(
@@ -36,7 +48,7 @@ def _answer(
         generator,
         kind=list[Generated],
         settings=identity,
-        batch_size=config.sample.batch_size,
+        batch_size=config.sample.batch_size * processes,
         tolerance=Tolerance("Sampling", config.max_failures),
     )
     samples = [
@@ -72,18 +84,34 @@ def sample_answers(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
         replace(example, prompt=example.asked(short=config.sample.short_prompts))
         for example in files.read_examples("train")[: config.sample.max_claims]
     ]
-    generator = (
-        ServerGenerator(config.sample.endpoint, decoding)
-        if config.sample.endpoint
-        else LocalGenerator(config.model, precision(config), files.sft_adapter, decoding)
+    endpoint, local = (
+        config.sample.endpoint,
+        LocalGenerator(config.model, precision(config), files.sft_adapter, decoding),
     )
-    served = config.sample.endpoint.model if config.sample.endpoint else (config.model, precision(config))
-    identity = served, content_hash(files.sft_adapter), decoding
-    # Prompts of like length share a batch, which wastes less on padding.
-    samples, failed = _answer(config, sorted(examples, key=lambda e: len(e.prompt)), generator, identity)
+    several = torch.distributed.is_initialized()
+    shared = SharedGenerator(local, config.sample.batch_size) if several and not endpoint else None
+    if several and torch.distributed.get_rank():
+        if shared:
+            shared.serve()
+        return {}
+    identity = (
+        endpoint.model if endpoint else (config.model, precision(config)),
+        content_hash(files.sft_adapter),
+        decoding,
+    )
+    # Prompts of like length share a batch, which wastes less on padding. If any will not fit, the first batch says so.
+    examples.sort(key=lambda example: len(example.prompt))
+    generator = ServerGenerator(endpoint, decoding) if endpoint else shared or local
+    processes = torch.distributed.get_world_size() if shared else 1
+    samples, failed = _answer(config, examples[::-1], generator, identity, processes)
+    if shared:
+        shared.close()
+    positions = {example.id: position for position, example in enumerate(examples)}
+    samples.sort(key=lambda sample: positions[sample.id])
     write_rows(target, samples)
     return {
         "claims": len(examples),
+        "processes": processes,
         "failed": failed,
         "answers": len(samples),
         "cut_off": sum(sample.cut_off for sample in samples),

@@ -51,7 +51,7 @@ def train_sft(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
     warming = stage.name == "warmup"
     adapter = files.warmup_adapter if config.warmup and not warming else None
     model = load_backbone(config.model, precision(config), tokenizer, adapter, train=True)
-    if weighted := warming or section.label_weight or section.citation_weight or section.short_prompts:
+    if weighted := warming or section.is_weighted:
         rows: list[dict[str, Any]] = [weighted_row(tokenizer, each, section, whole=not warming) for each in examples]
         lengths = [len(row["input_ids"]) for row in rows]
     else:
@@ -130,6 +130,8 @@ def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
                 spreads.update(report_rewards(first_answers))
         return totals
 
+    # cuDNN's attention builds a plan for each new shape, and has been reported to corrupt generation.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
     report = _train(trainer, target, len(rows), len(dataset)) | {"rewards": spreads or report_rewards(first_answers)}
     # TRL's sampler drops each epoch's last, partial batch.

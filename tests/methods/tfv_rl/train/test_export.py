@@ -5,9 +5,11 @@ import shutil
 import pytest
 import torch
 from peft import PeftModel
+from peft.tuners.lora import Linear
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from fv_harness.methods.tfv_rl.model.verifier import TfvRlQwen3
+from fv_harness.methods.tfv_rl.train.export import export
 from fv_harness.models.training_record import find_record
 from tests.support.articles import article
 from tests.support.files import fv, read_jsonl
@@ -38,6 +40,30 @@ def test_the_logits_are_those_of_the_base_with_its_adapter(trained, model):
     assert (adapted - untrained).abs().max() > 0.1
     for exported in (AutoModelForCausalLM.from_pretrained(trained.model), model):
         torch.testing.assert_close(exported(ids).logits, adapted, atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_merging_widens_one_layer_at_a_time_and_float16_keeps_a_small_adapter(trained, tmp_path, monkeypatch):
+    base, config = AutoModelForCausalLM.from_pretrained(trained.config().model, dtype="bfloat16"), trained.config()
+    shutil.copytree(config.model, tmp_path / "base")
+    base.save_pretrained(tmp_path / "base")
+    expected = PeftModel.from_pretrained(base.float(), trained.model / "adapter").merge_and_unload().state_dict()
+    layers, wide, merge = [], [], Linear.merge
+
+    def watched(layer, **options):
+        layers.append(layer)
+        wide.append(sum(each.base_layer.weight.dtype == torch.float32 for each in layers))
+        merge(layer, **options)
+
+    monkeypatch.setattr(Linear, "merge", watched)
+    errors = {}
+    for dtype in ("bfloat16", "float16"):
+        changed = trained.config(f"model={tmp_path / 'base'}", f"export_dtype={dtype}")
+        errors[dtype] = export(changed, trained.model / "adapter", tmp_path / dtype, CLAIM)["merge_logit_error"]
+    saved = AutoModelForCausalLM.from_pretrained(tmp_path / "float16")
+    assert (saved.dtype, set(wide)) == (torch.float16, {1})
+    assert all(torch.equal(value, expected[name].half()) for name, value in saved.state_dict().items())
+    assert errors["float16"] < errors["bfloat16"] / 3
 
 
 def test_verify_works_without_our_package_by_folder_and_by_hub_id(trained, model, bare_python, hub, tmp_path):

@@ -17,7 +17,7 @@ from fv_harness.methods.tfv_rl.train.backbone import precision
 from fv_harness.methods.tfv_rl.train.weighted_sft import weighted_row
 from tests.support.files import read_jsonl
 from tests.support.openai_server import Reply, openai_server
-from tests.support.processes import run, two_processes
+from tests.support.processes import ROOT, run, two_processes
 
 
 def weights(adapter):
@@ -128,14 +128,21 @@ def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finishe
     assert stage.is_done()
 
 
-def test_two_processes_run_sft_and_dpo_under_accelerate(copied):
-    halves = "sft.batch_size=1", "dpo.batch_size=1"
-    output = run(*two_processes(), "-m", "fv_harness", "train", *copied.arguments(*halves), "--overwrite")
+@pytest.mark.parametrize(("config", "module"), [("two_cpus", "fv_harness"), ("fsdp", "tests.support.fsdp_on_cpus")])
+def test_two_processes_train_and_share_the_sampling(copied, config, module):
+    halves = "sft.batch_size=1", "dpo.batch_size=1", "sample.batch_size=3"
+    output = run(*two_processes(config), "-m", module, "train", *copied.arguments(*halves), "--overwrite", cwd=ROOT)
     assert output.stdout.count(str(copied.model)) == 1
     for stage in ("sft", "dpo"):
         report = copied.report(stage)
         assert (report["processes"], report["steps"]) == (2, (report["rows"] + 1) // 2)
     assert largest_change(copied.output / "sft_adapter", copied.model / "adapter") > 0
+    shared = read_jsonl(copied.output / "samples.jsonl")
+    assert copied.report("sample")["processes"] == 2
+    for name in ("samples.jsonl", "journals/answers.jsonl"):
+        (copied.output / name).unlink()
+    assert copied.train(*halves, "--stage", "sample") == 0
+    assert read_jsonl(copied.output / "samples.jsonl") == shared
 
 
 @pytest.mark.parametrize(("short", "whole"), [(0, True), (1, True), (1, False)])
