@@ -66,8 +66,8 @@ def _read_values(path: Path, extended_by: Sequence[Path]) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise FvError(f"{path} must hold `key: value` lines.")
     if base := values.pop("extends", None):
-        return _merged(_read_values(find_recipe(str(base), path.parent), [*extended_by, path.resolve()]), values)
-    return values
+        values = _merged(_read_values(find_recipe(str(base), path.parent), [*extended_by, path.resolve()]), values)
+    return dict(values)
 
 
 def _merged(base: Any, changes: Any) -> Any:

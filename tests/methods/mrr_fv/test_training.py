@@ -419,7 +419,15 @@ def test_a_dry_run_checks_what_the_stages_need_and_writes_nothing(config_file, t
     lines = fv(capsys, *command).splitlines()
     assert lines[0] == "Data: 5 claims of fever, and 0 held out"
     stages = "compressor", "retriever", "joint"
-    assert [line.split()[0] for line in lines[1:]] == ["Model:", "Teacher:", "Disk:", "Stages:", *stages]
+    assert [line.split()[0] for line in lines[1:]] == [
+        "Model:",
+        "Teacher:",
+        "Disk:",
+        "Memory,",
+        *stages,
+        "Stages:",
+        *stages,
+    ]
     assert not (tmp_path / "run").exists()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=1000))
     assert main(list(map(str, command))) == 1
