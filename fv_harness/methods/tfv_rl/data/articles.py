@@ -34,7 +34,7 @@ _GLUED = re.compile(r"(?<=[a-z0-9)%]{2}[.?!])(?=[A-Z][a-z]* )")
 
 @dataclass(frozen=True)
 class Article:
-    """A fact-check as it was read.
+    """An article as it was read, before the filters.
 
     Attributes:
         evidence: The sentences before the ruling section; all of them if there is none.

@@ -10,7 +10,7 @@ from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.methods.tfv_rl.data.articles import DatasetName
-from fv_harness.methods.tfv_rl.data.filters import Split, TrainingRecord
+from fv_harness.methods.tfv_rl.data.filters import FactCheck, Split
 from fv_harness.methods.tfv_rl.data.open_sets import is_two_way_source
 from fv_harness.methods.tfv_rl.data.soundness import agreeing_steps, gold_lines, teachers_lines
 from fv_harness.prompts.answer import Answer, Step, format_answer, parse_answer
@@ -70,7 +70,7 @@ class Example:
         return self.accepts(parse_answer(text, self.claim).verdict)
 
 
-def decompose(records: Sequence[TrainingRecord], teacher: Teacher, config: DecomposeConfig) -> list[Reviewed | Failure]:
+def decompose(records: Sequence[FactCheck], teacher: Teacher, config: DecomposeConfig) -> list[Reviewed | Failure]:
     """Redoes each decomposition, with the review of the last, until its consistency exceeds theta."""
     pending = {index: Thinking(record.claim, record.evidence, record.thinking) for index, record in enumerate(records)}
     results: dict[int, Reviewed | Failure] = {}
@@ -92,7 +92,7 @@ def decompose(records: Sequence[TrainingRecord], teacher: Teacher, config: Decom
     return [results[index] for index in range(len(records))]
 
 
-def quote(record: TrainingRecord, words: int) -> Reviewed:
+def quote(record: FactCheck, words: int) -> Reviewed:
     """A benchmark's record as steps, by rule: the claim with its label, then the opening of each gold sentence.
 
     The label comes first, so that a small model's verdict does not hang on its choice of sentence.
@@ -105,7 +105,7 @@ def quote(record: TrainingRecord, words: int) -> Reviewed:
 
 
 def build_example(
-    record: TrainingRecord,
+    record: FactCheck,
     decomposition: Decomposition,
     config: PromptConfig,
     *,

@@ -29,7 +29,7 @@ _BOILERPLATE = re.compile(
 
 
 @dataclass(frozen=True)
-class TrainingRecord:
+class FactCheck:
     """A claim with evidence that gives no rating, and the fact-checker's thinking."""
 
     id: str
@@ -58,7 +58,7 @@ def evaluation_statements(splits: Sequence[str]) -> EvaluationClaims:
 
 def filter_articles(
     articles: Sequence[Article], config: FilterConfig, excluded: EvaluationClaims, seed: int
-) -> tuple[list[TrainingRecord], dict[str, int], dict[str, int]]:
+) -> tuple[list[FactCheck], dict[str, int], dict[str, int]]:
     """The records in a seeded order, the articles that each filter dropped, and the sentences that the records lost.
 
     An article counts for the first filter that it fails, so records and counts add up to the articles.
@@ -94,7 +94,7 @@ def filter_articles(
     wanted = kept[: config.held_out + config.max_records] if config.max_records else kept
     dropped["over_max_records"] = len(kept) - len(wanted)
     records = [
-        TrainingRecord(
+        FactCheck(
             _digest(letters_and_digits(article.claim)),
             article.claim,
             verdicts[article.rating],

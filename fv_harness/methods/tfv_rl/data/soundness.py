@@ -8,7 +8,7 @@ from fv_harness._util.relevance import Relevance
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.averitec import Averitec
 from fv_harness.claims import PageSentence, SentenceRef, Verdict
-from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
+from fv_harness.methods.tfv_rl.data.filters import FactCheck
 from fv_harness.prompts.answer import Step
 from fv_harness.training.teachers.base import Decomposition
 
@@ -41,7 +41,7 @@ def teachers_lines(decomposition: Decomposition) -> list[int]:
     return list(dict.fromkeys(line for _, line in sorted(ranked, key=lambda entry: entry[0])))
 
 
-def gold_lines(record: TrainingRecord) -> list[int] | None:
+def gold_lines(record: FactCheck) -> list[int] | None:
     """The evidence that a benchmark marks, or `None` for an article, where the teacher's choice must serve."""
     if not (benchmark := BENCHMARKS.get(record.dataset)):
         return None
@@ -53,7 +53,7 @@ def gold_lines(record: TrainingRecord) -> list[int] | None:
     return [record.evidence.index(text) for text in record.thinking if text in record.evidence]
 
 
-def distractors(record: TrainingRecord, decomposition: Decomposition, peers: Sequence[TrainingRecord]) -> list[str]:
+def distractors(record: FactCheck, decomposition: Decomposition, peers: Sequence[FactCheck]) -> list[str]:
     """Sentences of its `peers` that are near the claim, for a record that would teach citing all that is shown.
 
     All of AVeriTeC's evidence is gold. The other benchmarks' records have their tasks' own distractors.
@@ -67,7 +67,7 @@ def distractors(record: TrainingRecord, decomposition: Decomposition, peers: Seq
     return [texts[index] for index in ranking[:_DISTRACTORS]]
 
 
-def mends(record: TrainingRecord, decomposition: Decomposition) -> list[str]:
+def mends(record: FactCheck, decomposition: Decomposition) -> list[str]:
     """The parts of the teacher's work that the gold corrects."""
     labels = [step.label for step in agreeing_steps(decomposition, record.label)]
     gold = gold_lines(record)

@@ -12,7 +12,7 @@ from fv_harness.methods.tfv_rl.config import CollectConfig, TfvRlConfig
 from fv_harness.methods.tfv_rl.data.article_files import read_articles, source_files
 from fv_harness.methods.tfv_rl.data.articles import Article
 from fv_harness.methods.tfv_rl.data.examples import Example, Reviewed, build_example, decompose, fault, quote
-from fv_harness.methods.tfv_rl.data.filters import TrainingRecord, evaluation_statements, filter_articles
+from fv_harness.methods.tfv_rl.data.filters import FactCheck, evaluation_statements, filter_articles
 from fv_harness.methods.tfv_rl.data.open_sets import dataset_settings, dataset_source, has_gold_evidence, read_dataset
 from fv_harness.methods.tfv_rl.data.politifact.collector import crawl
 from fv_harness.methods.tfv_rl.data.soundness import distractors, mends
@@ -83,7 +83,7 @@ def filter_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     return report
 
 
-def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[TrainingRecord], Report]:
+def select_records(config: TfvRlConfig, articles: list[Article]) -> tuple[list[FactCheck], Report]:
     """The records that pass the filters, and the counts."""
     excluded = evaluation_statements(config.filter.exclude_splits)
     records, dropped, removed = filter_articles(articles, config.filter, excluded, config.seed)
@@ -124,7 +124,7 @@ def decompose_settings(config: TfvRlConfig) -> Basis:
 def decompose_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Report:
     """Has the teacher break each record's thinking into steps, and writes prompts and answers."""
     files, teacher = RunFolder(config), load_teacher(config.teacher)
-    records = read_rows(files.records, TrainingRecord)
+    records = read_rows(files.records, FactCheck)
     words = config.decompose.quote_words
     quoted = {record.id: quote(record, words) for record in records if words and has_gold_evidence(record.dataset)}
     taught = [record for record in records if record.id not in quoted]
@@ -138,7 +138,7 @@ def decompose_records(config: TfvRlConfig, _stage: Stage, target: Path) -> Repor
         tolerance=Tolerance("The teacher", config.max_failures),
     )
     answered = iter(results)
-    peers: dict[tuple[str, str], list[TrainingRecord]] = defaultdict(list)
+    peers: dict[tuple[str, str], list[FactCheck]] = defaultdict(list)
     for record in records:
         peers[record.dataset, record.split].append(record)
     examples, redone, mended = list[Example](), 0, Counter[str]()

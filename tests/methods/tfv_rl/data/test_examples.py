@@ -7,7 +7,7 @@ from fv_harness.claims import THREE_VERDICTS
 from fv_harness.errors import Failure
 from fv_harness.methods.tfv_rl.config import DecomposeConfig, PromptConfig
 from fv_harness.methods.tfv_rl.data.examples import build_example, decompose, fault, quote
-from fv_harness.methods.tfv_rl.data.filters import TrainingRecord
+from fv_harness.methods.tfv_rl.data.filters import FactCheck
 from fv_harness.methods.tfv_rl.data.soundness import agreeing_steps, distractors, mends
 from fv_harness.models.endpoint_config import EndpointConfig
 from fv_harness.training.teachers.base import DecomposedStep, Decomposition, FactLabel
@@ -17,7 +17,7 @@ from tests.support.openai_server import Reply, material, obliging, openai_server
 from tests.support.scripted import load_task
 
 S, R, N = THREE_VERDICTS
-RECORD = TrainingRecord("a", "Parks doubled.", R, tuple(f"Fact {n}." for n in range(8)), ("They fell.",), "false")
+RECORD = FactCheck("a", "Parks doubled.", R, tuple(f"Fact {n}." for n in range(8)), ("They fell.",), "false")
 STEPS = Decomposition(
     ("Parks exist.", "They doubled."),
     (
