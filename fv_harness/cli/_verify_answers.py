@@ -120,5 +120,6 @@ def _summary(checks: Sequence[Checked]) -> str:
     if len(checks) == 1:
         return f"Score {score:.2f}, risk {checks[0]['risk']:.2f}. {claims}"
     without = sum(checked["score"] is None for checked in checks)
+    scored = len(checks) - without
     rest = f"; {without:,} more made no claim" * bool(without)
-    return f"Mean score {score:.2f} over {len(checks) - without:,} answers{rest}. {claims}"
+    return f"Mean score {score:.2f} over {scored:,} answer{'s' * (scored > 1)}{rest}. {claims}"

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ from fv_harness.verifiers.inputs import Result, read_sentences, read_verify_inpu
 from fv_harness.verifiers.protocol import Question
 
 logger = logging.getLogger(__name__)
+
+_FILE_NAME = re.compile(r".{1,60}\.[A-Za-z]{2,7}|[\w./-]{1,200}\.[A-Za-z]{2,7}")
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -62,6 +65,10 @@ def _run(args: argparse.Namespace) -> int:
             "--columns describes the table of --claims or --answers, and --labels that of --claims. "
             "For documents, give them to `fv index`."
         )
+    if file := next(
+        (text for text in args.evidence or () if _FILE_NAME.fullmatch(text) and Path(text).is_file()), None
+    ):
+        raise FvError(f"--evidence takes the text itself, and {file} is a file. Use --documents {file}.")
     if args.question is not None and not args.text:
         raise FvError("--question goes with --text. In --answers, each row has its own.")
     if args.text or args.answers:

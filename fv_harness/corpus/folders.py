@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from fv_harness._util.files import cache_dir
@@ -48,9 +49,17 @@ def folder_files(path: Path, without: Collection[Path] = ()) -> tuple[dict[str, 
 def _why_not(file: Path) -> str:
     if not file.is_file():
         return "cannot be opened"
+    if file.suffix.lower() in (".html", ".htm") and _is_our_page(file):
+        return "shows checked answers"
     if table_kind(file) in TABLES:
         return "holds claims" if _holds_claims(file) else ""
     return "" if table_kind(file) in TEXTS or file.suffix.lower() in CONVERTED else "unknown kind"
+
+
+def _is_our_page(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as page:  # A fault is named when it is read.
+        return b'<meta name="generator" content="fv_harness">' in page.read(1000)
+    return False
 
 
 def _holds_claims(file: Path) -> bool:

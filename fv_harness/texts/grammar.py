@@ -7,6 +7,7 @@ from fv_harness.texts.lexicon import pattern, word_list
 
 AUXILIARIES, _DETERMINERS, _PREPOSITIONS = map(word_list, ("auxiliaries", "determiners", "prepositions"))
 _LINKS, _PRONOUNS, _ADVERBS, _PAST, _PLURALS = map(word_list, ("links", "pronouns", "adverbs", "past", "plurals"))
+_PERSONS = word_list("persons")
 _FUNCTION_WORDS = (
     AUXILIARIES | _DETERMINERS | _PREPOSITIONS | _LINKS | _PRONOUNS | _ADVERBS | {"of", "much", "me", "be"}
 )
@@ -54,7 +55,20 @@ def has_auxiliary(text: str) -> bool:
 def has_own_subject(sentence: str) -> bool:
     """Whether it is a whole sentence that does not open with a pronoun, as "You can" and "There is" do."""
     words = sentence.split()
+    if words[0] in ("This", "That") and words[1:] and words[1] not in _FUNCTION_WORDS:
+        words[0] = "The"
     return len(words) > 3 and sentence.endswith((".", "!", '"')) and words[0].lower() not in _PRONOUNS | AUXILIARIES
+
+
+def is_clause(text: str) -> bool:
+    """Whether it opens with a subject and its verb."""
+    words = _WORD.findall(text)
+    if words and words[0].lower() in _PERSONS:
+        return len(words) > 2
+    if not (subject := _phrase(words, 0)):
+        return False
+    verb = next((word for word in words[len(subject.words) :] if word not in _ADVERBS), "")
+    return verb in AUXILIARIES or verb.endswith("n't") or (verb.isalpha() and verb not in _FUNCTION_WORDS)
 
 
 def phrases(sentence: str) -> list[Phrase]:
@@ -69,6 +83,8 @@ def phrases(sentence: str) -> list[Phrase]:
     other = (
         _phrase(words, after) if words[after:] and (words[after] in _DETERMINERS or words[after][0].isupper()) else None
     )
+    if words and words[0].lower() in ("no", "not", "neither", "none"):
+        return []
     found = [each for each in (subject, other) if each]
     # "Our cheapest offer is the Starter plan" is about the plan.
     if subject and other and other.named and not subject.named and words[verb] in ("is", "was"):
@@ -149,6 +165,7 @@ def resolve(sentence: str, candidates: list[Phrase]) -> str:
         fitting = [each for each in candidates if not each.plural]
     else:
         fitting = [each for each in candidates if each.named and all(map(str.istitle, each.words))]
+        fitting = fitting if len(fitting) == 1 else []  # A name does not tell which of two people is meant.
     if not fitting:
         return sentence
     name = str(fitting[0])

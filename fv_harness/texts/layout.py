@@ -15,13 +15,16 @@ from fv_harness.texts.wording import blank_citations, words_of
 
 # Only these end a line in Markdown.
 _LINE_END = re.compile(r"\r\n?|\n")
-_WHOLE_ANSWER_FENCED = re.compile(r"\s*(`{3,}(?:markdown|md))\s(?:(?!```).)*(`{3,})\s*", re.DOTALL)
+_WHOLE_ANSWER_FENCED = re.compile(r"\s*(`{3,}(?:markdown|md|text|json)?)\s(?:(?!```).)*(`{3,})\s*", re.DOTALL)
 # A full stop in code or in a link's target ends no sentence, and one before a closing mark does.
 _NO_CUT_INSIDE = re.compile(r"`[^`\n]+`|(?<=\])\([^\s()]+\)")
 _EMPHASIS = re.compile(r"(?<=[.!?:])[*_]+(?!\S)|(?<!\S)[*_]+(?=\w)")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]*[^*_.!?]\1:?")
 # The splitter takes this for the abbreviation of "number".
 _NO = re.compile(r"\s*No\.(?=\s+[A-Z])")
+_ENDS_TOO = re.compile(r"[\u3002\uff01\uff1f]+[\u300d\u201d]?|</li>(?!\s*</)")
+# What a reasoning model writes before its answer.
+_THINKING = re.compile(r"\s*(<think>.*?</think>)", re.DOTALL)
 _BULLET = re.compile(r"(?:[•‣◦▪]\s*|(?:[-*+]|\d{1,3}[.)])\s+)(?=\S)")
 # A line in bold is a heading below all others.
 BOLD_LEVEL = 7
@@ -38,7 +41,7 @@ class Piece:
         level: A heading's.
     """
 
-    kind: Literal["sentence", "heading", "cell", "table header", "code"]
+    kind: Literal["sentence", "heading", "cell", "table header", "code", "reasoning"]
     start: int
     end: int
     words: str = ""
@@ -51,11 +54,17 @@ def cut(text: str) -> list[Piece]:
     """In order. They do not overlap, and only marks and the names of a table's rows lie between them."""
     text = text.replace("\0", "\ufffd")
     text = " " * text.startswith("\ufeff") + text.removeprefix("\ufeff")
+    if thinking := _THINKING.match(text):
+        text = _blanked(text, *thinking.span(1))
     if fenced := _WHOLE_ANSWER_FENCED.fullmatch(text):
-        for start, end in (fenced.span(1), fenced.span(2)):
-            text = text[:start] + " " * (end - start) + text[end:]
+        text = _blanked(_blanked(text, *fenced.span(1)), *fenced.span(2))
     lines = [0, *(found.end() for found in _LINE_END.finditer(text)), len(text)]
-    return list(_Reader(text, lines).read(MARKDOWN.parse(text)))
+    pieces = [Piece("reasoning", *thinking.span(1))] if thinking else []
+    return [*pieces, *_Reader(text, lines).read(MARKDOWN.parse(text))]
+
+
+def _blanked(text: str, start: int, end: int) -> str:
+    return text[:start] + " " * (end - start) + text[end:]
 
 
 @dataclass
@@ -70,7 +79,13 @@ class _Reader:
 
     def read(self, tokens: Sequence[Token]) -> Iterator[Piece]:
         header: list[str] = []
+        numbered = [token for token in tokens if token.type == "list_item_open" and token.info]
         for number, token in enumerate(tokens):
+            # The answer "1987." is a list to Markdown.
+            if token.type == "list_item_open" and token.info and token.map:
+                alone = len(numbered) == 1 and (token.info != "1" or tokens[number + 1].nesting < 0)
+                if alone or len(token.info) > 3:
+                    yield from self._number(token.info + token.markup, self.lines[token.map[0]])
             self.depth += token.nesting * token.type.startswith("list_item")
             if not token.map or token.type not in ("paragraph_open", "heading_open", "tr_open", "fence"):
                 continue
@@ -96,6 +111,12 @@ class _Reader:
                     span = start + len(shown) - len(shown.lstrip()), start + len(shown.rstrip())
                     yield Piece("heading", *span, words_of(shown), depth=self.depth, level=int(token.tag[1:]))
         yield from self._left_out(len(self.text))
+
+    def _number(self, words: str, line: int) -> Iterator[Piece]:
+        yield from self._left_out(line)
+        start = self.text.index(words, max(line, self.done))
+        self.done = start + len(words)
+        yield Piece("sentence", start, self.done, words, self.block, self.depth)
 
     def _left_out(self, end: int) -> Iterator[Piece]:
         """What the parser drops, such as a link's definition or a list that is nested too deeply, is read as prose."""
@@ -125,6 +146,7 @@ class _Reader:
             while shown[start - 1] in "*_" and start > starts[-1]:
                 start -= 1
             starts.append(start)
+        starts += [found.end() for found in _ENDS_TOO.finditer(masked)]
         starts += [found.end() for start in starts if (found := _NO.match(masked, start))]
         for line in re.finditer(r"[^\r\n]+", shown):
             if _BOLD_LINE.fullmatch(line[0].strip()) or line[0].rstrip().endswith(":"):

@@ -9,6 +9,7 @@ words:
     through without per than
   links: and or but which who whose that when while if because although where not
   pronouns: i we you it he she they there here this that these those what how why
+  persons: i we you it he she they there
   adverbs: also now still then often never always first later only just
   past: >
     said told made took gave went came won lost began became built found left met paid ran saw sold wrote got led held
@@ -20,10 +21,12 @@ patterns:
   # Citations, which are no part of a claim.
   citation: |
     \(<<link>>(?:[,;] ?<<link>>)*\)
-    \[?\[(?:\^[\w-]{1,30}\^?|\d{1,3}<<more_numbers>>|<<cited>>)\]\]?<<target>>?
+    \[?\[(?:\^[\w-]{1,30}\^?|(?:S|ID: ?)\d{1,3}|\d{1,3}, pp?\. ?[\d–-]+|<<cited>>)\]\]?<<target>>?
+    (?<!\bin )(?<!\bis )(?<!\bof )(?<!\bare )(?<!shape )\[?\[(?!0,)\d{1,3}<<more_numbers>>\]\]?<<target>>?
+    \ue200[^\ue200\ue201]{0,200}\ue201|(?:file)?cite(?:turn\d+[a-z]+\d+)+|:contentReference\[oaicite:\d+\]\{index=\d+\}
     (?<!\])\( ?<<cited>>\.? ?\)
     【[^【】]{0,200}】
-    <sup>[\d\[\], ]{1,30}</sup>(?<!m<sup>[23]</sup>)
+    (?<!\b10)(?<!\bm)(?<!\b[ck]m)(?<!\bft)<sup>[\d\[\], ]{1,30}</sup>
     (?<=[.,])[¹²³⁰⁴-⁹]+
   cited: |
     (?:see |from |per |(?:as )?\w+ (?:in|to) )?<<numbered>>(?:(?:[,;] | and )<<numbered>>)*
@@ -35,7 +38,7 @@ patterns:
   work: |
     (?!<<month>>,? \d)<<authors>> (?:19|20)\d\d[a-z]?(?:, pp?\. ?[\d–-]+)?
   authors: |
-    <<name>>(?: et al\.?,?|(?:, <<name>>){0,4},? (?:and|&) <<name>>,|,)
+    <<name>>(?: et al\.?,?|(?:, <<name>>){0,4},? (?:and|&) <<name>>,?|,)
   name: |
     (?-i:[A-Z])[\w'’-]+
   month: |
@@ -61,8 +64,10 @@ patterns:
     <<source>>(?: (?:in|from) <<source>>)?
   source: |
     <<numbered>>
-    (?:<<these>> (?:<<offered>> )?|<<offered>> )<<material>>s?(?: <<offered>>| (?:that )?(?:you|I) (?:have|provided))?
+    (?!(?:your|our) info)(?:<<these>> (?:<<offered>> )?|<<offered>> )<<material>>s?<<at_hand>>?
     the (?:<<offered>> )?(?:structured )?(?:JSON )?data(?: provided)?(?: in (?:the )?JSON format)?(?=,| do)
+  at_hand: |
+    [ ](?:<<offered>>|(?:that )?(?:you|I) (?:have|provided))
   these: |
     the|this|these|those|both|your|our|my|any of the
   offered: |
@@ -83,14 +88,16 @@ patterns:
     but\b|and\b|note:|<<numbered>>:
     <<according>>(?:[,:]|(?= [^,]*$))
     (?:from|in) <<sources>>,
-    (?:<<sources>>|the author) (?:\w+ly |also |further |do |does )?<<says>>\b(?! no\b)(?: that\b|[:,])?
+    (?:<<sources>>|the author) <<plainly>>?<<says>>\b(?! no\b)(?: that\b|[:,])?
     it (?:also )?(?:mentions|discusses|(?:states|says|notes|explains) that)\b
-    (?:(?:please )?note|keep in mind|did you know|I (?:found|can (?:confirm|tell you|say))) that\b
+    (?:(?:please )?note|keep in mind|I (?:found|can (?:confirm|tell you|say))) that\b
     (?:we can (?:say|see|conclude|gather|infer)|it can be (?:concluded|inferred)) that\b
     it(?: is|'s) (?:important to note|worth (?:noting|mentioning)) that\b
     I (?:think|believe)(?: that)?\b
     (?:the )?(?:short |final )?answer(?: to (?:the|your) question)?(?: is\b:?|:)
-    <<here_is>> [^:]{0,200}:(?= )
+    <<here_is>> (?:[^:]{0,60}\b<<report>>\b[^:]{0,140}:(?= )|(?=[^:]{1,200}: ))
+  plainly: |
+    (?:also|further|do|does|clearly|explicitly|specifically|briefly|mainly|primarily|only)[ ]
   aside: |
     , <<according>>,
     ,? <<according>>(?=[.:;!]?$| is | are | \()
@@ -99,11 +106,13 @@ patterns:
     sure(?: thing)?|certainly|of course|absolutely|okay|ok|alright|got it|(?:hi|hello|hey)(?: there)?
     good (?:morning|afternoon|evening|luck)|enjoy|cheers|(?:best|kind) regards
     (?:that(?:'s| is) an? |what an? )?(?:great|good|excellent|interesting) question
-    thanks|thank you|no problem|you're welcome
+    thanks|thank you|no problem|you're (?:welcome|(?:\w+ly )?right)|happy \w+ing
     (?:I'm |I am )?sorry|I apologi[sz]e|(?:my )?apologies|unfortunately
   connective: |
     however|therefore|thus|so|hence|overall|additionally|in addition|also|moreover|furthermore|finally|lastly|meanwhile
     in (?:summary|short|conclusion|brief)|to (?:sum up|summari[sz]e|answer (?:the|your) question)|as an AI[\w ]{0,20}
+  report: |
+    summary|overview|answer|found|details|steps|breakdown
   here_is: |
     here(?: is|'s| are)|below (?:is|are)|the following (?:is|are)
 
@@ -130,7 +139,7 @@ patterns:
     [^,]{0,120}(?:\bnot|n't) (?:\w+ly )?(?:be )?<<mentioned>> (?:in|by|from) <<sources>>\W*$
   of_it: |
     \W*$| (?:about|on|of|regarding|to|as|in|provided|given|available)\b
-    (?: is| was) (?:provided|given|available|found|made)\b
+    (?: is| was) (?:provided|given|available|found|made)(?:\W*$| (?:about|on|of|in|regarding)\b)
   cannot: |
     do not|don't|did not|didn't|cannot|can't|can not|could not|couldn't|(?:am |was )?(?:unable|not able|n't able) to
   know: |
@@ -142,13 +151,20 @@ patterns:
     stated|mentioned|specified|provided|given|included|covered|discussed|addressed|listed|answered|described
     found|available|determined
   introduction: |
-    <<here_is>> [^:,]*(?::|\b(?:summary|overview|answer|found|details|steps|breakdown)\b[^:,]*(?:"[^"]*"\W*)?)$
+    <<here_is>> [^:,]*(?::|\b<<report>>\b[^:,]*(?:"[^"]*"\W*)?)$
   only a citation: |
     <<references>> ?:\s*(?:\S+[,;] )*\S*$
     \W*(?:https?://\S+)?$
     this (?:\w+ )?(?:is|can be) (?:\w+ed|found|seen) in <<sources>>\W*$
 
+  asks: |
+    (?:would|do|does|is|are|can|could|shall|should|want|anything|what|which|how)\b.*\?$
+  assent: |
+    (?:sure|certainly|of course|absolutely|definitely)\W*
+
   # Headings and lead-ins.
+  negation: |
+    \b(?:not|no|never|avoid|without|cannot|except|exclu\w+|myths?|misconceptions?|unavailable|unsupported)\b|n't\b
   no_topic: |
     (?:(?:the|key|main|important|additional|other|short|quick|final|some) )*<<part>>?
     (?:(?:from|in|according to) )?<<sources>>
@@ -164,6 +180,10 @@ patterns:
     [$€£]\s?\d|\d\s?%
     \b(?:in|since|by|on) (?:\w+ )?(?:\d+, )?\d{4}\b
     \b(?:is|are|was|were|has|have|costs?) (?:\w+ )?\d
+
+  # A sentence that leans on the subject of the one before.
+  points_back: |
+    ^(?:this|that) |\w (?:it|there)\W*$
 
   # An "it" that points to nothing.
   empty_it: |

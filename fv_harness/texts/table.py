@@ -1,6 +1,7 @@
 """A table of answers, under the column names of RAGAS and DeepEval."""
 
 import logging
+import re
 from pathlib import Path
 
 from fv_harness._util.tables import ColumnMap, TableFile, listed
@@ -15,9 +16,11 @@ logger = logging.getLogger(__name__)
 _COLUMNS = {
     "answer": ("response", "actual_output", "actualoutput", "answer", "output"),
     "question": ("user_input", "question", "input", "query"),
-    "contexts": ("retrieved_contexts", "retrieval_context", "retrievalcontext", "contexts", "context", "evidence"),
+    "contexts": ("retrieved_contexts", "retrieval_context", "retrievalcontext", "contexts", "evidence"),
+    "context": ("context",),
     "id": ("id",),
 }
+_JOINED = re.compile(r"[^|\[{][^|]*(?:(?<=[.!?])\|(?=\S)[^|]+)+")
 
 
 def read_responses(path: Path, columns: ColumnMap | None = None, *, with_contexts: bool = True) -> list[Response]:
@@ -25,14 +28,17 @@ def read_responses(path: Path, columns: ColumnMap | None = None, *, with_context
     table, responses, unused = TableFile(path, _COLUMNS, columns, several=["contexts"]), [], False
     for number, (place, row) in enumerate(table, 1):
         answer, question = (_text(place, field, row.get(field, "")) for field in ("answer", "question"))
+        contexts = row.get("contexts", [] if "contexts" in table.chosen else row.get("context", []))
         try:
-            evidence = given_sentences(row.get("contexts", [])) if with_contexts else None
+            evidence = given_sentences(_chunks(contexts)) if with_contexts else None
         except FvError as error:
             raise FvError(f"{place}: {error}") from None
-        unused |= "contexts" in row and not with_contexts
+        unused |= bool(contexts) and not with_contexts
         responses.append(Response(row.get("id", number), answer, question or None, evidence))
     if not any(response.text for response in responses):
         raise FvError(f"{path} holds no answers. Check that this is the right file.")
+    if empty := sum(not response.text for response in responses):
+        logger.warning("%d of the answers in %s are empty, and have no score.", empty, path)
     if unused:
         logger.warning("The contexts in %s are not used, since the command names other evidence.", path)
     if with_contexts and (bare := sum(not response.evidence for response in responses)):
@@ -45,7 +51,16 @@ def read_responses(path: Path, columns: ColumnMap | None = None, *, with_context
     return responses
 
 
+def _chunks(contexts: object) -> object:
+    """A list that was saved in one cell with bars between its items."""
+    joined = isinstance(contexts, str) and _JOINED.fullmatch(contexts)
+    return str(contexts).split("|") if joined else contexts
+
+
 def _text(place: str, field: str, value: object) -> str:
     if not isinstance(value, str | int | float):
-        raise FvError(f"{place}: the {field} is a {type(value).__name__}. Give one text a row.")
+        raise FvError(
+            f"{place}: the {field} is a {type(value).__name__}. "
+            "Give a record for each answer, as pandas' to_json(orient='records') does."
+        )
     return str(value)

@@ -58,8 +58,8 @@ def test_a_short_answer_is_judged_with_its_question(capsys, tmp_path):
 def test_the_answer_is_no_evidence_for_itself_in_its_folder(capsys, tmp_path):
     (tmp_path / "rows.jsonl").unlink()
     (tmp_path / "owl.txt").write_text(OWLS)
-    for _ in range(2):
-        out = fv(capsys, *VERIFY, "--text", "answer.md", "--documents", ".", "--out", "check.html")
+    for page in ("check.html", "other.html"):
+        out = fv(capsys, *VERIFY, "--text", "answer.md", "--documents", ".", "--out", page)
         assert "NOT ENOUGH INFO: Oaks fly." in out
 
 
@@ -80,6 +80,16 @@ def test_the_columns_of_ragas_and_deepeval_are_read_as_they_are(capsys, tmp_path
     printed = list(map(json.loads, fv(capsys, *VERIFY, "--answers", f"own.{suffix}", "--json").splitlines()))
     assert [(row["id"], row["score"]) for row in printed] == [(1, 0), (2, 1), (3, None)]
     assert list(printed[0]) == ["id", "score", "risk", "statements"]
+
+
+def test_a_row_may_have_only_deepevals_other_column_and_an_empty_answer_is_named(capsys, caplog, tmp_path):
+    rows = [
+        {"actual_output": "Oaks grow.", "retrieval_context": None, "context": "Owls hunt.|Oaks grow."},
+        {"actual_output": None, "retrieval_context": [OWLS], "context": None},
+    ]
+    first, _ = fv(capsys, *VERIFY, "--answers", write_jsonl(tmp_path / "own.jsonl", rows), "--json").splitlines()
+    assert [each["text"] for each in json.loads(first)["statements"][0]["evidence"]] == ["Oaks grow."]
+    assert "1 of the answers" in caplog.text
 
 
 @pytest.mark.parametrize(("share", "status"), [("0.5", 0), ("50%", 0), ("0.51", 1)])
@@ -110,6 +120,7 @@ def test_a_thousand_rows_print_as_they_go_and_resume(capsys, tmp_path, monkeypat
         (["--answers", "rows.jsonl", "--out", "rows.jsonl"], "such as check.html"),
         (["--answers", "rows.jsonl", "--out", "answer.md/page.html"], "Cannot write"),
         (["Owls hunt.", "--evidence", OWLS, "--fail-under", "0"], "go with --text"),
+        (["--text", "answer.md", "--evidence", "rows.jsonl"], "Use --documents rows.jsonl"),
         (["--text", "answer.md"], "needs evidence"),
     ],
 )

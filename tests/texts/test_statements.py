@@ -47,7 +47,20 @@ PARTS = [
         "It ",
         "Yes, ",
     ],
-    *["Owls hunt at night. ", "The Team plan has 15 seats", "Sure! ", "According to the documents, "],
+    *[
+        "Owls hunt at night. ",
+        "The Team plan has 15 seats",
+        "Sure! ",
+        "1987. ",
+        "<think>",
+        "</think>",
+        "No, ",
+        " — ",
+        "~~",
+        "(",
+        "Do owls sing? ",
+        "According to the documents, ",
+    ],
 ]
 
 
@@ -60,7 +73,7 @@ def test_a_text_gives_its_statements(case):
     assert outline(case["text"], case.get("question")) == case["gives"]
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=600, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PARTS), max_size=30).map("".join), st.sampled_from([None, "Is it open?", "?", " "]))
 def test_statements_are_in_order_and_leave_no_sentence_out(text, question):
     found = statements(text, question)
