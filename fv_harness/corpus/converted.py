@@ -37,7 +37,7 @@ CONVERTED = {
 def require_converter(file: Path) -> None:
     """Refuses a file that needs the extra, if that is not installed."""
     if not importlib.util.find_spec("xberg"):
-        raise FvError(f"{file} needs the documents extra. Install it with: pip install 'fv_harness[documents]'")
+        raise FvError(f"{file} needs the documents extra. Install it with: pip install '.[documents]'")
 
 
 def markdown_pages(file: Path) -> list[str]:

@@ -89,7 +89,7 @@ def test_without_the_extra_such_a_file_is_an_error_that_names_it(folder, monkeyp
     monkeypatch.setitem(sys.modules, "xberg", None)
     (folder / "a.txt").write_text("One.")
     (folder / "b.html").write_text("<p>Two.")
-    with pytest.raises(FvError, match=r"b\.html needs the documents extra.*fv_harness\[documents\]"):
+    with pytest.raises(FvError, match=r"b\.html needs the documents extra.*install .\.\[documents\]"):
         found(folder)
 
 
