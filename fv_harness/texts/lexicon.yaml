@@ -173,6 +173,7 @@ patterns:
     summary|overview|answer|introduction|conclusion|details?|notes?|points?|facts?|information|background
     steps?(?: \d+)?|instructions|tips?|takeaways?|examples?|findings|tl;dr|therefore|so
   points_ahead: |
+    ^<<here_is>>.*\bsummary of <<sources>>.*
     ^<<here_is>>.*\b\d+[ -]words?\b.*
     ^<<here_is>>(?: (?:some of the|some|a few|an?)\b)?(?: brief)?(?: what I found(?: about| on)?| (?:summary|list) of\b)?
     ,? (?:you can )?follow these steps|,? as follows|(?: in)? the following(?: \w+)?$

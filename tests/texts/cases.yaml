@@ -96,6 +96,7 @@ headings, lists and tables:
   - {text: "**Starter**\nSeats are $3.\n\n**Team**\nSeats are $2.", gives: [[heading], "Starter: Seats are $3.", [heading], "Team: Seats are $2."]}
   - {text: "## Summary\n\nTours are free.", gives: [[heading], Tours are free.]}
   - {text: "Passage 3:\n1. Brush your hair", gives: [[lead-in], Brush your hair]}
+  - {text: "Here is a short summary of the passage, with its main points:\n\nThe mill is red.", gives: [[lead-in], The mill is red.]}
   - {text: "Step 2: Collect the cream.", gives: [Collect the cream.]}
   - {text: "The Basic tier includes:\n\n- Phone support\n- SSO\n\nTours are free.", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO", Tours are free.]}
   - {text: "The Basic tier includes:\n• Phone support\n• SSO", gives: [[lead-in], "The Basic tier includes: Phone support", "The Basic tier includes: SSO"]}
