@@ -13,6 +13,7 @@ from fv_harness._util.resources import shipped
 from fv_harness.cli import main
 from tests.released.conftest import unpack
 from tests.support.files import write_jsonl
+from tests.support.processes import ROOT
 from tests.support.scripted import Answers
 from tests.support.tiny_encoders import save_untrained
 from tests.support.tiny_mrr_fv import save_tiny_parts
@@ -42,6 +43,7 @@ def furnished(tmp_path_factory, real_data):
     AutoTokenizer.from_pretrained(parts / "reranker", model_max_length=512).save_pretrained(parts / "nli")
     for name, part in STAND_INS.items():
         shutil.copytree(parts / part, folder / name)
+    shutil.copytree(ROOT / "examples", folder / "examples")
     (folder / "notes").mkdir()
     for title, text in PAGES.items():
         (folder / "notes" / f"{title}.txt").write_text(text)
@@ -81,7 +83,7 @@ def provide(workplace, furnished, tmp_path_factory):
     def provide(example):
         if "--corpus corpus" in example and "fv index" not in example:
             main(["index", "documents.jsonl", "--out", "corpus"])
-        if "fv report runs/baseline runs/mine" in example:
+        if "fv report runs/baseline runs/mine" in example and "fv.evaluate" not in example:
             for name, verdict in {"baseline": "REFUTES", "mine": "SUPPORTS"}.items():
                 verifier = Answers(lambda *_, verdict=verdict: {"verdict": verdict})
                 fv.evaluate(verifier, "fv_sample", name=name, output_path=f"runs/{name}")

@@ -1,6 +1,7 @@
 """Finds the examples on a page, and runs them as they are written."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -39,11 +40,12 @@ def first_example(text):
 
 
 def commands(block):
-    """The words of each command. In a console block, the lines that are not commands are output."""
+    """The words of each command but pip's. In a console block, the lines that are not commands are output."""
     lines = re.findall(r"(?:[^\n'\"\\#]|\\\n|'[^']*'|\"[^\"]*\")+(?:#.*)?", block["code"])
     if block["kind"] == "console":
         lines = [line[2:] for line in lines if line.startswith("$ ")]
-    return [words for line in lines if (words := shlex.split(line.replace("\\\n", " "), comments=True))]
+    split = (shlex.split(line.replace("\\\n", " "), comments=True) for line in lines)
+    return [words for words in split if words and words[0] != "pip"]
 
 
 def run_example(text):
@@ -67,8 +69,8 @@ def run_command(words):
     if words[:2] == ["accelerate", "launch"]:
         words = words[words.index("-m") + 1 :]
     match words:
-        case ["pip", "install", *_]:
-            pass
+        case ["python", script]:
+            runpy.run_path(script, run_name="__main__")
         case ["fv" | "fv_harness", "train", recipe, *rest]:
             assert main(["train", recipe, *_BRIEF.get(recipe, "").split(), *rest]) == 0, words
         case ["fv", *rest]:

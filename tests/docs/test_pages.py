@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.examples import BLOCK, first_example, run_example
+from tests.docs.examples import BLOCK, commands, first_example, run_command, run_example
 from tests.support.processes import BIN, ROOT, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITHOUT_EXAMPLES = ("development", "results", "terms")
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITHOUT_EXAMPLES = ("CHANGELOG", "development", "results", "terms")
 
 
 def first_examples():
@@ -21,8 +21,10 @@ def first_examples():
         pages[f"{section.split()[0]} at 2c79a60"] = section
     examples = {}
     for name, text in pages.items():
-        examples.setdefault(first_example(text) or name, name)
-    return [pytest.param(example, id=name) for example, name in examples.items()]
+        example = first_example(text) or name
+        without_install = re.sub(r"(?m)^(\$ )?pip install.*\n", "", example)
+        examples.setdefault(without_install, pytest.param(example, id=name))
+    return list(examples.values())
 
 
 @pytest.mark.parametrize("example", first_examples())
@@ -50,6 +52,19 @@ def test_the_examples_for_your_own_system_run_and_print_what_the_page_shows(work
     assert ours == theirs
     assert "41" in caplog.text
     assert "Oaks bear cones." in (workplace / "report.html").read_text()
+
+
+def test_the_readmes_answer_gets_the_verdicts_that_it_shows(workplace, capsys):
+    """With the real default verifier. Its probabilities vary a little by processor."""
+    block = next(BLOCK.finditer(PAGES[0].read_text()))
+    (workplace / "examples").symlink_to(ROOT / "examples")
+    *_, checking = commands(block)
+    run_command(checking)
+    printed, shown = (
+        re.findall(r"(?m)^\d+\. .*", re.sub(r" \([\d.]+\)", "", text))
+        for text in (capsys.readouterr().out, block["code"])
+    )
+    assert printed == shown != []
 
 
 def test_the_readmes_own_verifier_is_evaluated(workplace):
