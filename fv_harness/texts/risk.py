@@ -25,10 +25,10 @@ class Logistic(NamedTuple):
         return 1 / (1 + math.exp(-self.intercept - sum(a * b for a, b in zip(self.weights, features, strict=True))))
 
 
-DOUBT = Logistic(intercept=-2.057, weights=(-0.349,))
-RISK = Logistic(intercept=2.237, weights=(1.609, -1.063))
+DOUBT = Logistic(intercept=-2.005, weights=(-0.342,))
+RISK = Logistic(intercept=2.077, weights=(1.564, -1.012))
 # An answer is called unsupported from this risk.
-FLAGGED_FROM = 0.33
+FLAGGED_FROM = 0.31
 
 
 def risk(claims: Sequence[Mapping[str, Any]]) -> float:
