@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import logging
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -11,8 +10,6 @@ from typing import Any
 
 from fv_harness._util.files import text_lines
 from fv_harness.errors import FvError
-
-logger = logging.getLogger(__name__)
 
 _DELIMITERS = "\t,;|"
 # Between cells, and not in `a, b`, `1,000`, `Dear Sir,` or `""No,"" he said`.
@@ -32,19 +29,21 @@ def line_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def delimited_rows(path: Path, lines_above: int, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    """The place and the cells of each row. In a TSV, quotation marks are text if it cannot be read otherwise."""
+def delimited_rows(
+    path: Path, lines_above: int, delimiter: str, *, claims: bool = False
+) -> Iterator[tuple[str, list[str]]]:
+    """The place and the cells of each row. In a TSV, quotation marks are text if it cannot be read otherwise.
+
+    Args:
+        claims: A single column then holds sentences and not whole texts, so each of a cell's lines could be a row.
+    """
     quoting: Any = csv.QUOTE_MINIMAL
     try:
         deque(_rows(path, lines_above, delimiter, quoting) if delimiter == "\t" else (), maxlen=0)
     except FvError:
         quoting = csv.QUOTE_NONE
-    warned = False
     for place, cells, source, width in _rows(path, lines_above, delimiter, quoting):
-        if len(source) > 1 and width == 1 and not warned:
-            logger.warning("%s: quotation marks join several lines into one row. Remove them if each is a row.", place)
-            warned = True
-        elif len(source) > 1 and width > 1 and (len(cells) < width or _holds_rows(cells, source, width, delimiter)):
+        if len(source) > 1 and (claims if width == 1 else _holds_rows(cells, source, width, delimiter)):
             raise _out_of_place(place, "it joins lines that could each be a row")
         yield place, [cell.strip() for cell in cells]
 
@@ -74,9 +73,9 @@ def _gaps(lines: list[str], delimiter: str) -> tuple[list[int], str]:
 
 
 def _holds_rows(cells: list[str], lines: list[str], width: int, delimiter: str) -> bool:
-    """Whether a cell holds what look like other cells, and is not a table of its own, too wide to be rows."""
+    """Whether the row lacks cells, or one holds what look like others and is no table of its own, too wide for rows."""
     gaps, space = _gaps(lines, delimiter)
-    return any(
+    return len(cells) < width or any(
         re.search(_CELLS.format(re.escape(delimiter) + space), cell)
         and not (max(gaps) >= width and len({line.count(delimiter) for line in cell.strip().split("\n")[-2:]}) == 1)
         for cell in cells

@@ -187,7 +187,7 @@ class TableFile:
             raise FvError(f"{self.path} is empty. Check that this is the right file.")
         lines = list(itertools.islice(text_lines(self.path), _HEADER_WITHIN_LINES))
         number = self._find_header([line_cells(line, delimiter_of(line)) for line in lines], str(self.path))
-        return delimited_rows(self.path, number, delimiter_of(lines[number]))
+        return delimited_rows(self.path, number, delimiter_of(lines[number]), claims=self._required == "claim")
 
     def _sheet(self) -> Rows:
         """The sheet that the user chose, or the only one that has the columns."""

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from fv_harness._util.files import read_text
 from fv_harness.errors import FvError
 from fv_harness.models.devices import best_device, choose_dtype, map_on_cores, precision_name
-from fv_harness.models.lean import BATCH_TOKENS, LeanClassifier, supports
+from fv_harness.models.lean import BATCH_TOKENS, WORD_EMBEDDINGS, LeanClassifier, supports
 from fv_harness.models.pretrained import loading, public_name
 from fv_harness.models.weights import ADAPTER_CONFIG, BASE_NLI, LARGE_NLI, is_pinned, pinned, weights_id
 
@@ -175,7 +175,10 @@ class CrossEncoder:
         else:
             # Cloned, as the stock model maps a file that may be written again.
             state = self._load_stock(self.dtype if self.dtype == torch.float32 else "auto").state_dict()
-            self._lean = LeanClassifier(self.config, lambda key: state.pop(key).clone(), self.dtype)
+            words = {key: state.pop(key).clone() for key in list(state) if key.endswith(WORD_EMBEDDINGS)}
+            self._lean = LeanClassifier(
+                self.config, lambda key: words[key] if key in words else state.pop(key).clone(), self.dtype
+            )
 
     def _load_stock(self, dtype: torch.dtype | str) -> Any:
         from transformers import AutoModelForSequenceClassification

@@ -5,6 +5,7 @@ are packed once for oneDNN, DeBERTa's relative positions are projected once and 
 is computed for the first token alone. It imports only torch, so that it can be saved beside a model.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ Rows = Sequence[Sequence[int]]
 # A tensor of the stock classifier, by its name in the state dict.
 Weights = Callable[[str], Tensor]
 
+WORD_EMBEDDINGS = "embeddings.word_embeddings.weight"
 # More tokens at once no longer fit the processor's caches.
 BATCH_TOKENS = 1024
 # oneDNN compiles code for each new shape, so lengths are rounded up to this step.
@@ -187,7 +189,8 @@ def _round_up(number: int) -> int:
 class LeanEncoder:
     """The layers of a model that `supports` accepts, for inference.
 
-    It holds a copy of their weights, so make a new one after training. Only the word embeddings are not copied.
+    It holds a copy of their weights, so make a new one after training. Only the word embeddings are not copied:
+    `weights` is asked for them with each batch, so that a mapped file need not stay in memory.
 
     Args:
         prefix: Of the encoder's names in the state dict, such as `deberta.`.
@@ -199,7 +202,7 @@ class LeanEncoder:
         # Once glibc has freed a block this large, it reuses smaller ones and stops asking the system for fresh pages.
         torch.empty(30 << 20, dtype=torch.uint8)
         parts = _Parts(config, weights, dtype, prefix)
-        self.dtype, self._words = dtype, parts.tensor("embeddings.word_embeddings.weight")
+        self.dtype, self._words = dtype, functools.partial(parts.tensor, WORD_EMBEDDINGS)
         self._norm = parts.norm("embeddings.LayerNorm", torch.float32)
         layers = [parts.under(f"encoder.layer.{number}") for number in range(config["num_hidden_layers"])]
         self._absolute: list[Tensor] = []
@@ -215,7 +218,7 @@ class LeanEncoder:
     @torch.inference_mode()
     def embed(self, ids: Rows, types: Rows | None = None, words: Tensor | None = None) -> Tensor:
         """[tokens, width]: the rows, end to end, as the first layer gets them. `words` stand for the ids' vectors."""
-        states = (self._words[_joined(ids)] if words is None else words).to(torch.float32, copy=True)
+        states = (self._words()[_joined(ids)] if words is None else words).to(torch.float32, copy=True)
         if self._absolute:
             positions, kinds = self._absolute
             states += kinds[_joined(types)] if types else kinds[0]

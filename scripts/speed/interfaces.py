@@ -67,8 +67,8 @@ JOBS = [
     Job("evaluate", "All of VitaminC, constant answers", "python evaluate_constant.py vitaminc_fv"),
     Job("lm_eval's start", "The sample", "lm_eval --model dummy --tasks fv_sample --limit 1"),
     Job("lm_eval's start", "FEVER, open", "lm_eval --model dummy --tasks fever_fv_open --limit 1"),
-    Job("train --dry-run", "200 HealthVer claims", "fv train verifier/two_cores claims.file=claims_200.csv --dry-run"),
-    Job("train --dry-run", "HoVer", "fv train chain/hover --dry-run"),
+    Job("train --dry-run", "SciFact", "fv train verifier/two_cores claims.benchmark=scifact --dry-run"),
+    Job("train --dry-run", "HoVer's corpus", "fv train chain/hover --dry-run"),
 ]
 
 

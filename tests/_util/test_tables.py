@@ -73,9 +73,12 @@ def test_stray_quotation_marks_in_a_tsv_stay_text(tmp_path, rows):
     assert read(tmp_path, "a.tsv", content) == [{"claim": claim, "label": label} for claim, label in rows]
 
 
-def test_a_single_columns_cell_of_several_lines_is_read_with_a_word(tmp_path, caplog):
-    assert read(tmp_path, "a.tsv", 'claim\n"Owls\nhunt."\n\n') == [{"claim": "Owls\nhunt."}]
-    assert "line 2: quotation marks join several lines" in caplog.text
+def test_a_single_columns_cell_of_several_lines_is_one_text_but_never_one_claim(tmp_path):
+    cell = '"Owls hunt.\nOaks grow.\nIt is 12"\n'
+    with pytest.raises(FvError, match="line 2: a quotation mark is out of place"):
+        read(tmp_path, "a.csv", f"claim\n{cell}")
+    (tmp_path / "b.csv").write_text(f"text\n{cell}")
+    assert [row.fields for row in TableFile(tmp_path / "b.csv", {"text": ["text"]})] == [{"text": cell[1:-2]}]
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
