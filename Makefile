@@ -20,7 +20,7 @@ demo: $(READY)
 	$(BIN)/fv verify --text examples/answer.md --documents examples/notes --out runs/answer.html
 	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model fv --log_samples --output_path runs/demo
 	$(BIN)/lm_eval --tasks fv_sample,fv_sample_open --model fv --log_samples --output_path runs/demo \
-		--model_args pretrained=MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
+		--model_args pretrained=MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 	$(BIN)/fv report runs/demo --out runs/demo.html
 
 test: $(READY)
