@@ -20,7 +20,7 @@ from fv_harness.benchmarks.fields import (
     read_refs,
     reading_archive,
 )
-from fv_harness.claims import THREE_VERDICTS, Claim, Prediction, Verdict
+from fv_harness.claims import THREE_LABELS, Claim, Prediction, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 from fv_harness.scoring.fever import MAX_EVIDENCE
@@ -64,7 +64,7 @@ class Fever(Benchmark):
     homepage = "https://fever.ai"
     licence = "cc-by-sa-3.0"
     citation = "Thorne et al. 2018"
-    labels: ClassVar = {verdict: verdict.value for verdict in THREE_VERDICTS}
+    labels: ClassVar = THREE_LABELS
     evidence_metrics = FEVER_METRICS
     main_metric = strict_metric = "fever_score"
     label_metric = "acc"

@@ -13,7 +13,7 @@ from typing import cast
 
 from fv_harness._util.files import read_text, write_text
 from fv_harness.claims import Verdict, one_line
-from fv_harness.cli._verifying import in_brief, named_corpus, named_verifier, print_result, print_usage
+from fv_harness.cli._verifying import in_brief, named_corpus, named_verifier, print_result, print_usage, verdict_counts
 from fv_harness.corpus.content import given_sentences
 from fv_harness.errors import FvError
 from fv_harness.texts.check import Checked, Checking, Response
@@ -115,7 +115,7 @@ def _summary(checks: Sequence[Checked]) -> str:
     if (score := _score(checks)) is None:
         return "No claims were found, so there is no score."
     verdicts = _verdicts(checks)
-    counts = ", ".join(f"{count:,} {verdict or 'unanswered'}" for verdict, count in verdicts.most_common())
+    counts = verdict_counts(verdicts)
     claims = f"{verdicts.total():,} claim{'s' * (verdicts.total() > 1)}: {counts}."
     if len(checks) == 1:
         return f"Score {score:.2f}, risk {checks[0]['risk']:.2f}. {claims}"

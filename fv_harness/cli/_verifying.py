@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+from collections import Counter
 
 from tqdm import tqdm
 
@@ -75,3 +76,8 @@ def in_brief(number: str | int, claim: str, result: Result) -> str:
     share = f" ({shares.get(verdict, 0):.2f})" if verdict and shares else ""
     lines = cited(result) if verdict in (Verdict.SUPPORTS, Verdict.REFUTES) else []
     return "\n".join([one_line(f"{number}. {verdict or 'Unanswered'}{share}: {claim}"), *lines])
+
+
+def verdict_counts(verdicts: Counter[str | None]) -> str:
+    """Such as "2 SUPPORTS, 1 REFUTES"."""
+    return ", ".join(f"{count:,} {verdict or 'unanswered'}" for verdict, count in verdicts.most_common())

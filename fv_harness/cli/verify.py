@@ -14,7 +14,15 @@ from pathlib import Path
 from fv_harness.claims import Verdict
 from fv_harness.cli._table_flags import add_table_flags
 from fv_harness.cli._verifier_flags import add_verifier_flags
-from fv_harness.cli._verifying import cited, in_brief, named_corpus, named_verifier, print_result, print_usage
+from fv_harness.cli._verifying import (
+    cited,
+    in_brief,
+    named_corpus,
+    named_verifier,
+    print_result,
+    print_usage,
+    verdict_counts,
+)
 from fv_harness.errors import FvError
 from fv_harness.runs.verifying import Verifying
 from fv_harness.verifiers.corpus_evidence import expanded
@@ -89,7 +97,7 @@ def _run(args: argparse.Namespace) -> int:
             else:
                 print_result(_in_full(result) if single else in_brief(question.id, question.claim, result))
     if not single:
-        counts = ", ".join(f"{count:,} {verdict or 'unanswered'}" for verdict, count in verdicts.most_common())
+        counts = verdict_counts(verdicts)
         print(f"{len(questions):,} claims: {counts}", file=sys.stderr)
     print_usage(verifier)
     return int(None in verdicts)

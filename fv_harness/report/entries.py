@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fv_harness.benchmarks.fever import Fever
 from fv_harness.claims import label_probabilities
 from fv_harness.report.outcomes import Flip, Outcome, flip, outcome, spell
 from fv_harness.report.statistics import Array, Codes, codes
 from fv_harness.runs.run import SETTINGS, Evaluation, Run
+from fv_harness.runs.samples import clusters_of
 from fv_harness.scoring.metrics import by_group
 
 _MULTIPLE_CHOICE = "multiple choice"
@@ -67,9 +67,7 @@ class Entry:
     def clusters(self) -> Codes:
         """Each claim's, numbered from 0. FEVER's were written a page at a time, and the gold evidence starts there."""
         claims = [case.claim for case in self.evaluation.cases]
-        if self.evaluation.benchmark.name == Fever.name:
-            return codes(next((ref.page for gold in claim.evidence for ref in gold), None) for claim in claims)
-        return codes(claim.cluster for claim in claims)
+        return codes(clusters_of(self.evaluation.benchmark, claims))
 
     @cached_property
     def coded(self) -> tuple[Codes, Codes, Codes]:

@@ -1,7 +1,7 @@
 """Asks a verifier about many claims outside a task, as a task would: with search, progress and resuming."""
 
 import logging
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import takewhile
@@ -175,9 +175,3 @@ class Verifying:
 def _kind(question: Question) -> tuple[bool, bool]:
     """One call of a verifier takes questions of one kind."""
     return question.evidence is None, question.is_answer
-
-
-def verify_all(verifier: Verifier, questions: Sequence[Question], **options: Any) -> Generator[Result, None, None]:
-    """`Verifying(verifier, **options).results(questions)`, for a caller who saves each result as it comes."""
-    with Verifying(verifier, **options) as verifying:
-        yield from verifying.results(questions)

@@ -136,6 +136,7 @@ def make_users_verifier(target: str, arguments: dict[str, Any], **offers: Any) -
         verifier = found(**accepted(found, **offers) | arguments)
     except Exception as error:
         raise FvError(f"{target} could not make a verifier: {describe_error(error)}") from error
-    made = origin(check_verifier(verifier))
+    checked = check_verifier(verifier)
+    made = origin(checked)
     made.maker, made.maker_arguments = found, arguments
-    return check_verifier(verifier)
+    return checked

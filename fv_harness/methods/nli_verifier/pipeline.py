@@ -34,7 +34,7 @@ from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import Training
-from fv_harness.training.evaluation_claims import Exclusion, refuse_evaluation_claims
+from fv_harness.training.evaluation_claims import LEFT_OUT, Exclusion, refuse_evaluation_claims
 from fv_harness.training.failures import Tolerance
 from fv_harness.training.journal import journal_path, resumable
 from fv_harness.training.record import inherited_data, training_record
@@ -127,7 +127,7 @@ class _Stages:
         return {
             "claims": len(examples),
             "held_out": sum(each.held_out for each in examples),
-            "evaluation_claims_left_out": len(self._data.source.left_out),
+            LEFT_OUT: len(self._data.source.left_out),
             "retrieval_version": RETRIEVAL_VERSION if self._data.corpus else None,
         }
 
@@ -197,7 +197,7 @@ class _Stages:
         taught = {each for part in parts for each in self._taught(stage, part)}
         used = [each.claim for each in _examples(stage) if each in taught or (with_rule and each.held_out)]
         entry = self._data.source.entry(used)
-        entry.left_out = stage.inputs[0].report().get("evaluation_claims_left_out", 0)
+        entry.left_out = stage.inputs[0].report().get(LEFT_OUT, 0)
         bases = [getattr(self._config, part).model for part in parts]
         data = [*inherited_data(bases), entry]
         return training_record("verifier", self._config, bases, data, retrieval_version=self._retrieval_version(stage))

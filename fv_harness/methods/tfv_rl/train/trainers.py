@@ -23,6 +23,7 @@ from fv_harness.methods.tfv_rl.rewards.trl_rewards import TrlRewards
 from fv_harness.methods.tfv_rl.run_folder import RunFolder
 from fv_harness.methods.tfv_rl.train.backbone import load_backbone, load_tokenizer, precision
 from fv_harness.methods.tfv_rl.train.weighted_sft import WeightedSftTrainer, weighted_row
+from fv_harness.models.devices import precision_name
 from fv_harness.training.failures import Tolerance
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows
@@ -226,7 +227,7 @@ def _train(trainer: Any, target: Path, rows: int, fitting: int) -> Report:
         "dropped_by_trl": fitting - len(trainer.train_dataset),
         "trained_on": len(trainer.train_dataset),
         "processes": trainer.args.world_size,
-        "dtype": str(trainer.model.dtype).removeprefix("torch."),
+        "dtype": precision_name(trainer.model.dtype),
         "steps": trainer.state.global_step,
         "resumed_from": latest.name if latest else None,
         "log": trainer.state.log_history,

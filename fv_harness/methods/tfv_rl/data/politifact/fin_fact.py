@@ -3,8 +3,6 @@
 from fv_harness.benchmarks.downloads import OfficialFile
 
 NAME = "fin_fact"
-TITLE = "Fin-Fact's PolitiFact articles (Rangapur et al. 2023)"
-TERMS = "PolitiFact's copyright; not redistributed"
 
 _FOLDER = "https://raw.githubusercontent.com/IIT-DM/Fin-Fact/b89ea6a09342dcced3dfa43ed8e35ed810bf8783/json_new"
 _TOPICS = {
