@@ -21,6 +21,8 @@ from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
 
 logger = logging.getLogger(__name__)
 
+_MOST_SET_ASIDE = 0.2
+
 
 @dataclass(frozen=True)
 class DataConfig:
@@ -74,16 +76,22 @@ class TrainingClaim:
 
 @dataclass
 class Data:
-    """The claims of all benchmarks, mixed, and what a stage that trains on them rests on."""
+    """The claims of all benchmarks, mixed, and what a stage that trains on them rests on.
+
+    Attributes:
+        set_aside: Claims to fit a setting on. Unlike those held out, they share no gold page with one that trains.
+    """
 
     train: list[TrainingClaim] = field(default_factory=list)
     held_out: list[TrainingClaim] = field(default_factory=list)
+    set_aside: list[TrainingClaim] = field(default_factory=list)
     sources: dict[str, LabelledClaims] = field(default_factory=dict)
     basis: Basis = field(default_factory=dict)
 
     def summary(self) -> str:
         """A dry run's line."""
         counts = f"{len(self.train):,} claims of {', '.join(self.sources)}, and {len(self.held_out):,} held out"
+        counts += f"; {len(self.set_aside):,} set aside" if self.set_aside else ""
         left_out = sum(len(source.left_out) for source in self.sources.values())
         return f"Data: {counts}" + (f"; {left_out:,} evaluation claims left out" if left_out else "")
 
@@ -96,24 +104,35 @@ class Data:
         ]
 
 
-def load_data(configs: Mapping[str, DataConfig], seed: int, exclusion: Exclusion | None = None) -> Data:
-    """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
+def load_data(
+    configs: Mapping[str, DataConfig], seed: int, exclusion: Exclusion | None = None, *, set_aside: int = 0
+) -> Data:
+    """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus.
+
+    Args:
+        set_aside: The most claims of each benchmark to set aside. They never come to more than a fifth of it.
+    """
     if not configs or not set(configs) <= set(BENCHMARKS):
         raise FvError(f"data names {', '.join(configs) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
-    data = Data(basis={"seed": seed, "data": list(configs)})
+    data = Data(basis={"seed": seed, "data": list(configs)} | ({"set_aside": set_aside} if set_aside else {}))
     for name, config in configs.items():
         source = data.sources[name] = LabelledClaims(
             name, config.split, config.claims, config.corpus, exclusion=exclusion
         )
-        corpus, examples = source.benchmark.corpus(), []
+        corpus, usable = source.benchmark.corpus(), []
         for claim in source.claims:
             if (gold := source.gold(claim)) or not claim.evidence:
-                examples.append(TrainingClaim(clean(claim.text), frozenset(source.verdicts(claim)), gold, corpus, name))
-        if lost := len(source.claims) - len(examples):
+                verdicts = frozenset(source.verdicts(claim))
+                usable.append((claim, TrainingClaim(clean(claim.text), verdicts, gold, corpus, name)))
+        if lost := len(source.claims) - len(usable):
             logger.warning("%s: left out %d of %d claims with no whole gold set.", name, lost, len(source.claims))
+        random.Random(seed).shuffle(usable)
+        most = min(set_aside, len(usable) * _MOST_SET_ASIDE)
+        apart = source.whole_groups([claim for claim, _ in usable], most) if set_aside else set()
+        examples = [example for claim, example in usable if claim.id not in apart]
         if len(examples) <= config.held_out:
             raise FvError(f"{name} has {len(examples)} usable claims, and held_out is {config.held_out}. Lower it.")
-        random.Random(seed).shuffle(examples)
+        data.set_aside += [example for claim, example in usable if claim.id in apart]
         data.held_out += examples[: config.held_out]
         data.train += examples[config.held_out :][: config.limit]
         data.basis[f"data.{name}"] = source.basis() | {"held_out": config.held_out, "limit": config.limit}

@@ -1,16 +1,20 @@
 """The one loader of labelled claims: a benchmark's split, a file in its format, or a table of the user's."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.downloads import Source, fetch, supplied_path
-from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict
+from fv_harness.benchmarks.evidence import documents
+from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict, letters_and_digits
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
@@ -106,6 +110,28 @@ class LabelledClaims:
         assert claim.label
         labels = self.benchmark.labels
         return tuple(each for each in THREE_VERDICTS if labels.get(each) == labels[claim.label])
+
+    def whole_groups(self, claims: Sequence[Claim], most: float) -> set[str | int]:
+        """The ids of up to `most` claims, the first that fit, which share no page, evidence or wording with the rest.
+
+        A claim and its negation often share those, and so must not fall on both sides of a split.
+        """
+        linked, firsts = DisjointSet(range(len(claims))), dict[object, int]()
+        for number, claim in enumerate(claims):
+            keys: list[object] = [*claim.pages, *(ref.page for gold in claim.evidence for ref in gold)]
+            keys += [("text", letters_and_digits(claim.text)), claim.cluster and ("cluster", claim.cluster)]
+            if isinstance(self.benchmark, Custom):
+                keys.append(tuple(sentence.text for sentence in documents(claim, self.read)))
+            for key in filter(None, keys):
+                linked.merge(number, firsts.setdefault(key, number))
+        groups = defaultdict(list)
+        for number, claim in enumerate(claims):
+            groups[linked[number]].append(claim.id)
+        chosen: set[str | int] = set()
+        for group in groups.values():
+            if len(chosen) + len(group) <= most:
+                chosen.update(group)
+        return chosen
 
     def basis(self) -> Basis:
         """What a stage that reads these claims rests on. Data is known by its content, so it may move."""

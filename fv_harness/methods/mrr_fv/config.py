@@ -14,7 +14,7 @@ from fv_harness.training.chains import DataConfig
 from fv_harness.training.teachers.config import TeacherConfig
 from fv_harness.training.trainers import check_arguments
 
-STAGES = ("compressor", "retriever", "reading", "joint", "reasoner")
+STAGES = ("compressor", "retriever", "reading", "joint", "reasoner", "stop")
 # The run sets these itself.
 _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_unused_parameters")
 
@@ -102,6 +102,17 @@ class ReasonerConfig(StageConfig):
     head_learning_rate: PositiveFloat = 3e-4
 
 
+@dataclass(frozen=True)
+class StopConfig:
+    """Fits `stop_bias`, and saves it with the weights.
+
+    Attributes:
+        claims: The most claims of each benchmark that are set aside for this. No stage trains on their gold pages.
+    """
+
+    claims: PositiveInt = 200
+
+
 def _without_ranker(settings: Settings) -> Settings:
     if settings.has_ranker:
         raise FvError(
@@ -143,6 +154,7 @@ class TrainingConfig:
     reading: ReasonerConfig | None = None
     joint: JointConfig | None = None
     reasoner: ReasonerConfig | None = None
+    stop: StopConfig | None = None
 
     def __post_init__(self) -> None:
         check_arguments("arguments", self.arguments, TrainingArguments, _RESERVED_ARGUMENTS)
@@ -154,7 +166,7 @@ class TrainingConfig:
 
     @property
     def stages(self) -> dict[str, StageConfig]:
-        """The stages that the model's ablation switches leave something to do for."""
+        """The stages that train, of those that the model's ablation switches leave something to do for."""
         settings = self.model
         compressing = settings.use_compressor and settings.pretrain_compressor and settings.multi_hop
         ranking = self.retriever and self.retriever.negatives

@@ -58,7 +58,7 @@ def plan(config: TrainingConfig, exclusion: Exclusion | None = None) -> Training
     """The run that the recipe calls for. Each stage leaves a whole model, from which the next goes on."""
     folder, names = config.output_dir.expanduser(), list(config.stages) or [_ASSEMBLE]
     planned = [_arguments(config, name, folder) for name in names]
-    data = load_data(config.data, config.seed, exclusion)
+    data = load_data(config.data, config.seed, exclusion, set_aside=config.stop.claims if config.stop else 0)
     if not data.held_out and any(args.eval_strategy != "no" for args in planned):
         raise FvError("eval_strategy is set, and no claims are held out. Set held_out under data, or remove it.")
     for each in config.stages.values():

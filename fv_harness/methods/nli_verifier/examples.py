@@ -2,12 +2,10 @@
 
 import logging
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scipy.cluster.hierarchy import DisjointSet
 from tqdm import tqdm
 
 from fv_harness.benchmarks.custom import Custom
@@ -126,22 +124,7 @@ class TuningClaims:
         return (tuple(gold),)
 
     def _hold_out(self) -> set[str | int]:
-        """Claims that share a page, evidence or wording stay together: a claim and its negation often do."""
-        linked, firsts = DisjointSet(range(len(self.claims))), dict[object, int]()
-        for number, claim in enumerate(self.claims):
-            keys: list[object] = [*claim.pages, *(ref.page for gold in claim.evidence for ref in gold)]
-            keys += [("text", letters_and_digits(claim.text)), claim.cluster and ("cluster", claim.cluster)]
-            if isinstance(self.benchmark, Custom):
-                keys.append(tuple(sentence.text for sentence in documents(claim, self._read)))
-            for key in filter(None, keys):
-                linked.merge(number, firsts.setdefault(key, number))
-        groups = defaultdict(list)
-        for number, claim in enumerate(self.claims):
-            groups[linked[number]].append(claim.id)
-        held_out: set[str | int] = set()
-        for group in groups.values():
-            if len(held_out) + len(group) <= self._config.held_out * len(self.claims):
-                held_out.update(group)
+        held_out = self.source.whole_groups(self.claims, self._config.held_out * len(self.claims))
         if not held_out:
             raise FvError(
                 f"None of the {len(self.claims)} claims can be held out, as they are too few or share their evidence. "

@@ -3,8 +3,8 @@
 output_dir: runs/mrr_fv/two_cores
 # The limits set the mix.
 data:
-  fever: {held_out: 8, limit: 1000}
-  hover: {held_out: 8, limit: 1500}
+  fever: {held_out: 8, limit: 1200}
+  hover: {held_out: 8, limit: 2000}
 base:
   compressor: facebook/bart-base
   retriever: facebook/bart-base
@@ -30,7 +30,7 @@ arguments:
   num_train_epochs: 1
   warmup_steps: 5
   logging_steps: 5
-  save_steps: 40
+  save_steps: 80
 compressor:
   limit: 440
   queries: 3
@@ -38,21 +38,21 @@ compressor:
   alignment_weight: 0.2
   arguments: {per_device_train_batch_size: 12, learning_rate: 1.0e-4}
 retriever:
-  limit: 420
   negatives: 4
   head_learning_rate: 2.0e-3
   factor_learning_rate: 3.0e-2
   arguments: {per_device_train_batch_size: 6, learning_rate: 5.0e-5}
 reading:
-  limit: 720
+  limit: 1440
   frozen_layers: 8
   head_learning_rate: 5.0e-4
   arguments: {per_device_train_batch_size: 12, learning_rate: 3.0e-5}
 joint:
-  skip: 720
+  skip: 1440
   limit: 96
   positives: 3
   negatives: 4
   frozen_layers: 8
   early_hop_weight: 0.1
   arguments: {per_device_train_batch_size: 8, learning_rate: 1.0e-5, warmup_steps: 2, logging_steps: 4}
+stop: {claims: 150}
