@@ -210,7 +210,8 @@ def _same_mrr_fv_run(config: Any, stored: dict[str, Any], basis: dict[str, Any])
         for name, each in config.data.items()
     ]
     start = content_hash(Path(config.start_from).expanduser()) if config.start_from else []
-    return not any(differences(run, now)) and start in ([], stored.get("started_from", start))
+    # No claims were set aside, so those that `stop` needs have been trained on.
+    return not config.stop and not any(differences(run, now)) and start in ([], stored.get("started_from", start))
 
 
 def _same_mrr_fv_stage(config: Any, stored: list[Any], number: int) -> bool:

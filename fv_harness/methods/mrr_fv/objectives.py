@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from fv_harness.claims import THREE_VERDICTS, PageSentence
 from fv_harness.methods.mrr_fv.compressions import ScoredQueries
 from fv_harness.methods.mrr_fv.config import CompressorConfig, JointConfig
+from fv_harness.methods.mrr_fv.model.fast_path import with_fast_parts
 from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.packed_bart import Encoded, sequence_log_probs, teacher_force
 from fv_harness.methods.mrr_fv.model.pools import EvidenceSource
@@ -21,6 +22,8 @@ from fv_harness.training.chains import TrainingClaim
 Losses = dict[str, Tensor]
 
 _MOST_LIKELIHOOD_TARGETS = 4
+# The chances that a chain of BM25's has 0, 1, 2 or 3 more sentences than the gold one.
+_MORE_SENTENCES = (0.45, 0.25, 0.15, 0.15)
 
 
 def alignment_loss(vectors: Tensor, scores: Sequence[float], negatives: int, temperature: float) -> Tensor | None:
@@ -88,7 +91,7 @@ class RetrieverObjective:
             for example, chain in ((each, each.gold_chain()) for each in examples)
             for hop in range(min(len(chain) + bool(self.negatives), settings.max_hops))
         ]
-        queries = model.chain_search.queries([example.claim for example, _ in steps], [chain for _, chain in steps])
+        queries = _queries(model, [example.claim for example, _ in steps], [chain for _, chain in steps])
         encoded, gold = retriever.encode(queries), [example.right_next(chain) for example, chain in steps]
         parts: dict[str, list[Tensor]] = {}
         if isinstance(retriever, GenerativeRetriever):
@@ -161,7 +164,7 @@ class JointObjective:
 
     def _hop(self, model: MrrFvModel, walks: list[_Walk], hop: int, parts: dict[str, list[Tensor]]) -> None:
         sources, chains = [walk.source for walk in walks], [walk.texts for walk in walks]
-        queries = model.chain_search.queries([source.claim for source in sources], chains)
+        queries = _queries(model, [source.claim for source in sources], chains)
         encoded = model.retriever.encode(queries)
         gold = [walk.example.right_next(walk.texts) for walk in walks]
         if self.stage.likelihood_weight and any(gold) and isinstance(model.retriever, GenerativeRetriever):
@@ -203,14 +206,16 @@ class JointObjective:
 
 
 def reading_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> Losses:
-    """L_v on one chain a claim: its gold or, half of the time, as many of BM25's best sentences, mistakes included."""
+    """L_v on one chain a claim: its gold or, half of the time, BM25's best sentences, mistakes included."""
     # BM25 must rank here, even for a model that takes none of its candidates.
     chains, settings = [], replace(model.settings, bm25_candidates=model.settings.bm25_candidates or 1)
     for example in examples:
         source, gold = EvidenceSource(example.claim, example.corpus, settings), example.gold_chain()
         found = [candidate.text for candidate in source.candidates(source.ranked)]
-        # A claim without gold gets one sentence or two, so that a chain's length does not give its label away.
-        noisy, longer = (torch.rand(2) < torch.tensor([0.5, 0.2])).tolist() if model.training else (True, False)
+        # A search that finds nothing goes on for long, so a claim without gold must come with long chains too.
+        noisy, longer = True, 0
+        if model.training:
+            noisy, longer = bool(torch.rand(()) < 0.5), int(torch.tensor(_MORE_SENTENCES).multinomial(1))
         chain = found[: max(len(gold), 1) + longer] if noisy or not gold else gold
         chains.append([chain[: model.settings.max_hops]] if chain else [])
     certain = [torch.zeros(len(group), device=model.device) for group in chains]
@@ -224,6 +229,17 @@ def reasoner_objective(model: MrrFvModel, examples: Sequence[TrainingClaim]) -> 
             [EvidenceSource(each.claim, each.corpus, model.settings) for each in examples]
         )
     return _verdict_loss(model.reason([each.claim for each in examples], beams), examples)
+
+
+@torch.no_grad()
+def _queries(model: MrrFvModel, claims: Sequence[str], chains: Sequence[Sequence[str]]) -> list[str]:
+    """The compressor is frozen, so it takes the fast path. Autocast would convert its weights at every token."""
+    search = model.chain_search
+    if search.compressor is not None and any(chains):
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else model.dtype
+        fast: Any = with_fast_parts(nn.ModuleList([search.compressor]), dtype)[0]
+        search = replace(search, compressor=fast[0])
+    return search.queries(claims, chains)
 
 
 def _verdict_loss(log_probs: Tensor, examples: Sequence[TrainingClaim]) -> Losses:

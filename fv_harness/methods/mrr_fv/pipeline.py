@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ from fv_harness.methods.mrr_fv.objectives import (
     reading_objective,
     reasoner_objective,
 )
+from fv_harness.methods.mrr_fv.stopping import best_bias, score_biases
 from fv_harness.methods.mrr_fv.trainer import DIVERGED, MrrFvTrainer
+from fv_harness.models.devices import best_device
 from fv_harness.models.training_record import TrainingRecord
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.basis import Basis, Content
@@ -40,6 +43,7 @@ from fv_harness.training.chains import Data, TrainingClaim, load_data
 from fv_harness.training.disk import check_disk
 from fv_harness.training.engine import PATIENCE, Training
 from fv_harness.training.evaluation_claims import Exclusion
+from fv_harness.training.journal import journal_path
 from fv_harness.training.memory import Memory, check_memory
 from fv_harness.training.record import inherited_data, public_config, training_record
 from fv_harness.training.stage import Report, Stage
@@ -52,6 +56,7 @@ logger = logging.getLogger(__name__)
 
 # The one stage of a recipe that names none. It saves the model untrained.
 _ASSEMBLE = "assemble"
+_STOP = "stop"
 
 
 def plan(config: TrainingConfig, exclusion: Exclusion | None = None) -> Training:
@@ -67,18 +72,24 @@ def plan(config: TrainingConfig, exclusion: Exclusion | None = None) -> Training
         logger.warning("The recipe has no joint or reasoner stage, so this run does not train the verdict.")
     if "joint" not in names and not (config.retriever and config.retriever.negatives):
         logger.warning("The recipe has no joint stage, so this run trains neither the ranking nor the stop.")
+    if config.stop:
+        if not data.set_aside:
+            raise FvError(
+                "No claims can be set aside for stop, as they are too few or share their pages. Leave it out."
+            )
+        names.append(_STOP)
     stages: list[Stage] = []
     for name in names:
         is_last = name == names[-1]
         stage = Stage(
             name,
-            partial(_run_stage, config, data),
+            partial(_fit_stop if name == _STOP else _run_stage, config, data),
             stages[-1:],
             folder / "model" if is_last else folder / name / "model",
             folder=folder,
             settings=partial(_settings, config, data, name, first=not stages),
             holds_weights=True,
-            distributed=True,
+            distributed=name != _STOP,
             rivals=[each for each in (*STAGES, _ASSEMBLE) if is_last and each != name],
         )
         if stages:
@@ -147,6 +158,18 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage, target: Path) -
     return report
 
 
+def _fit_stop(config: TrainingConfig, data: Data, stage: Stage, target: Path) -> Report:
+    source = str(stage.inputs[0].output)
+    model = load_model(source).to(best_device())
+    scores = score_biases(model, data.set_aside, journal_path(stage.folder, stage.name), stage.basis())
+    model = load_model(source, stop_bias=(bias := best_bias(scores)))
+    record = _after_stage(TrainingRecord.model_validate(model.training_record), config, data, stage.name)
+    model.training_record = record.model_dump(mode="json")
+    model.save_pretrained(target)
+    log = [{"stop_bias": each} | own for each, own in scores.items()]
+    return {"claims": len(data.set_aside), "stop_bias": bias} | scores[bias] | {"log": log}
+
+
 def _first_model(config: TrainingConfig, data: Data) -> tuple[MrrFvModel, TrainingRecord]:
     """The model before this run has trained it, and what it has learned from so far."""
     set_seed(config.seed)
@@ -168,7 +191,7 @@ def _first_model(config: TrainingConfig, data: Data) -> tuple[MrrFvModel, Traini
         "mrr_fv",
         config,
         [*earlier.base_models, *parts.values()],
-        [*earlier.data, *inherited_data(parts.values()), *(data.entries([]) if config.stages else [])],
+        [*earlier.data, *inherited_data(parts.values()), *(data.entries([]) if config.stages or config.stop else [])],
         teacher=load_teacher(config.teacher).name if "compressor" in config.stages else earlier.teacher,
         retrieval_version=earlier.retrieval_version or RETRIEVAL_VERSION,
     )
@@ -177,8 +200,8 @@ def _first_model(config: TrainingConfig, data: Data) -> tuple[MrrFvModel, Traini
 
 def _after_stage(record: TrainingRecord, config: TrainingConfig, data: Data, name: str) -> TrainingRecord:
     """This run's entries end the record's data. They hold the claims that its stages have drawn on so far."""
-    done = list(config.stages.values())[: list(config.stages).index(name) + 1]
-    entries = data.entries(example for stage in done for example in _claims(stage, data))
+    drawn = {each: _claims(stage, data) for each, stage in config.stages.items()} | {_STOP: data.set_aside}
+    entries = data.entries(chain.from_iterable(list(drawn.values())[: list(drawn).index(name) + 1]))
     earlier, own = record.data[: -len(entries)], record.data[-len(entries) :]
     # Stages that ran before there were hashes may have had other claims, as they left none out.
     earlier += [entry for entry in own if entry.claims is None]

@@ -3,8 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -151,7 +151,6 @@ class MrrFvModel(PreTrainedModel):
         """Computes a training objective, here so that DDP and mixed precision wrap it. To predict, use `verify`."""
         return objective(self, examples)
 
-    @torch.no_grad()
     def verify(
         self,
         claims: str | Sequence[str],
@@ -184,18 +183,25 @@ class MrrFvModel(PreTrainedModel):
             self.reasoner.encoder.check_claim(text)
         searched: Corpus | list[PageSentence] = [] if corpus is None else Corpus(corpus)
         spaces: Sequence[Corpus | list[PageSentence]] = given.evidence or [searched] * len(texts)
-        problems, results, was_training = list(zip(texts, spaces, strict=True)), [], self.training
-        dtype = choose_dtype(self.precision, self.device)
+        problems, results = list(zip(texts, spaces, strict=True)), []
+        with self.inference() as fast:
+            for first in range(0, len(problems), batch_size):
+                sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
+                results += fast._verify(sources, labels)
+        return results[0] if given.single else results
+
+    @contextmanager
+    def inference(self) -> Iterator[Self]:
+        """The model as `verify` runs it: in its `precision`, on the fast path, without dropout or gradients."""
+        dtype, was_training = choose_dtype(self.precision, self.device), self.training
         self.eval()
         try:
-            fast, partly_stock = with_fast_parts(self, dtype)
-            with torch.autocast(self.device.type, dtype) if partly_stock and dtype != self.dtype else nullcontext():
-                for first in range(0, len(problems), batch_size):
-                    sources = [EvidenceSource(*each, self.settings) for each in problems[first : first + batch_size]]
-                    results += fast._verify(sources, labels)
+            with torch.no_grad():
+                fast, partly_stock = with_fast_parts(self, dtype)
+                with torch.autocast(self.device.type, dtype) if partly_stock and dtype != self.dtype else nullcontext():
+                    yield fast
         finally:
             self.train(was_training)
-        return results[0] if given.single else results
 
     def reason(self, claims: Sequence[str], beams: Sequence[Sequence[Chain]]) -> torch.Tensor:
         """The verdicts' log-probabilities [claims, 3], from each claim's chains, best first."""

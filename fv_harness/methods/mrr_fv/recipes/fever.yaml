@@ -31,3 +31,4 @@ retriever:
 joint:
   negatives: 7
   arguments: {num_train_epochs: 2, per_device_train_batch_size: 4, gradient_accumulation_steps: 4, learning_rate: 1.0e-5}
+stop: {claims: 1000}

@@ -32,3 +32,4 @@ retriever:
 joint:
   negatives: 7
   arguments: {num_train_epochs: 4, per_device_train_batch_size: 2, gradient_accumulation_steps: 8, learning_rate: 1.0e-5}
+stop: {claims: 1000}
