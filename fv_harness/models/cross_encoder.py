@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
@@ -17,8 +16,8 @@ from fv_harness._util.files import read_text
 from fv_harness.errors import FvError
 from fv_harness.models.devices import best_device, choose_dtype, map_on_cores, precision_name
 from fv_harness.models.lean import BATCH_TOKENS, WORD_EMBEDDINGS, LeanClassifier, supports
-from fv_harness.models.pretrained import loading, public_name
-from fv_harness.models.weights import ADAPTER_CONFIG, BASE_NLI, LARGE_NLI, is_pinned, pinned, weights_id
+from fv_harness.models.pretrained import adapter_error, loading, public_name
+from fv_harness.models.weights import ADAPTER_CONFIG, BASE_NLI, LARGE_NLI, hub_file, is_pinned, weights_id
 
 Pair = tuple[str, str]
 Inputs = dict[str, list[int]]
@@ -201,7 +200,7 @@ class CrossEncoder:
             return config
         from transformers import AutoConfig
 
-        refuse_adapter(self.name, self._revision)
+        _refuse_adapter(self.name, self._revision)
         with loading(self.name):
             config = AutoConfig.from_pretrained(self.name, revision=self._revision, trust_remote_code=False).to_dict()
         return config
@@ -212,10 +211,8 @@ class CrossEncoder:
 
 
 def _pinned_file(name: str, file: str) -> str:
-    """A default model's. Even for a cached file, a download may first wait for the Hub."""
     with loading(name):
-        cached = try_to_load_from_cache(name, file, revision=pinned(name))
-        return cached if isinstance(cached, str) else hf_hub_download(name, file, revision=pinned(name))
+        return str(hub_file(name, file))
 
 
 def _tokenizer_file(name: str) -> str:
@@ -230,8 +227,8 @@ def _read_tokenizer(path: str) -> Any:
     return tokenizer
 
 
-def refuse_adapter(name: str, revision: str | None = None) -> None:
-    """A classifier's adapter does not say how many labels it has. The error says how to make a whole model of it."""
+def _refuse_adapter(name: str, revision: str | None = None) -> None:
+    """A classifier's adapter does not say how many labels it has."""
     from transformers.utils import cached_file
 
     def holds(file: str) -> bool:
@@ -239,10 +236,7 @@ def refuse_adapter(name: str, revision: str | None = None) -> None:
             return bool(cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=False))
 
     if not holds("config.json") and holds(ADAPTER_CONFIG):
-        raise FvError(
-            f"{name} is an adapter, which is not a whole model. Merge it with peft's merge_and_unload(), "
-            "save that model and its tokenizer in a folder, and give the folder."
-        )
+        raise adapter_error(name)
 
 
 class Reranker(CrossEncoder):

@@ -13,6 +13,14 @@ def public_name(model: str) -> str:
     return path.resolve().name if path.is_absolute() or path.exists() else model
 
 
+def adapter_error(name: str) -> FvError:
+    """For an adapter that was given in a model's place. It says how to make a whole model of it."""
+    return FvError(
+        f"{name} is an adapter, which is not a whole model. Merge it with peft's merge_and_unload(), "
+        "save that model and its tokenizer in a folder, and give the folder."
+    )
+
+
 @contextmanager
 def loading(model: str) -> Iterator[None]:
     """Turns a failure to load `model` in the block into one line."""

@@ -26,6 +26,7 @@ _MODEL_FILE = re.compile(
     r"(?!training_args|optimizer|scheduler|rng_state).*\.(safetensors|bin|pt|pth|onnx|gguf|model|spm|tiktoken|jinja)"
     r"|(.*config|tokenizer|special_tokens_map|added_tokens|modules|.*vocab|merges)\.(json|txt)"
 )
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _OTHER_FOLDER = re.compile(r"\..*|checkpoints?(-\d+)?")
 # Smaller files are hashed in less time than it takes to look them up.
 _LARGE_FILE = 1 << 20
@@ -39,6 +40,15 @@ def pinned(name: str, revision: str | None = None) -> str | None:
 def is_pinned(name: str, revision: str | None = None) -> bool:
     """Whether this is a default model at its own commit, whose files are known."""
     return name in _PINNED and pinned(name, revision) == _PINNED[name] and not Path(name).exists()
+
+
+def hub_file(name: str, file: str, revision: str | None = None) -> Path:
+    """A Hub model's file. A commit's is looked up first, as even for a cached file a download may wait for the Hub."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    revision = pinned(name, revision)
+    cached = revision and _COMMIT.fullmatch(revision) and try_to_load_from_cache(name, file, revision=revision)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file, revision=revision))
 
 
 def weights_id(name: str | Path, revision: str | None = None) -> str:
@@ -59,7 +69,7 @@ def weights_id(name: str | Path, revision: str | None = None) -> str:
 
 
 def _commit(name: str, revision: str | None) -> str:
-    if revision and re.fullmatch(r"[0-9a-f]{40}", revision):
+    if revision and _COMMIT.fullmatch(revision):
         return revision
     from huggingface_hub import resolve_revision
     from huggingface_hub.errors import RevisionResolutionError

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fv_harness._util.files import recover_folder
 from fv_harness._util.user_code import describe_error, import_object
 from fv_harness.errors import FvError
+from fv_harness.models.pretrained import adapter_error
 from fv_harness.models.weights import ADAPTER_CONFIG
 from fv_harness.verifiers.identify import origin
 from fv_harness.verifiers.model_files import model_json
@@ -89,10 +90,7 @@ def _loader(name: str, revision: str | None) -> _Loader:
         recover_folder(Path(name))  # A training may have been killed while it put its model there.
     if (config := model_json(name, "config.json", revision)) is None:
         if model_json(name, ADAPTER_CONFIG, revision):
-            raise FvError(
-                f"{name} is an adapter, which is not a whole model. Merge it with peft's merge_and_unload(), "
-                "save that model and its tokenizer in a folder, and give the folder."
-            )
+            raise adapter_error(name)
         raise FvError(f"Cannot load the model {name}: found no config.json. Give a Hub id or a model's folder.")
     classes, model_type = config.get("architectures") or [], str(config.get("model_type"))
     if model_type in _BY_MODEL_TYPE:

@@ -62,7 +62,7 @@ assert not {{"transformers", "sentence_transformers"}} & sys.modules.keys()
 
 def test_a_cached_default_model_does_not_wait_for_the_hub(monkeypatch):
     expected = Reranker(RERANKER).logits(PAIRS)
-    monkeypatch.delattr("fv_harness.models.cross_encoder.hf_hub_download")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
     assert Reranker(RERANKER).logits(PAIRS).equal(expected)
 
 
