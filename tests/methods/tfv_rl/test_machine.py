@@ -1,6 +1,7 @@
 """What a run refuses in its first minute."""
 
 import weakref
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -13,8 +14,9 @@ from transformers import AutoModelForCausalLM, Qwen3Config
 
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl import dry_run
-from fv_harness.methods.tfv_rl.config import TfvRlConfig
+from fv_harness.methods.tfv_rl.config import LoraSettings, TfvRlConfig
 from fv_harness.methods.tfv_rl.train.memory import stage_memory, training_bytes
+from fv_harness.methods.tfv_rl.train.trainers import lora_config
 from fv_harness.training.memory import GIB, check_memory
 from fv_harness.training.recipe import find_recipe, load_config
 
@@ -99,6 +101,16 @@ def test_a_real_run_stops_before_any_stage_if_a_late_one_cannot_run(fresh, monke
     assert fresh.train() == 1
     assert "must have fsdp_state_dict_type: FULL_STATE_DICT" in capsys.readouterr().err
     assert not (fresh.output / "articles.jsonl").exists()
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_embeddings_get_no_adapter_if_merging_it_would_change_the_output_layer(tied):
+    shape = qwen3_8b(layers=1)
+    shape.tie_word_embeddings = tied
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(shape)
+    with pytest.raises(FvError, match="embed_tokens") if tied else nullcontext():
+        assert lora_config(LoraSettings(targets="embed_tokens"), model).target_modules == {"embed_tokens"}
 
 
 def test_a_gpu_without_a_compiler_is_refused(monkeypatch):

@@ -147,6 +147,7 @@ def test_a_dry_run_tells_which_stages_a_change_would_run_again(copied, capsys):
         ("filter.min_claim_words=99", "short_claim: 12"),
         ("model=./no/such/folder", "Cannot load the model"),
         ("lora.targets=[v_prj]", "names no layer"),
+        ("lora.targets=[q_proj, lm_head]", "['lm_head'] names no layer"),
         ("dpo.arguments.lr_scheduler_type=steep", "dpo: the training arguments cannot be used"),
         ("rewards.embedder=./no/such/folder", "Cannot load the model"),
         ("teacher.nli=./no/such/folder", "Cannot load the model"),

@@ -131,8 +131,6 @@ def train_grpo(config: TfvRlConfig, stage: Stage, target: Path) -> Report:
                 spreads.update(report_rewards(first_answers))
         return totals
 
-    # cuDNN's attention builds a plan for each new shape, and has been reported to corrupt generation.
-    torch.backends.cuda.enable_cudnn_sdp(False)
     trainer = GRPOTrainer(model, total, args, train_dataset=dataset, processing_class=tokenizer)
     report = _train(trainer, target, len(rows), len(dataset)) | {"rewards": spreads or report_rewards(first_answers)}
     # TRL's sampler drops each epoch's last, partial batch.
@@ -154,14 +152,21 @@ def lora_config(lora: LoraSettings, model: Any) -> Any:
 
 
 def _targets(targets: str | tuple[str, ...], model: Any) -> list[str]:
-    """PEFT passes over a misspelt name if another one matches."""
-    listed = [targets] if isinstance(targets, str) else list(targets)
-    layers = [name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear | torch.nn.Embedding)]
+    """PEFT passes over a misspelt name if another one matches.
+
+    TRL cannot adapt the output layer, and merging into embeddings that are tied to it would change it too.
+    """
+    listed, output = [targets] if isinstance(targets, str) else list(targets), model.get_output_embeddings().weight
+    layers = [
+        name
+        for name, layer in model.named_modules()
+        if isinstance(layer, torch.nn.Linear | torch.nn.Embedding) and layer.weight is not output
+    ]
     unknown = [target for target in listed if not any(f".{name}".endswith(f".{target}") for name in layers)]
     if unknown or not listed:
         known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in layers))
         raise FvError(
-            f"lora.targets: {unknown} names no layer of the model. Write all-linear, or list some of: {known}."
+            f"lora.targets: {unknown} names no layer that can be adapted. Write all-linear, or some of: {known}."
         )
     return listed
 
@@ -216,6 +221,8 @@ def _fitting(stage: str, rows: list[dict[str, str]], lengths: list[int], section
 
 
 def _train(trainer: Any, target: Path, rows: int, fitting: int) -> Report:
+    # cuDNN's attention builds a plan for each new shape, and has been reported to corrupt generation.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     latest, final = resume(trainer), Path(trainer.args.output_dir, "final")
     trainer.save_model(str(final))
     if trainer.is_world_process_zero():
