@@ -1,15 +1,18 @@
 """The filters that turn articles into training records."""
 
+import functools
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from pydantic.dataclasses import dataclass
 
+from fv_harness._util.files import sha256
 from fv_harness.benchmarks import BENCHMARKS
+from fv_harness.benchmarks.downloads import fetch
 from fv_harness.benchmarks.ratings import states_rating
 from fv_harness.claims import Verdict, letters_and_digits
 from fv_harness.methods.tfv_rl.config import FilterConfig
@@ -46,14 +49,15 @@ class FactCheck:
 
 def evaluation_statements(splits: Sequence[str]) -> EvaluationClaims:
     """What every trainer leaves out, after these splits of `politifact_fv`, which are downloaded if need be."""
-    named = {
-        f"politifact_fv_{split}": {
-            letters_and_digits(claim.text) for claim in BENCHMARKS["politifact"].load_split(split).claims
-        }
-        for split in splits
-    }
+    files = BENCHMARKS["politifact"].splits
+    named = {f"politifact_fv_{split}": _statements(split, sha256(fetch(files[split]))) for split in splits}
     fetched = [f"politifact_{split}" for split in splits]
     return named | {name: claims for name, claims in evaluation_claims().items() if name not in fetched}
+
+
+@functools.cache
+def _statements(split: str, _content: str) -> Collection[str]:
+    return frozenset(letters_and_digits(claim.text) for claim in BENCHMARKS["politifact"].load_split(split).claims)
 
 
 def filter_articles(

@@ -16,6 +16,7 @@ from fv_harness.methods.tfv_rl.rewards.rewarder import REWARDS, Reward
 logger = logging.getLogger(__name__)
 
 _STRONG_SKEW = 2
+_LEAST_BALANCED_SHARE = 0.1
 # Rewards that lie closer than this, on average, rank answers by noise.
 _LEAST_RANGE = 0.01
 
@@ -112,6 +113,11 @@ def build_pairs(
         raise FvError(f"There are no preference pairs: {_remedy(scored, counts['chosen'], config)}")
     ranked = _best_first(pairs, labels if config.balance else {})
     taken = set(ranked[: config.max_pairs])
+    if len(taken) < _LEAST_BALANCED_SHARE * len(pairs[: config.max_pairs]):
+        logger.warning(
+            "One label has so few pairs that balancing keeps only %d of %d. Raise sample.count or sample.temperature.",
+            *(len(taken), len(pairs)),
+        )
     counts |= {"over_balance": len(pairs) - len(ranked), "over_max_pairs": len(ranked) - len(taken)}
     pairs = [pair for pair in pairs if pair in taken]
     report = {"claims": len(by_claim), "claims_with_pairs": len({pair.id for pair in pairs}), "pairs": len(pairs)}

@@ -194,12 +194,12 @@ class Rewarder:
         ]
 
     def _embedded_rivals(self, example: Example) -> list[Vectors]:
-        if example.id not in self._rivals:
+        if self.config.rivals and example.id not in self._rivals:
             chains = list(rival_chains(example).values())[: self.config.rivals]
             self._rivals[example.id] = (
                 self._embedder.embed([[step.text for step in chain] for chain in chains]) if chains else []
             )
-        return self._rivals[example.id]
+        return self._rivals.get(example.id, [])
 
     def _embed_human(self, examples: Sequence[Example]) -> None:
         new = {

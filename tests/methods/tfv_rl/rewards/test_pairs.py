@@ -84,6 +84,14 @@ def test_pairs_are_balanced_by_label_and_capped_with_each_claims_best_first(sett
     assert report["pairs"] + report["over_balance"] + report["over_max_pairs"] == 8
 
 
+@pytest.mark.parametrize(("cap", "warned"), [(None, True), (20, False)])
+def test_a_label_that_costs_the_others_nearly_all_their_pairs_gets_a_warning(caplog, cap, warned):
+    labels = dict.fromkeys(map(str, range(30)), Verdict.SUPPORTS) | {"rare": Verdict.REFUTES}
+    answers = [answer for claim in labels for answer in scored(0.9, 0, claim=claim)]
+    build_pairs(answers, dict.fromkeys(labels, ""), PairsConfig(max_pairs=cap), labels)
+    assert ("keeps only 2 of 31" in caplog.text) == warned
+
+
 def test_a_reward_that_differs_only_between_claims_gets_a_warning(caplog):
     answers = [
         Scored(claim, str(cited), Reward(0.5, semantic=level, evidence=cited))
