@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 OLDEST := .venv-oldest
+# The oldest torch is 2.11.0. It is taken only on request, as PyPI's build for Linux brings 3 GB of CUDA.
+OLDEST_TORCH ?= 2.13.0
+OLDEST_READY := $(OLDEST)/ready-$(OLDEST_TORCH)
 PYTEST = OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/tests/support/startup" $(1)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: setup demo test test-oldest lint
@@ -26,15 +29,16 @@ demo: $(READY)
 test: $(READY)
 	$(call PYTEST,$(BIN))
 
-$(OLDEST)/ready: pyproject.toml
+$(OLDEST_READY): pyproject.toml
+	rm -f $(OLDEST)/ready*
 	test -x $(OLDEST)/bin/python || $(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/pip install --quiet torch==2.13.0 uv
+	$(OLDEST)/bin/pip install --quiet torch==$(OLDEST_TORCH) uv
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --resolution lowest-direct \
-		--upgrade-package filelock --editable '.[train]'
+		--upgrade-package filelock --editable '.[train]' torch==$(OLDEST_TORCH)
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python --editable '.[dev]'
 	touch $@
 
-test-oldest: $(OLDEST)/ready
+test-oldest: $(OLDEST_READY)
 	$(call PYTEST,$(OLDEST)/bin)
 
 lint: $(READY)

@@ -1,6 +1,11 @@
-"""`fv`, with accelerate's own FSDP code on CPU processes, for which it would otherwise choose DDP."""
+"""`fv`, with accelerate's own FSDP code on CPU processes, for which it would otherwise choose DDP.
 
+`--then` starts a further command in the same processes, as a launch takes longer than a tiny training.
+"""
+
+import itertools
 import sys
+from unittest.mock import patch
 
 from accelerate import DistributedType, PartialState
 from accelerate.state import AcceleratorState
@@ -26,4 +31,7 @@ def sharded_step(self, model, *args, **kwargs):
 
 if __name__ == "__main__":
     AcceleratorState.__init__, Trainer.training_step = start_with_fsdp, sharded_step
-    sys.exit(main(sys.argv[1:]))
+    *earlier, last = (list(words) for then, words in itertools.groupby(sys.argv[1:], "--then".__eq__) if not then)
+    with patch("torch.distributed.destroy_process_group"):
+        failed = any(map(main, earlier))
+    sys.exit(failed or main(last))

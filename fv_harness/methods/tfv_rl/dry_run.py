@@ -75,9 +75,10 @@ def check_machine(config: TfvRlConfig, due: Collection[str]) -> Iterator[str]:
         lora_config(config.lora, model)
         _check_fsdp()
         _check_compiler()
-    # Building TRL's arguments is a step that all processes take together, and only the first is here.
-    for name in training if int(os.environ.get("WORLD_SIZE", "1")) == 1 else ():
-        trl_arguments(config, name, folder)
+    # TRL's arguments would wait for the other processes to meet, which in a dry run they never do.
+    if torch.distributed.is_initialized() or int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        for name in training:
+            trl_arguments(config, name, folder)
     if (device := best_device().type) not in ("cuda", "cpu"):
         logger.warning(
             "TFV-RL trains on CUDA or the CPU, so this run uses the CPU and leaves the %s device idle.", device
@@ -104,8 +105,6 @@ def _check_fsdp() -> None:
             f"With FSDP, accelerate's config must have {', '.join(f'{key}: {_FSDP[key]}' for key in wrong)}. "
             "Set that, or start from the file that `fv train --accelerate-config fsdp` names."
         )
-    if torch.__version__ < "2.13":
-        raise FvError("FSDP needs torch 2.13, as TRL's loss goes round the output layer. Upgrade, or use --multi_gpu.")
 
 
 def _check_compiler() -> None:

@@ -131,8 +131,15 @@ def test_another_number_of_processes_has_other_checkpoints_but_redoes_no_finishe
 @pytest.mark.parametrize(("config", "module"), [("two_cpus", "fv_harness"), ("fsdp", "tests.support.fsdp_on_cpus")])
 def test_two_processes_train_and_share_the_sampling(copied, config, module):
     halves = "sft.batch_size=1", "dpo.batch_size=1", "sample.batch_size=3"
-    output = run(*two_processes(config), "-m", module, "train", *copied.arguments(*halves), "--overwrite", cwd=ROOT)
+    command = ["train", *copied.arguments(*halves), "--overwrite"]
+    if config == "fsdp":
+        grpo = "method=grpo", "grpo.batch_size=1", "sample.max_claims=4"
+        command += ["--then", "train", *copied.arguments(*halves, *grpo)]
+    output = run(*two_processes(config), "-m", module, *command, cwd=ROOT)
     assert output.stdout.count(str(copied.model)) == 1
+    if config == "fsdp":
+        assert [copied.report("grpo", "grpo")[key] for key in ("processes", "steps")] == [2, 2]
+        assert largest_change(copied.output / "sft_adapter", copied.output / "variants/grpo/model/adapter") > 0
     for stage in ("sft", "dpo"):
         report = copied.report(stage)
         assert (report["processes"], report["steps"]) == (2, (report["rows"] + 1) // 2)
