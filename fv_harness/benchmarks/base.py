@@ -178,6 +178,10 @@ class Benchmark(ABC):
         """The tasks that the claims are shared among, where there are several."""
         return {}
 
+    def cluster_of(self, claim: Claim) -> str | None:
+        """What it shares with the claims that it is not independent of, if there are any."""
+        return claim.cluster
+
     def evidence_from_ranking(self, ranking: tuple[SentenceRef, ...]) -> tuple[SentenceRef, ...]:
         """The predicted evidence of a model that cites nothing, from its retriever's ranking."""
         return ranking

@@ -106,6 +106,10 @@ class Fever(Benchmark):
         only_paper_dev = supplied_path(self.splits["paper_dev"]) and not supplied_path(self.splits["shared_task_dev"])
         return "paper_dev" if only_paper_dev else "shared_task_dev"
 
+    def cluster_of(self, claim: Claim) -> str | None:
+        """The claims were written a page at a time, and the gold evidence starts there."""
+        return next((ref.page for gold in claim.evidence for ref in gold), None)
+
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         claim_id, text = read_id(fields["id"]), read_claim_text(fields["claim"])
         if blind:

@@ -7,6 +7,7 @@ from fv_harness._util.files import json_records, sha256
 from fv_harness.benchmarks.base import Split
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fever import Fever
+from fv_harness.claims import Claim
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
 
@@ -31,6 +32,9 @@ class Sample(Fever):
         if name not in (None, "dev"):
             raise FvError(f"The sample has no split {name!r}. Leave fv_split out.")
         return Split("model-labelled", self.read_claims(_CLAIMS), _CLAIMS, Source(_CLAIMS.name, sha256(_CLAIMS), "own"))
+
+    def cluster_of(self, claim: Claim) -> None:
+        """Its claims count as independent, unlike FEVER's."""
 
     def corpus_source(self) -> Source:
         return Source(_PAGES.name, sha256(_PAGES), "own")

@@ -9,7 +9,6 @@ from lm_eval.api.metrics import mean
 
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.claims import Claim, Prediction
-from fv_harness.runs.samples import clusters_of
 from fv_harness.scoring.metrics import MEAN_OF_GROUPS, NO_GROUP, Metric, Tally, group_key
 
 # Past this many groups, only their mean is printed: every claim logs a value under every key.
@@ -28,7 +27,7 @@ class TaskScores:
         self, metrics: Mapping[str, Metric], benchmark: Benchmark, claims: Sequence[Claim], *, by_group: bool = True
     ) -> None:
         self._metrics = metrics
-        clusters = list(filter(None, clusters_of(benchmark, claims)))
+        clusters = list(filter(None, map(benchmark.cluster_of, claims)))
         self._mean = mean if len(set(clusters)) == len(clusters) else fmean
         groups = {claim.group for claim in claims if by_group}
         self._has_groups = any(groups)

@@ -13,7 +13,6 @@ from fv_harness.claims import label_probabilities
 from fv_harness.report.outcomes import Flip, Outcome, flip, outcome, spell
 from fv_harness.report.statistics import Array, Codes, codes
 from fv_harness.runs.run import SETTINGS, Evaluation, Run
-from fv_harness.runs.samples import clusters_of
 from fv_harness.scoring.metrics import by_group
 
 _MULTIPLE_CHOICE = "multiple choice"
@@ -65,9 +64,8 @@ class Entry:
 
     @cached_property
     def clusters(self) -> Codes:
-        """Each claim's, numbered from 0. FEVER's were written a page at a time, and the gold evidence starts there."""
-        claims = [case.claim for case in self.evaluation.cases]
-        return codes(clusters_of(self.evaluation.benchmark, claims))
+        """Each claim's, numbered from 0."""
+        return codes([self.evaluation.benchmark.cluster_of(case.claim) for case in self.evaluation.cases])
 
     @cached_property
     def coded(self) -> tuple[Codes, Codes, Codes]:

@@ -1,10 +1,9 @@
-"""Makes the document that a run stores about each claim, and says which claims are not independent."""
+"""Makes the document that a run stores about each claim."""
 
 import itertools
 from collections.abc import Callable, Sequence
 
-from fv_harness.benchmarks.base import Benchmark, resolve
-from fv_harness.benchmarks.fever import Fever
+from fv_harness.benchmarks.base import resolve
 from fv_harness.claims import Claim, PageSentence, Prediction
 from fv_harness.corpus.layout import Page
 from fv_harness.runs.schema import Document, Gold
@@ -12,13 +11,6 @@ from fv_harness.runs.schema import Document, Gold
 PageReader = Callable[[str], Page | None]
 # Those that `answered` fills in.
 ANSWER_FIELDS = {"prediction", "cited", "ranked"}
-
-
-def clusters_of(benchmark: Benchmark, claims: Sequence[Claim]) -> list[str | None]:
-    """Each claim's, if it has one. FEVER's were written a page at a time, and the gold evidence starts there."""
-    if benchmark.name == Fever.name:
-        return [next((ref.page for gold in claim.evidence for ref in gold), None) for claim in claims]
-    return [claim.cluster for claim in claims]
 
 
 def claim_document(claim: Claim, position: int, shown: Sequence[PageSentence] | None, read: PageReader) -> Document:
