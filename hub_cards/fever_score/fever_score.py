@@ -1,5 +1,7 @@
 """The FEVER score as an `evaluate` metric. It needs nothing but this folder and `evaluate`."""
 
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import datasets
@@ -21,10 +23,14 @@ Args:
         A label of None counts as wrong.
     references: For each claim in the same order, {"label": ..., "evidence": [gold set, ...]}, where a
         gold set is a list of {"page": ..., "line": ...}.
+        Either may be in FEVER's own format: {"predicted_label": ..., "predicted_evidence": [[page, line], ...]},
+        and {"label": ..., "evidence": [[[annotation, evidence id, page, line], ...], ...]}.
+        If FEVER's predictions hold their gold too, references can be left out.
     max_evidence: How many predicted sentences count; officially 5.
 Returns:
     fever_score, acc, evidence_precision, evidence_recall and evidence_f1, as fractions.
 """
+_KEYS = ("label", "evidence")
 
 
 def _label(label: object) -> str:
@@ -35,6 +41,41 @@ def _label(label: object) -> str:
 
 def _refs(sentences: list[dict[str, Any]]) -> list[tuple[str, int]]:
     return [(sentence["page"], sentence["line"]) for sentence in sentences]
+
+
+def _fields(record: Any, *keys: str) -> list[Any]:
+    if not isinstance(record, Mapping) or any(key not in record for key in keys) or record[keys[-1]] is None:
+        raise ValueError(f"A record needs {' and '.join(keys)}, but one is {str(record)[:200]}.")
+    return [record[key] for key in keys]
+
+
+def _sentence(entry: Any, *, gold: bool) -> dict[str, Any]:
+    """Gold's nulls are kept: a set that lost them would be empty, and so be found by any prediction."""
+    if isinstance(entry, Mapping):
+        return {"page": entry["page"], "line": entry["line"]}
+    if hasattr(entry, "__len__") and len(entry) == (4 if gold else 2):
+        *_, page, line = entry
+        if (isinstance(page, str) and isinstance(line, Integral)) or (gold and page is None and line is None):
+            return {"page": page, "line": line}
+    form = "A gold set is a list of [annotation, evidence id, page, line]" if gold else "Cite as [page, line]"
+    raise ValueError(f"{entry!r} is not a sentence. {form}, with the page as text and the line as a whole number.")
+
+
+def _pair(prediction: Any, reference: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """One claim's records in the form that Arrow can hold, as FEVER's lists of mixed types are not."""
+    official = isinstance(prediction, Mapping) and (
+        "predicted_label" in prediction or "predicted_evidence" in prediction
+    )
+    label, cited = _fields(prediction, *(("predicted_label", "predicted_evidence") if official else _KEYS))
+    gold, gold_sets = _fields(prediction if official and reference is None else reference, *_KEYS)
+    if reference and "id" in prediction and "id" in reference and str(prediction["id"]) != str(reference["id"]):
+        raise ValueError(
+            f"Prediction {prediction['id']} stands beside reference {reference['id']}. Put both lists in one order."
+        )
+    return (
+        {"label": label, "evidence": [_sentence(entry, gold=False) for entry in cited]},
+        {"label": gold, "evidence": [[_sentence(entry, gold=True) for entry in each] for each in gold_sets]},
+    )
 
 
 class FeverScore(evaluate.Metric):
@@ -53,6 +94,19 @@ class FeverScore(evaluate.Metric):
             inputs_description=_INPUTS,
             features=datasets.Features(features),
         )
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
+        """Adds claims in either format. `compute` calls this."""
+        references = [None] * len(predictions) if references is None else references
+        if len(predictions) != len(references):
+            raise ValueError(f"There are {len(predictions)} predictions for {len(references)} references.")
+        pairs = list(map(_pair, predictions, references))
+        super().add_batch(predictions=[ours for ours, _ in pairs], references=[gold for _, gold in pairs], **kwargs)
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **kwargs: Any) -> None:
+        """Adds one claim in either format."""
+        prediction, reference = _pair(kwargs.pop("predictions", prediction), kwargs.pop("references", reference))
+        super().add(prediction=prediction, reference=reference, **kwargs)
 
     def _compute(
         self, predictions: list[dict[str, Any]], references: list[dict[str, Any]], max_evidence: int = MAX_EVIDENCE

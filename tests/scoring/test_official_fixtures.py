@@ -5,6 +5,7 @@ import json
 import shutil
 import tarfile
 
+import evaluate as hub_evaluate
 import pytest
 
 from fv_harness._util.resources import shipped
@@ -87,6 +88,51 @@ def test_scifact_through_the_task(real_data, data_dir, predictions, gold, expect
     f1 = {key: value for key, value in json.loads((folder / expected).read_text()).items() if key.endswith("_f1")}
     assert len(f1) == 4
     assert_matches(result, f1)
+
+
+@pytest.fixture(scope="module")
+def metric(tmp_path_factory):
+    return hub_evaluate.load(str(shipped("hub_cards") / "fever_score"), cache_dir=tmp_path_factory.mktemp("metric"))
+
+
+def test_fevers_own_records_through_evaluate_apart_joined_and_one_by_one(real_data, metric):
+    folder = real_data / "scorers" / "fever"
+    predictions, gold = read_jsonl(folder / "predictions.jsonl"), read_jsonl(folder / "gold.jsonl")
+    assert_matches(metric.compute(predictions=predictions, references=gold), FEVER)
+    # These hold `label` and `evidence` too, which are the gold and must not be taken for the prediction.
+    joined = [ours | theirs for ours, theirs in zip(predictions, gold, strict=True)]
+    assert_matches(metric.compute(predictions=joined), FEVER)
+    for ours, theirs in zip(joined[:40], gold, strict=False):
+        metric.add(prediction=ours, reference=theirs)
+    assert metric.compute() == metric.compute(predictions=predictions[:40], references=gold[:40])
+
+
+CITING = {"id": 1, "predicted_label": "supports", "predicted_evidence": [["1984", 0]]}
+GOLD = {"id": 1, "label": "SUPPORTS", "evidence": [[[7, 8, "1984", 0]]]}
+
+
+def test_a_gold_set_of_nulls_is_never_found(metric):
+    assert metric.compute(predictions=[CITING], references=[GOLD])["fever_score"] == 1
+    scores = metric.compute(predictions=[CITING], references=[GOLD | {"evidence": [[[7, None, None, None]]]}])
+    assert (scores["acc"], scores["fever_score"], scores["evidence_recall"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("predictions", "references", "message"),
+    [
+        ([CITING], [GOLD | {"id": 2}], "Prediction 1 stands beside reference 2"),
+        ([CITING], [GOLD, GOLD], "1 predictions for 2 references"),
+        ([CITING], None, "needs label and evidence"),
+        ([{"label": "SUPPORTS", "evidence": []}], None, "needs label and evidence"),
+        ([GOLD | {"predicted_label": "SUPPORTS"}], [GOLD], "needs predicted_label and predicted_evidence"),
+        ([GOLD], [GOLD], "Cite as"),
+        ([CITING | {"predicted_evidence": [["1984", "0"]]}], [GOLD], "line as a whole number"),
+        ([CITING], [GOLD | {"evidence": GOLD["evidence"][0]}], "A gold set is a list"),
+    ],
+)
+def test_the_metric_refuses_records_that_it_would_misread(metric, predictions, references, message):
+    with pytest.raises(ValueError, match=message):
+        metric.compute(predictions=predictions, references=references)
 
 
 METRIC_USER = """
