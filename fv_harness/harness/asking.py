@@ -82,25 +82,25 @@ class Asking:
         keys = [key_of(request.args) for request in requests]
         with self.kept.asking(keys) as kept:
             found = kept.find(keys)
-            waiting = [request for request, key in zip(requests, keys, strict=True) if key not in found]
+            waiting = [(request, key) for request, key in zip(requests, keys, strict=True) if key not in found]
             # Processes that share one model all get every answer, and only the first saves the run.
             follows = evaluation.model.world_size == 1 and os.environ.get("LOCAL_RANK", "0") != "0"
             unkept, cache_hook = set(() if follows else keys), evaluation.model.cache_hook
 
-            def keep(args: Sequence[Any], answer: Any) -> None:
-                if (key := key_of(args)) in unkept:
+            def keep(key: str, answer: Any) -> None:
+                if key in unkept:
                     unkept.remove(key)
                     kept.add(key, reply_text(answer) if kind == "generate_until" else [float(answer[0]), False])
 
             def add_partial(method: str, args: Sequence[Any], answer: Any) -> None:
                 cache_hook.add_partial(method, args, answer)
-                keep(args, answer)
+                keep(key_of(args), answer)
 
             # Most backends hand each answer to this hook as it arrives.
             with replaced(evaluation.model, "cache_hook", SimpleNamespace(add_partial=add_partial)):
-                answers = list(ask(waiting)) if waiting else []
-            for request, answer in zip(waiting, answers, strict=True):
-                keep(request.args, answer)
+                answers = list(ask([request for request, _ in waiting])) if waiting else []
+            for (_, key), answer in zip(waiting, answers, strict=True):
+                keep(key, answer)
         new = iter(answers)
         return [found[key] if key in found else next(new) for key in keys]
 
