@@ -71,6 +71,7 @@ class Benchmark(ABC):
         corpus_credit: Who wrote its corpus, if not those whom `citation` names.
         shortcut: In words, the known way to score without verifying, which gives `Claim.shortcut`.
         derives_from: The benchmark whose claims it reuses, so that a model trained on that one may have seen them.
+        training_split: The split that `--num_fewshot` takes solved claims from.
         more_files: Further files whose claims follow those of each split's own.
         contrastive: Whether a cluster is a set of variants made to balance each other. A sample then takes
             clusters whole, and a model is not given the ids, which tell the variants apart.
@@ -106,6 +107,7 @@ class Benchmark(ABC):
     splits: ClassVar[Mapping[str, OfficialFile]]
     more_files: ClassVar[Sequence[OfficialFile]] = ()
     contrastive: ClassVar[bool] = False
+    training_split: ClassVar[str | None] = None
     blind_split: ClassVar[str | None] = "test"
     corpus_file: ClassVar[OfficialFile | None] = None
     retriever: ClassVar[str] = "bm25"

@@ -2,14 +2,38 @@
 
 import itertools
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from fv_harness.benchmarks.base import resolve, whole_gold_sets
+from fv_harness.benchmarks.base import Benchmark, Split, resolve, whole_gold_sets
 from fv_harness.claims import Claim, PageSentence
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
-from fv_harness.retrieval.retriever import Retriever
+from fv_harness.retrieval.retriever import Retriever, open_retriever
+
+
+class GivenEvidence:
+    """That of one split's claims: their own documents, or else a gold set, alone or among distractors.
+
+    Attributes:
+        read: Looks up the pages that it is in.
+    """
+
+    def __init__(self, benchmark: Benchmark, split: Split, count: int, *, distractors: bool) -> None:
+        self.read, self._count = benchmark.document_reader(split), count
+        self._has_documents = benchmark.has_documents
+        self._bm25 = open_retriever("bm25", benchmark.corpus()) if distractors and not self._has_documents else None
+
+    def __call__(self, claim: Claim) -> list[PageSentence]:
+        """The sentences to show."""
+        if self._bm25:
+            return gold_among_distractors(claim, self._bm25, self._count)
+        return documents(claim, self.read) if self._has_documents else gold_set(claim, self.read)
+
+    def search_ahead(self, claims: Iterable[Claim]) -> None:
+        """Searches on all cores for these claims' distractors."""
+        if bm25 := self._bm25:
+            bm25.search_ahead((claim, distractor_depth(claim, bm25.corpus, self._count)) for claim in claims)
 
 
 def documents(claim: Claim, read: Callable[[str], Page | None]) -> list[PageSentence]:

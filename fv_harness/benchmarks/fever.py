@@ -97,6 +97,7 @@ class Fever(Benchmark):
             "paper_test.jsonl", 2181168, "fb7b0280a0adc2302bbb29bfb7af37274fa585de3171bcf908f180642d11d88e"
         ),
     }
+    training_split: ClassVar[str | None] = "train"
     blind_split = "shared_task_test"
     corpus_file = _file(
         "wiki-pages.zip", 1713485474, "4b06d95da6adf7fe02d2796176c670dacccb21348da89cba4c50676ab99665f2"

@@ -75,6 +75,7 @@ class Hover(Benchmark):
         "dev": _file("dev", 2153439, "67c14858f2d7fcdb96b6fe3d538ffcd6f76e3ba594aa2c0cd4359f601101e89d"),
         "test": _file("test", 898814, "c58e7fc59b4962213a5a6d41d746384ee88a7645e36cb3a439969cf762c8ec24"),
     }
+    training_split = "train"
     corpus_file = OfficialFile(
         "hover",
         "https://nlp.stanford.edu/projects/hotpotqa/enwiki-20171001-pages-meta-current-withlinks-abstracts.tar.bz2",

@@ -48,6 +48,7 @@ class PolitiFact(Benchmark):
         "valid": _file("valid", 764417, "8d78d04c3b9f8ca073b0ef8d400eb9c28919adb9672ba95ca20fc6b582bc2beb"),
         "test": _file("test", 1039928, "424c5582a63e233ba5bb0c2199d140a161f70dc279cffb12498e3e4f86b1a7c2"),
     }
+    training_split = "train"
     blind_split = None
     has_documents = True
 

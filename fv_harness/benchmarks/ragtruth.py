@@ -83,6 +83,7 @@ class RagTruth(AnswerBenchmark):
     )
     shortcut = "flags exactly the Data2txt answers"
     splits: ClassVar = dict.fromkeys(("test", "train"), _RESPONSES)
+    training_split = "train"
 
     def metrics(self, *, evidence: bool = True) -> dict[str, Metric]:
         ratios = {"F1": f1, "Precision": precision, "Recall": recall}

@@ -26,6 +26,7 @@ class Sample(Fever):
     published = ()
     hub_dataset = None
     corpus_credit = ""
+    training_split = None
     retriever = "multihop"
 
     def load_split(self, name: str | None = None) -> Split:

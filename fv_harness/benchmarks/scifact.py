@@ -77,6 +77,7 @@ class SciFact(Benchmark):
     has_leaderboard = True
     hub_dataset = "allenai/scifact"
     splits: ClassVar = dict.fromkeys(("train", "dev", "test"), _ARCHIVE)
+    training_split = "train"
     corpus_file = _ARCHIVE
     has_documents = True
     judges_pages = True

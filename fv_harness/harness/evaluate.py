@@ -17,7 +17,7 @@ from fv_harness.runs.garbage import rarely_collecting
 from fv_harness.verifiers.identify import loaded_with
 from fv_harness.verifiers.protocol import Verifier, check_verifier
 
-_LM_EVAL_ARGUMENTS = ("limit", "samples", "predict_only", "log_samples", "use_cache")
+_LM_EVAL_ARGUMENTS = ("limit", "samples", "predict_only", "log_samples", "use_cache", "num_fewshot")
 
 
 @rarely_collecting()
@@ -38,6 +38,7 @@ def evaluate(
         name: What reports call the verifier, in place of its class or model.
         resume: Whether to reuse the answers of an earlier run that did not finish.
         arguments: The tasks' `fv_` options, and lm-eval's `limit`, `samples`, `predict_only` and `use_cache`.
+            A `num_fewshot` above 0 is refused, as a verifier reads no prompt.
 
     Returns:
         The scores by task or group, and then by metric. Under `accelerate launch`, only the first process gets them.

@@ -2,18 +2,21 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fv_harness.claims import Claim, Prediction, Verdict, likeliest_verdict
+from fv_harness.claims import Claim, PageSentence, Prediction, Verdict, likeliest_verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.options import Options
+from fv_harness.harness.shots import Shot, ShotSource
 from fv_harness.harness.task_data import TaskData
 from fv_harness.prompts.answer import ends_in_thinking, open_thinking, read_prediction
-from fv_harness.prompts.prompt import PROMPT_BUDGET, build_prompt, choices
+from fv_harness.prompts.few_shot import FewShotWording, Solved
+from fv_harness.prompts.prompt import PROMPT_BUDGET, build_prompt, choices, count_tokens, fit_prompt
 from fv_harness.prompts.template import PromptTemplate
-from fv_harness.runs.schema import Document, Provenance
+from fv_harness.runs.schema import Document, Provenance, Setting, Shots
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +28,7 @@ class PromptForm:
 
     Attributes:
         budget: The prompt's size in tokens.
+        shots: As `show_solved` was last given them.
         thinking_end: The backend's `think_end_token`.
     """
 
@@ -34,17 +38,65 @@ class PromptForm:
         self._opening = ""
         self.thinking_end: str | None = None
         self.budget = options.budget or data.benchmark.prompt_budget or PROMPT_BUDGET
+        benchmark, has_evidence = data.benchmark, data.setting != Setting.CLOSED
+        cites = has_evidence and bool(benchmark.evidence_metrics)
+        self._wording = FewShotWording(benchmark.labels, benchmark.half_true, has_evidence, cites, multiple_choice)
+        self._sentences = options.sentences
+        self.show_solved(None, ())
 
     @property
     def provenance(self) -> Provenance:
-        """The task's, with the budget and the user's prompt."""
+        """The task's, with the budget, the user's prompt and the solved claims."""
         template = {"prompt": self._template.name, "prompt_sha256": self._template.sha256} if self._template else {}
-        return self._data.provenance.updated(budget=self.budget, **template)
+        return self._data.provenance.updated(budget=self.budget, **template, **self._shot_record)
+
+    def show_solved(self, shots: Shots | None, running: Sequence[Claim]) -> None:
+        """Chooses the solved claims for all documents made from now on. They share half of the budget.
+
+        Args:
+            running: The claims that are scored, in all processes.
+        """
+        self.shots = shots
+        self._solved: list[Solved] = []
+        self._shot_record: dict[str, Any] = {}
+        if shots:
+            source = ShotSource(self._data, running, self._sentences)
+            drawn = source.draw(shots.count, shots.seed, self.budget // 2, self._size)
+            first, *rest = map(self._solve, drawn)
+            instructions = "" if self._template else self._wording.instructions
+            self._solved = [Solved(instructions + first.problem, first.answer), *rest]
+            ids = [shot.claim.id for shot in drawn]
+            self._shot_record = {"shots": shots, "shot_file": source.split.source, "shot_ids": ids}
+        self._lead = "".join(map(self._wording.as_text, self._solved))
+
+    def _writer(self, claim: Claim) -> Callable[[Sequence[PageSentence]], str]:
+        """Of one claim's part of a few-shot prompt."""
+        if not self._template:
+            return partial(self._wording.problem, claim)
+        details = {"speaker": claim.speaker, "question": claim.question}
+        return self._template.writer(claim.text, has_evidence=self._wording.has_evidence, **details)
+
+    def _solve(self, shot: Shot) -> Solved:
+        assert shot.claim.label
+        return Solved(self._writer(shot.claim)(shot.shown), self._wording.answer(shot.claim.label, shot.cited))
+
+    def _size(self, shot: Shot) -> int:
+        return count_tokens(self._wording.as_text(self._solve(shot)))
+
+    def as_turns(self, message: dict[str, str]) -> list[dict[str, str]]:
+        """A chat's message; if it is the prompt, as a question and a reply for each solved claim, and then the rest."""
+        if message["role"] != "user":
+            return [message]
+        texts = [text for solved in self._solved for text in solved] + [message["content"].removeprefix(self._lead)]
+        return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(texts)]
 
     def document(self, claim: Claim) -> Document:
         """Its `evidence` is what the prompt's numbers stand for."""
         evidence = self._data.evidence(claim)
-        if self._template:
+        if self.shots:
+            write = self._writer(claim)
+            prompt = fit_prompt(claim.text, evidence or (), lambda shown: self._lead + write(shown), self.budget)
+        elif self._template:
             prompt = self._template.build(
                 claim.text, evidence, speaker=claim.speaker, question=claim.question, budget=self.budget
             )

@@ -9,6 +9,7 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
+from lm_eval.defaults import DEFAULT_OTHER_SEED
 from tqdm import tqdm
 
 from fv_harness.benchmarks.downloads import origin_notes
@@ -20,6 +21,7 @@ from fv_harness.harness.mistakes import end_mistakes_in_one_line
 from fv_harness.harness.options import Options, read_options
 from fv_harness.harness.prompt_form import PromptForm
 from fv_harness.harness.saving import guard_saving
+from fv_harness.harness.shots import check_shots
 from fv_harness.harness.task_data import TaskData, choose_benchmark
 from fv_harness.harness.task_scores import TaskScores
 from fv_harness.harness.thinking import thinking_end
@@ -29,7 +31,7 @@ from fv_harness.models.identity import Identity
 from fv_harness.prompts.answer import reply_text
 from fv_harness.prompts.prompt import ANSWER_TOKENS, CHOICE_CUE, PROMPT_BUDGET, choices
 from fv_harness.runs.samples import ANSWER_FIELDS, answered
-from fv_harness.runs.schema import NO_STOP, PROBE_KEY, Document, Setting
+from fv_harness.runs.schema import NO_STOP, PROBE_KEY, Document, Setting, Shots
 from fv_harness.runs.seen_in_training import Overlap, check_training, records_of, training_notes
 from fv_harness.verifiers.corpus_evidence import warn_of_empty_searches
 
@@ -48,6 +50,8 @@ _NOT_FOLLOWED = {
     "custom_dataset": "Run fv_custom with fv_claims",
     "process_results": "Remove it: the scores are the benchmark's official ones",
     "filter_list": "Remove it: the task reads each whole reply by its own rules",
+    "fewshot_split": "Remove it: solved claims come from the benchmark's training split",
+    "fewshot_config": "Remove it: the task chooses and writes the solved claims",
 }
 _ANSWER_LENGTH_NAMES = ("max_completion_tokens", "max_tokens", "max_new_tokens")
 
@@ -115,6 +119,7 @@ class VerificationTask(ConfigurableTask):
         self._asking: Asking | None = None
         self._when_scored: Callable[[], None] = lambda: None
         self._training = Overlap()
+        self._fewshot_seed: int = DEFAULT_OTHER_SEED
         if self._multiple_choice:
             config |= {"doc_to_choice": list(choices(benchmark.labels)), "gen_prefix": CHOICE_CUE}
         else:
@@ -140,6 +145,8 @@ class VerificationTask(ConfigurableTask):
             "prompt": (used.prompt, usual.prompt),
         }
         notes += [f"{key}={value}" for key, (value, default) in options.items() if value not in (None, default)]
+        if used.shots:
+            notes += [used.shots.manner, used.shots.draw]
         if used.left_out:
             notes.append(f"{used.left_out:,} claims left out")
         if self._data.benchmark.caveat and self._data.setting == Setting.GIVEN:
@@ -155,7 +162,21 @@ class VerificationTask(ConfigurableTask):
         self.dataset = {self.config.test_split: self._docs}
 
     def fewshot_docs(self) -> None:
-        return None
+        """lm-eval's sampler gets none: it knows nothing of labels, budgets or copies of a claim."""
+
+    def set_fewshot_seed(self, seed: int | None = None) -> None:
+        """lm-eval calls this for all tasks before it builds any request, so a group is refused at once."""
+        check_shots(self._data.benchmark, self.config.num_fewshot or 0)
+        self._fewshot_seed = DEFAULT_OTHER_SEED if seed is None else seed
+
+    def fewshot_context(self, doc: Doc, num_fewshot: int, **kwargs: Any) -> Any:
+        """A document's prompt holds the solved claims already."""
+        form, template = self._form, kwargs.get("chat_template")
+        if template and isinstance(form, PromptForm) and form.shots and form.shots.as_turns:
+            kwargs["chat_template"] = lambda chat, **options: template(
+                [turn for message in chat for turn in form.as_turns(message)], **options
+            )
+        return super().fewshot_context(doc, num_fewshot=0, **kwargs)
 
     def doc_to_text(self, doc: Doc, *_: Any) -> str:
         return self._docs.typed(doc).prompt
@@ -168,7 +189,15 @@ class VerificationTask(ConfigurableTask):
         self, *, rank: int = 0, limit: int | None = None, world_size: int = 1, samples: list[int] | None = None
     ) -> Iterator[tuple[int, Doc]]:
         """As lm-eval's, but it makes only this process's documents, and keeps `samples` in their order."""
-        docs, task = self.eval_docs, self.config.task
+        chosen = self._choose(limit, samples, world_size)
+        if isinstance(self._form, PromptForm) or not self._form.searches_for_itself:
+            self._data.search_ahead(self._running[rank::world_size])
+        for doc_id, index in tqdm(chosen[rank::world_size], desc=f"Evidence for {self.config.task}", delay=2):
+            yield doc_id, self._docs[index]
+
+    def _choose(self, limit: int | None, samples: list[int] | None, world_size: int) -> list[tuple[int, int]]:
+        """Notes which claims run, in all processes. Returns each one's `doc_id` and index."""
+        docs, task = self._docs, self.config.task
         if samples and not all(0 <= index < len(docs) for index in samples):
             raise FvError(f"{task} has documents 0 to {len(docs) - 1}. Correct --samples.")
         if repeated := [index for index, count in Counter(samples or ()).items() if count > 1]:
@@ -180,10 +209,7 @@ class VerificationTask(ConfigurableTask):
                 "Start fewer processes, or raise --limit."
             )
         self._running = [self._data.claims[index] for _, index in chosen]
-        if isinstance(self._form, PromptForm) or not self._form.searches_for_itself:
-            self._data.search_ahead(self._running[rank::world_size])
-        for doc_id, index in tqdm(chosen[rank::world_size], desc=f"Evidence for {task}", delay=2):
-            yield doc_id, docs[index]
+        return chosen
 
     def build_all_requests(self, **kwargs: Any) -> None:
         evaluation, window = running_evaluation(), None
@@ -192,6 +218,7 @@ class VerificationTask(ConfigurableTask):
             self._prepare_for_verifier(verifier, kwargs.get("system_instruction"))
         elif isinstance(self._form, PromptForm):
             window = self._prepare_for_model(self._form, evaluation)
+            self._prepare_shots(self._form, kwargs)
         if kept := verifier.kept if verifier else self._asking and self._asking.kept:
             kept.resume |= self._options.resume
             if evaluation and evaluation.tracker:
@@ -219,6 +246,8 @@ class VerificationTask(ConfigurableTask):
     def _prepare_for_verifier(self, verifier: Answerer, system_instruction: str | None) -> None:
         if self._multiple_choice:
             raise FvError(f"A verifier gives no log-likelihoods. Use {self.config.task} without _mc.")
+        if self.config.num_fewshot:
+            raise FvError("A verifier reads no prompt, so it cannot be shown solved claims. Leave --num_fewshot out.")
         usual = {"until": [NO_STOP], "do_sample": False, "max_gen_toks": ANSWER_TOKENS}
         if system_instruction or self.config.generation_kwargs not in (usual, {}):
             logger.warning("--gen_kwargs and --system_instruction have no effect on a verifier.")
@@ -248,6 +277,16 @@ class VerificationTask(ConfigurableTask):
             form.budget = budget
             self.download()
         return window
+
+    def _prepare_shots(self, form: PromptForm, asked: dict[str, Any]) -> None:
+        """`asked` holds the arguments of `build_all_requests`."""
+        check_shots(self._data.benchmark, count := self.config.num_fewshot or 0)
+        if count or form.shots:
+            as_turns = all(map(asked.get, ("apply_chat_template", "chat_template", "fewshot_as_multiturn")))
+            shots = Shots(count=count, seed=self._fewshot_seed, as_turns=as_turns) if count else None
+            self._choose(asked.get("limit"), asked.get("samples"), asked.get("world_size", 1))
+            form.show_solved(shots, self._running)
+            self.download()
 
     def construct_requests(self, doc: Doc, ctx: Any, **kwargs: Any) -> Instance | list[Instance]:
         """A request's own `doc` holds neither gold nor an id."""

@@ -10,7 +10,7 @@ from typing import Any
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark, Split, count_unresolved
 from fv_harness.benchmarks.custom import Custom, open_claims
-from fv_harness.benchmarks.evidence import distractor_depth, documents, gold_among_distractors, gold_set
+from fv_harness.benchmarks.evidence import GivenEvidence
 from fv_harness.claims import Claim, PageSentence, SentenceRef
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
@@ -138,19 +138,10 @@ class TaskData:
             self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
             self._record(retriever=retriever.name, sentences=count)
         else:
-            self.read_page = read = benchmark.document_reader(self.split)
-            if benchmark.has_documents:
-                self._choose = lambda claim: documents(claim, read)
-            elif options.distractors:
-                bm25 = open_retriever("bm25", benchmark.corpus())
-                self._choose = lambda claim: gold_among_distractors(claim, bm25, count)
-                self._search_ahead = lambda claims: bm25.search_ahead(
-                    (claim, distractor_depth(claim, bm25.corpus, count)) for claim in claims
-                )
-                self._record(distractors=True, sentences=count)
-            else:
-                self._choose = lambda claim: gold_set(claim, read)
-                self._record(distractors=False)
+            given = GivenEvidence(benchmark, self.split, count, distractors=options.distractors)
+            self.read_page, self._choose, self._search_ahead = given.read, given, given.search_ahead
+            if not benchmark.has_documents:
+                self._record(distractors=options.distractors, sentences=count if options.distractors else None)
         unresolved = count_unresolved(self.claims, self.read_page)
         self._record(unresolved_claims=unresolved)
         if unresolved:

@@ -95,16 +95,13 @@ def build_prompt(
         half_true: Says that the middle verdict covers half true, as PolitiFact needs.
         multiple_choice: Asks for a letter of `CHOICES` in place of steps.
     """
-    statement = f"Claim: {one_line(claim)}\n" + (f"Said by: {one_line(speaker)}\n" if speaker else "")
-    if is_answer:
-        statement = _WHOLE_ANSWER + (f"It replies to: {one_line(question)}\n" if question else "") + statement
+    stated = statement(claim, speaker=speaker, is_answer=is_answer, question=question)
     ask = _ask_for_letter if multiple_choice else _ask_for_steps
-    meanings = _meanings(evidence is not None, half_true)
-    task = ask(statement, evidence is not None, {each: meanings[each] for each in choices(verdicts).values()})
+    meant = meanings(evidence is not None, half_true)
+    task = ask(stated, evidence is not None, {each: meant[each] for each in choices(verdicts).values()})
 
     def write(shown: Sequence[PageSentence]) -> str:
-        listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
-        return task if evidence is None else f"Evidence:\n{listing}\n\n{task}"
+        return task if evidence is None else evidence_block(shown) + task
 
     return fit_prompt(claim, evidence or (), write, budget)
 
@@ -172,37 +169,53 @@ def _most(highest: int, too_much: Callable[[int], bool]) -> int:
     return bisect.bisect_left(range(1, highest + 1), True, key=too_much)
 
 
-def _basis(has_evidence: bool) -> str:
+def statement(claim: str, *, speaker: str | None, is_answer: bool, question: str | None) -> str:
+    """The lines that put a claim."""
+    lines = f"Claim: {one_line(claim)}\n" + (f"Said by: {one_line(speaker)}\n" if speaker else "")
+    if not is_answer:
+        return lines
+    return _WHOLE_ANSWER + (f"It replies to: {one_line(question)}\n" if question else "") + lines
+
+
+def evidence_block(shown: Sequence[PageSentence]) -> str:
+    """The numbered sentences under their heading."""
+    listing = "\n".join(numbered_lines(shown)) or NO_EVIDENCE
+    return f"Evidence:\n{listing}\n\n"
+
+
+def basis(has_evidence: bool) -> str:
+    """What a claim is checked against."""
     return "the evidence" if has_evidence else "what you know"
 
 
-def _meanings(has_evidence: bool, half_true: bool) -> dict[Verdict, str]:
-    basis = _basis(has_evidence)
+def meanings(has_evidence: bool, half_true: bool) -> dict[Verdict, str]:
+    """When each verdict applies."""
+    ground = basis(has_evidence)
     return {
-        Verdict.SUPPORTS: f"{basis} shows that the claim is true",
-        Verdict.REFUTES: f"{basis} shows that the claim is false",
-        Verdict.NOT_ENOUGH_INFO: f"{basis} does not settle the claim" + ", or the claim is half true" * half_true,
-        Verdict.CONFLICTING: f"{basis} points both ways, or the claim picks its facts so as to mislead",
+        Verdict.SUPPORTS: f"{ground} shows that the claim is true",
+        Verdict.REFUTES: f"{ground} shows that the claim is false",
+        Verdict.NOT_ENOUGH_INFO: f"{ground} does not settle the claim" + ", or the claim is half true" * half_true,
+        Verdict.CONFLICTING: f"{ground} points both ways, or the claim picks its facts so as to mislead",
     }
 
 
-def _ask_for_letter(statement: str, _has_evidence: bool, meanings: dict[Verdict, str]) -> str:
-    options = "".join(f"{letter}. {verdict}: {meanings[verdict]}\n" for letter, verdict in choices(meanings).items())
-    return f"{statement}\nWhich verdict fits the claim? Give its letter.\n{options}"
+def _ask_for_letter(stated: str, _has_evidence: bool, meant: dict[Verdict, str]) -> str:
+    options = "".join(f"{letter}. {verdict}: {meant[verdict]}\n" for letter, verdict in choices(meant).items())
+    return f"{stated}\nWhich verdict fits the claim? Give its letter.\n{options}"
 
 
-def _ask_for_steps(statement: str, has_evidence: bool, meanings: dict[Verdict, str]) -> str:
-    verdicts = "".join(f"{verdict} if {text}.\n" for verdict, text in meanings.items())
+def _ask_for_steps(stated: str, has_evidence: bool, meant: dict[Verdict, str]) -> str:
+    verdicts = "".join(f"{verdict} if {text}.\n" for verdict, text in meant.items())
     examples = "".join(
         f"Claim: {claim}\nAnswer:\n1. {step} [{verdict}]\n"
         + f"Sentences: {cited}\n" * has_evidence
         + f"Verdict: {verdict}\n\n"
         for claim, step, verdict, cited in _EXAMPLES
-        if verdict in meanings
+        if verdict in meant
     )
-    count = _EXAMPLE_COUNTS[len(meanings)]
+    count = _EXAMPLE_COUNTS[len(meant)]
     if has_evidence:
-        other = _EXAMPLE_EVIDENCE + _CONFLICTING_EVIDENCE * (Verdict.CONFLICTING in meanings)
+        other = _EXAMPLE_EVIDENCE + _CONFLICTING_EVIDENCE * (Verdict.CONFLICTING in meant)
         form = (
             "Answer with a few short numbered steps, the numbers of the sentences you relied on, best first, "
             f"and the verdict.\n\n{count} examples, on other evidence: {other}\n\n"
@@ -210,7 +223,7 @@ def _ask_for_steps(statement: str, has_evidence: bool, meanings: dict[Verdict, s
         )
     else:
         form = f"Answer with a few short numbered steps and the verdict.\n\n{count} examples:\n\n{examples}Now yours."
-    return f"Check the claim against {_basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{statement}Answer:\n"
+    return f"Check the claim against {basis(has_evidence)}. The verdict is\n{verdicts}{form}\n\n{stated}Answer:\n"
 
 
 def numbered_lines(evidence: Sequence[PageSentence]) -> list[str]:

@@ -1,6 +1,6 @@
 """A user's own prompt: a Jinja template over the claim and its numbered evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,7 +71,14 @@ class PromptTemplate:
         budget: int = PROMPT_BUDGET,
     ) -> Prompt:
         """The prompt for one claim, fitted to `budget` as ours is. `None` for `evidence` asks closed book."""
-        if evidence is not None and "evidence" not in self._uses:
+        write = self.writer(claim, has_evidence=evidence is not None, speaker=speaker, question=question)
+        return fit_prompt(claim, evidence or (), write, budget)
+
+    def writer(
+        self, claim: str, *, has_evidence: bool, speaker: str | None, question: str | None
+    ) -> Callable[[Sequence[PageSentence]], str]:
+        """What renders the claim with any choice of sentences."""
+        if has_evidence and "evidence" not in self._uses:
             raise FvError(
                 f"{self._path} never shows the evidence. Add {{{{ evidence }}}}, or run the task's _closed form."
             )
@@ -79,7 +86,7 @@ class PromptTemplate:
         texts = {"claim": one_line(claim), "speaker": one_line(speaker or ""), "question": one_line(question or "")}
 
         def write(shown: Sequence[PageSentence]) -> str:
-            numbered = "" if evidence is None else _numbered(shown)
+            numbered = _numbered(shown) if has_evidence else ""
             try:
                 return self._template.render(evidence=numbered, **texts)
             except Exception as error:  # A template's expressions can raise anything.
@@ -87,7 +94,7 @@ class PromptTemplate:
                     f"{self._path} fails on the claim {claim[:40]!r} ({first_line(error)}). {_OFFERED}"
                 ) from None
 
-        return fit_prompt(claim, evidence or (), write, budget)
+        return write
 
 
 def _numbered(shown: Sequence[PageSentence]) -> _Evidence:

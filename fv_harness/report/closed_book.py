@@ -57,6 +57,8 @@ def _obstacle(entry: Entry, closed: Entry) -> str | None:
     """What differs between the two, apart from the evidence."""
     if entry.evaluation.task.imported or closed.evaluation.task.imported:
         return "a file of predictions does not show which model made it"
+    if entry.run.model.shots != closed.run.model.shots:
+        return "they differ in --num_fewshot, its seed or --fewshot_as_multiturn"
     if entry.run.model != closed.run.model:
         sides = [", ".join(a.run.model.differences([b.run.model])) for a, b in ((entry, closed), (closed, entry))]
         return f"their models or --model_args differ ({' against '.join(filter(None, sides))})"

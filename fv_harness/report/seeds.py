@@ -32,6 +32,10 @@ def _is_other_run(name: Path, paths: Sequence[Path]) -> bool:
         return False
 
 
+def _manner(entry: Entry) -> str:
+    return shots.manner if (shots := entry.run.model.shots) else "zero-shot"
+
+
 def check_repeats(seeds: Mapping[str, Sequence[Path]], sections: Sequence[Sequence[Entry]]) -> None:
     """Refuses what would give a mean of unlike things, or two rows of one name."""
     repeated: Counter[str] = Counter()
@@ -40,6 +44,11 @@ def check_repeats(seeds: Mapping[str, Sequence[Path]], sections: Sequence[Sequen
         if not first.repeat_of and system.name in seeds:
             raise FvError(f"Another run is called {system.name} too. Give --seeds a different name.")
         for other in others:
+            if _manner(other) != _manner(first):
+                raise FvError(
+                    f"{first.label} is {_manner(first)} and {other.label} is {_manner(other)}, so they are not repeats "
+                    f"of {system.name}. Give each a --seeds of its own."
+                )
             if other.rows.keys() != first.rows.keys():
                 raise FvError(
                     f"{first.label} and {other.label} answered different claims of {first.evaluation.data}, so they "

@@ -27,18 +27,21 @@ def command(evaluation: Evaluation) -> str | None:
         return None
     arguments = {key: value for key, value in deciding_arguments(results.config.model_args).items() if key != "name"}
     decoding = {key: value for key, value in (task.decoding or {}).items() if value not in ([], [NO_STOP])}
+    shots = task.provenance.shots
     flags = {
         "--model": results.config.model,
         "--model_args": _pairs(arguments),
         "--tasks": ",".join(part.task.name for part in evaluation.parts),
         "--metadata": json.dumps(options, ensure_ascii=False) if (options := _options(evaluation)) else None,
         "--gen_kwargs": _pairs(decoding),
-        "--seed": results.config.seeds if decoding.get("do_sample") else None,
+        "--num_fewshot": shots and str(shots.count),
+        "--fewshot_as_multiturn": "false" if shots and results.chat and not shots.as_turns else None,
+        "--seed": results.config.seeds if shots or decoding.get("do_sample") else None,
         "--system_instruction": results.system_instruction_sha and "...",
         "--limit": results.config.limit and f"{results.config.limit:.12g}",
     }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    words += ["--apply_chat_template"] if results.chat_template_sha else []
+    words += ["--apply_chat_template"] if results.chat else []
     return shlex.join(["lm_eval", *words, "--log_samples", "--output_path", "runs/again"])
 
 

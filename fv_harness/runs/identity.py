@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from fv_harness.models.identity import Identity, is_secret
-from fv_harness.runs.schema import NAME_ARGUMENTS, ResultsFile, deciding_arguments
+from fv_harness.runs.schema import NAME_ARGUMENTS, ResultsFile, Shots, deciding_arguments
 
 _HASHES = ("code", "tensors", "decoding")
 _MOST_NAMED = 2
@@ -28,13 +28,15 @@ class Model:
         public_name: A Hub id, the end of a path, or the name that the user chose.
         short_name: The least that may tell it from others.
         wrappers: A hash of the chat template and of the system instruction, where one was applied.
-        digest: A hash of the identity and the wrappers.
+        shots: The solved claims that it was shown first, which make it another system.
+        digest: A hash of the identity, the wrappers and the shots.
     """
 
     public_name: str = field(compare=False)
     short_name: str = field(compare=False)
     identity: Identity = field(compare=False)
     wrappers: dict[str, str] = field(compare=False)
+    shots: Shots | None = field(compare=False)
     digest: str
 
     @property
@@ -44,13 +46,14 @@ class Model:
 
     @property
     def settings(self) -> tuple[str, ...]:
-        """Those that are safe to show, as `key=value`, and then the precision and the wrappers."""
+        """Those that are safe to show, as `key=value`, and then the precision, the wrappers and the shots."""
         plain = [
             f"{key}={value}"
             for key, value in sorted(self.identity.settings.items())
             if key not in (*NAME_ARGUMENTS, *_HASHES) and is_plain(key, value)
         ]
-        return *plain, *filter(None, [self.identity.precision]), *self.wrappers
+        shots = [self.shots.manner, self.shots.draw] if self.shots else []
+        return *plain, *filter(None, [self.identity.precision]), *self.wrappers, *shots
 
     @property
     def weights(self) -> tuple[str, ...]:
@@ -86,6 +89,8 @@ class Model:
         if identity.precision:
             traits["model", "precision"] = identity.precision, identity.precision
         traits |= {("wrapper", name): (digest, f"{name} {digest[:6]}") for name, digest in self.wrappers.items()}
+        if shots := self.shots:
+            traits |= {("shots", "manner"): (shots.manner, shots.manner), ("shots", "seed"): (shots.draw, shots.draw)}
         traits["model", "kind"] = identity.kind, identity.kind
         if identity.instance:
             traits["model", "instance"] = identity.instance, f"object {_hash(identity.instance)[:6]}"
@@ -103,9 +108,11 @@ def read_model(results: ResultsFile, task: str) -> Model:
         public = end_of_path(public)
         # Training saves into a folder called "model", which names nothing.
         short = public.removesuffix("/model").rpartition("/")[2]
-    applied = {"chat template": results.chat_template_sha, "system instruction": results.system_instruction_sha}
+    applied = {"chat template": results.chat, "system instruction": results.system_instruction_sha}
     wrappers = {name: digest for name, digest in applied.items() if digest}
-    return Model(public, short, identity, wrappers, _hash(json.dumps([identity.key, wrappers])))
+    shots = results.configs[task].metadata.provenance.shots
+    digest = _hash(json.dumps([identity.key, wrappers, shots and shots.model_dump()]))
+    return Model(public, short, identity, wrappers, shots, digest)
 
 
 def _hash(text: str) -> str:

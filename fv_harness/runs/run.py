@@ -100,10 +100,11 @@ class TaskLog:
 
     @property
     def input_hashes(self) -> set[str]:
-        """Those of its claims, corpus, prompt, run file and predictions file."""
+        """Those of its claims, solved claims, corpus, prompt, run file and predictions file."""
         used = self.provenance
         others = filter(None, (used.retriever_sha256, used.prompt_sha256, used.predictions_sha256))
-        return {*others, *(digest for file in used.files for digest in file.sha256.split("+"))}
+        files = filter(None, (*used.files, used.shot_file))
+        return {*others, *(digest for file in files for digest in file.sha256.split("+"))}
 
 
 @dataclass(frozen=True)
@@ -233,6 +234,8 @@ class Evaluation:
             options += [
                 _with_hash(f"{key}={public_option(value)}", digest) for key, value, digest in typed if value is not None
             ]
+            if file := used.shot_file:
+                options.append(_with_hash(f"solved claims from {file.name}", file.sha256))
             options += [f"{role} weights {digest[:8]}" for role, digest in used.retriever_weights.items()]
             options += [f"retrieved in {used.retriever_precision}"] if used.retriever_precision else []
             decoding = (self.task.decoding or {}).items()
@@ -250,6 +253,8 @@ class Evaluation:
             self.benchmark.caveat * (self.setting == Setting.GIVEN),
             *origin_notes({file.origin for file in self.files}),
         ]
+        if provenance.shots:
+            notes.append(provenance.shots.manner)
         if not parts and whole < provenance.split_claims:
             notes.append(f"only {' and '.join(str(part.task.provenance.subset) for part in chosen)}")
         if size and done < whole:

@@ -34,7 +34,7 @@ _WITHOUT_EFFECT = (
 )
 # HoVer's hops differ in these, and are pooled all the same. The model is compared apart.
 _NOT_CONDITIONS = {
-    *("subset", "model", "package_version", "seen_in_training", "training_unchecked"),
+    *("subset", "model", "package_version", "seen_in_training", "training_unchecked", "shot_ids"),
     *(
         "refused_claims",
         "unresolved_claims",
@@ -87,6 +87,30 @@ class SeenInTraining(BaseModel):
     up_to: bool = False
 
 
+class Shots(BaseModel):
+    """How `--num_fewshot` put solved claims before each claim.
+
+    Attributes:
+        as_turns: Each was a turn of a chat, rather than a part of one prompt.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    count: int
+    seed: int
+    as_turns: bool
+
+    @property
+    def manner(self) -> str:
+        """All but the seed, in words."""
+        return f"{self.count}-shot" + " as turns" * self.as_turns
+
+    @property
+    def draw(self) -> str:
+        """The seed, in words."""
+        return f"few-shot seed {self.seed}"
+
+
 class Provenance(BaseModel):
     """What one task's scores rest on. Fields that do not apply keep their defaults, and are not stored.
 
@@ -95,6 +119,7 @@ class Provenance(BaseModel):
         subset: HoVer's hop task.
         files: The claims file, and then the corpus if one was used.
         labels: With `supported_or_not`, `columns`, `label_map` and `left_out`: how a user's own file was read.
+        shot_file: With `shot_ids`: the solved claims that `shots` showed, in their order.
         statements_version: Of the way in which whole answers were cut into statements, if they were.
         cites: Whether there is predicted evidence, where the setting does not say.
         predictions: The file that `fv score` made the run from.
@@ -133,6 +158,9 @@ class Provenance(BaseModel):
     budget: int | None = None
     prompt: str | None = None
     prompt_sha256: str | None = None
+    shots: Shots | None = None
+    shot_file: _Source | None = None
+    shot_ids: list[str | int] = []
     statements_version: int | None = None
     cites: bool | Literal["ranking"] | None = None
 
@@ -304,6 +332,7 @@ class ResultsFile(BaseModel):
     date: float
     versions: dict[str, str | None] = {}
     group_subtasks: dict[str, list[str]] = {}
+    chat_template: str | None = None
     chat_template_sha: str | None = None
     system_instruction_sha: str | None = None
     model_source: str | None = None
@@ -316,6 +345,11 @@ class ResultsFile(BaseModel):
         configs = fields.get("configs", {}).items()
         ours = {name: config for name, config in configs if "provenance" in config.get("metadata", {})}
         return cls.model_validate({**fields, "configs": ours}) if ours else None
+
+    @property
+    def chat(self) -> str | None:
+        """What tells the chat template, if one was applied. Of a server's, lm-eval stores an empty text and no hash."""
+        return self.chat_template_sha or ("hidden" if self.chat_template == "" else None)
 
     def add(self, task: str, provenance: Provenance, scores: Mapping[str, float], claims: int) -> None:
         """Enters a task that lm-eval did not run."""

@@ -46,6 +46,8 @@ def _remarks(evaluation: Evaluation) -> list[str]:
         "retrieved sentences differ from the corpus's text": [each.retriever_altered_sentences for each in used],
     }
     remarks = [f"{sum(each):,} {words}" for words, each in counts.items() if any(each)]
+    if ids := dict.fromkeys(str(claim_id) for each in used for claim_id in each.shot_ids):
+        remarks.append(f"Shown solved: training claims {', '.join(ids)}")
     seen = evaluation.provenance.seen_in_training
     return remarks + ([f"Shares claims with the model's training data: {seen.source}"] if seen else [])
 
