@@ -1,5 +1,6 @@
 """Any verifier under lm-eval: `--model fv`."""
 
+import atexit
 import itertools
 import json
 import logging
@@ -28,7 +29,15 @@ from fv_harness.harness.verifier_form import REFUSED, VerifierRequest
 from fv_harness.texts import whole_answers
 from fv_harness.verifiers.identify import answering, identify
 from fv_harness.verifiers.loading import choose_device, load_verifier, make_users_verifier
-from fv_harness.verifiers.protocol import Verifier, ask, batch_size_for, check_verifier, searches_corpus, usage_of
+from fv_harness.verifiers.protocol import (
+    Verifier,
+    ask,
+    batch_size_for,
+    check_verifier,
+    declared,
+    searches_corpus,
+    usage_of,
+)
 
 logger = logging.getLogger(__name__)
 end_mistakes_in_one_line()
@@ -67,6 +76,8 @@ class VerifierBackend(LM):
         on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()
         self._accelerator = Accelerator(cpu=on_cpus, kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)])
         self._rank, self._world_size = self._accelerator.process_index, self._accelerator.num_processes
+        if self._world_size > 1:
+            atexit.register(_leave_process_group)
         self._device = self._accelerator.device if self._world_size > 1 else choose_device(device)
         # lm-eval hands --model_args to the tasks as well, so their options may stand among them.
         arguments = {key: value for key, value in arguments.items() if not key.lower().startswith("fv_")}
@@ -78,6 +89,7 @@ class VerifierBackend(LM):
         else:
             self._verifier = check_verifier(verifier)
         self.identity, self.searches_corpus = identify(self._verifier), searches_corpus(self._verifier)
+        self.trained_search = declared(self._verifier, "trained_search")
         self._of_answers = whole_answers.for_whole_answers(self._verifier)
         self.statements_version = None if self._of_answers is self._verifier else whole_answers.VERSION
         self._as_in_v1 = name_in_v1(self._verifier, self.identity, isinstance(verifier, str) and verifier, arguments)
@@ -159,6 +171,12 @@ class VerifierBackend(LM):
         self.kept.gather(self)
         everywhere = self.gather_object(self._usage)
         self._usage = sum(everywhere, Counter()) if self._rank == 0 else Counter()
+
+
+def _leave_process_group() -> None:
+    """Its threads can abort an exiting Python, and the launcher then kills the first process before it has saved."""
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 def _fields(prediction: Prediction) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Answerer(Protocol):
     identity: Identity
     kept: KeptAnswers
     searches_corpus: bool
+    trained_search: object
     # Of the way in which it cuts a whole answer into statements, if it does.
     statements_version: int | None
 

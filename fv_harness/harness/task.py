@@ -252,6 +252,7 @@ class VerificationTask(ConfigurableTask):
         if system_instruction or self.config.generation_kwargs not in (usual, {}):
             logger.warning("--gen_kwargs and --system_instruction have no effect on a verifier.")
         self.config.generation_kwargs = {}
+        self._data.search_as_trained(verifier.trained_search, self._options)
         self._form = VerifierForm(self.config.task, self._data, self._options, verifier)
         self._model = verifier.identity
         self.download()

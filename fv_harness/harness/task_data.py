@@ -20,6 +20,7 @@ from fv_harness.models.training_record import TrainingRecord, find_record
 from fv_harness.retrieval.retriever import Retriever, check_retriever_name, open_retriever
 from fv_harness.runs.samples import PageReader, claim_document
 from fv_harness.runs.schema import OWN_RETRIEVAL, Document, Provenance, Setting
+from fv_harness.verifiers.corpus_evidence import default_search
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +84,7 @@ class TaskData:
         self.claims = sorted(claims, key=lambda claim: _place(claim, whole_clusters=benchmark.contrastive))
         self.corpus: Corpus | None = None
         self._retriever: Retriever | None = None
+        self._search: tuple[str, int] | None = None
         self._found: dict[str | int, list[PageSentence] | None] = {}
         self.read_page: PageReader = lambda _: None
         self._choose: Callable[[Claim], list[PageSentence] | None] = lambda _: None
@@ -126,17 +128,24 @@ class TaskData:
                     longer,
                 )
 
+    def search_as_trained(self, trained: object, options: Options) -> None:
+        """Where there is a corpus, a verifier's `trained_search` stands in for the options that the user left out."""
+        name, count = default_search(self.benchmark, trained)
+        name, count = options.retriever or name, options.sentences if "sentences" in options.model_fields_set else count
+        if not self.corpus or (name, count) == self._search:
+            return
+        self._search, self._found = (name, count), {}
+        self._retriever = retriever = open_retriever(name, self.corpus, self.claims, dtype=options.retriever_dtype)
+        self._choose = lambda claim: retriever.find(claim, count)
+        self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
+        self._record(retriever=retriever.name, sentences=count)
+
     def _prepare_evidence(self, options: Options) -> None:
         benchmark, count = self.benchmark, options.sentences
         if self.setting != Setting.GIVEN:
             self.corpus = benchmark.corpus()
             self.read_page = self.corpus.page
-            self._retriever = retriever = open_retriever(
-                options.retriever or benchmark.retriever, self.corpus, self.claims, dtype=options.retriever_dtype
-            )
-            self._choose = lambda claim: retriever.find(claim, count)
-            self._search_ahead = lambda claims: retriever.search_ahead((claim, count) for claim in claims)
-            self._record(retriever=retriever.name, sentences=count)
+            self.search_as_trained(None, options)
         else:
             given = GivenEvidence(benchmark, self.split, count, distractors=options.distractors)
             self.read_page, self._choose, self._search_ahead = given.read, given, given.search_ahead

@@ -19,7 +19,7 @@ from fv_harness.hub.results import model_index, read_results, results_text
 from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.models.training_record import TrainingRecord, read_record
 from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER
-from fv_harness.verifiers.nli.tuned_folder import PARTS
+from fv_harness.verifiers.nli.tuned_folder import PARTS, RANKER
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,13 @@ _MODEL_FILES = (
     ),
     *("adapter/adapter_config.json", "adapter/adapter_model.safetensors"),
 )
-_REPLACED = ("model*.safetensors*", "adapter_*", "adapter/*", "*_tokenizer.json", *(f"{part}/*" for part in PARTS))
+_REPLACED = (
+    "model*.safetensors*",
+    "adapter_*",
+    "adapter/*",
+    "*_tokenizer.json",
+    *(f"{part}/*" for part in (*PARTS, RANKER)),
+)
 # The licences that a card takes over from its base models. Any other needs --license.
 _LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1", BASE_NLI: "mit", LARGE_NLI: "mit"} | dict.fromkeys(
     [
@@ -94,9 +100,10 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
     # A fine-tuned verifier is two stock models, and has no code of its own.
     parts = [folder / part for part in PARTS] if training.method == "verifier" else [folder]
     code, packages = (set(), []) if training.method == "verifier" else _code(folder)
-    for part in parts:
-        _check_weights(part)
-    paths = {*code, *(path for place in {folder, *parts} for pattern in _MODEL_FILES for path in place.glob(pattern))}
+    places = [*parts, *folder.glob(RANKER)]
+    for place in places:
+        _check_weights(place)
+    paths = {*code, *(path for place in {folder, *places} for pattern in _MODEL_FILES for path in place.glob(pattern))}
     files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
     runs = read_results(results, folder, parts)
     if left_out := sorted({path.name for path in folder.iterdir()} - {name.partition("/")[0] for name in files}):

@@ -163,6 +163,17 @@ def check_retriever_name(name: str) -> None:
     _parse(name)
 
 
+def is_portable(name: str) -> bool:
+    """Whether the name means the same on every machine: it has none of the user's files or code in it."""
+    return _parse(name)[0] not in ("python", "trec") and not named_paths(name)
+
+
+def ranker_name(name: str) -> str | None:
+    """The folder or Hub id of the chain ranker that has the last word in this retriever, if one has."""
+    kind, argument, reranker = _parse(name)
+    return argument if kind == "chain" and not reranker else None
+
+
 def named_paths(name: str) -> list[Path]:
     """The user's files and folders in a retriever's name, whose content may change while the name stays."""
     paths = (Path(part).expanduser() for part in _parse(name)[1:] if part)

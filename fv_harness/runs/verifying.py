@@ -15,10 +15,18 @@ from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError, RefusedClaimError
 from fv_harness.retrieval.retriever import Retriever
 from fv_harness.runs.answers import Answers, question_key
-from fv_harness.verifiers.corpus_evidence import SENTENCES, benchmark_for, retriever_for, warn_of_empty_searches
+from fv_harness.verifiers.corpus_evidence import benchmark_for, search_for, warn_of_empty_searches
 from fv_harness.verifiers.identify import answering, identify, origin
 from fv_harness.verifiers.inputs import Result
-from fv_harness.verifiers.protocol import Question, Verifier, ask, batch_size_for, check_verifier, searches_corpus
+from fv_harness.verifiers.protocol import (
+    Question,
+    Verifier,
+    ask,
+    batch_size_for,
+    check_verifier,
+    declared,
+    searches_corpus,
+)
 from fv_harness.verifiers.results import CheckedResult
 
 logger = logging.getLogger(__name__)
@@ -59,7 +67,7 @@ class Verifying:
         self._by_page = bool(benchmark and benchmark.judges_pages)
         self._progress, self._resume, self._stack = progress, resume, ExitStack()
         self._answers: Answers | None = None
-        self._search: Retriever | None = None
+        self._search: tuple[Retriever, int] | None = None
         self._identity, self._announced = "", False
 
     def __enter__(self) -> Self:
@@ -102,15 +110,15 @@ class Verifying:
         if not (self._corpus and claims) or self._own_corpus:
             yield from (questions[start : start + size] for start in starts)
             return
-        dtype = origin(self._verifier).arguments.get("dtype")
-        self._search = self._search or retriever_for(self._corpus, self._retriever, list(claims.values()), dtype)
-        retriever, empty, searched = self._search, 0, size
+        dtype, trained = origin(self._verifier).arguments.get("dtype"), declared(self._verifier, "trained_search")
+        self._search = self._search or search_for(self._corpus, self._retriever, list(claims.values()), dtype, trained)
+        (retriever, count), empty, searched = self._search, 0, size
         for start in starts:
             if start >= searched:
                 searched = start + _SEARCHED_AHEAD
-                retriever.search_ahead((claims[n], SENTENCES) for n in range(start, searched) if n in claims)
+                retriever.search_ahead((claims[n], count) for n in range(start, searched) if n in claims)
             batch = dict(enumerate(questions[start : start + size], start))
-            found = {n: retriever.find(claims[n], SENTENCES) for n in batch if n in claims}
+            found = {n: retriever.find(claims[n], count) for n in batch if n in claims}
             empty += list(found.values()).count([])
             yield [replace(each, evidence=found.get(n, each.evidence)) for n, each in batch.items()]
         if not quiet:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -25,6 +25,25 @@ logger = logging.getLogger(__name__)
 SENTENCES = 10
 
 
+class TrainedSearch(NamedTuple):
+    """The search whose sentences a verifier learned from. On that benchmark's corpus it is the default.
+
+    Attributes:
+        benchmark: Its name, or `custom` for the user's documents.
+    """
+
+    benchmark: str
+    retriever: str
+    sentences: int
+
+
+def default_search(benchmark: "Benchmark", trained: object = None) -> tuple[str, int]:
+    """The retriever's name and the number of sentences, where the user has chosen neither."""
+    if isinstance(trained, TrainedSearch) and trained.benchmark == benchmark.name:
+        return trained.retriever, trained.sentences
+    return benchmark.retriever, SENTENCES
+
+
 def benchmark_for(corpus: Corpus) -> "Benchmark":
     """The one whose tasks evaluate on this corpus: its retriever, labels and `judges_pages` hold here too."""
     from fv_harness.benchmarks import BENCHMARKS
@@ -33,10 +52,13 @@ def benchmark_for(corpus: Corpus) -> "Benchmark":
     return BENCHMARKS.get(corpus.benchmark) or Custom()
 
 
-def retriever_for(corpus: Corpus, name: str | None, claims: Sequence[Claim], dtype: object = "auto") -> Retriever:
-    """The named retriever, or the corpus's default. Its models run in float32 if the verifier was asked to."""
+def search_for(
+    corpus: Corpus, name: str | None, claims: Sequence[Claim], dtype: object = "auto", trained: object = None
+) -> tuple[Retriever, int]:
+    """The named retriever or the default, and how many sentences it finds. It runs in float32 if the verifier does."""
     precision = "float32" if str(dtype).removeprefix("torch.") == "float32" else "auto"
-    return open_retriever(name or benchmark_for(corpus).retriever, corpus, claims, dtype=precision)
+    default, count = default_search(benchmark_for(corpus), trained)
+    return open_retriever(name or default, corpus, claims, dtype=precision), count
 
 
 def expanded(sentences: Sequence[PageSentence]) -> list[PageSentence]:
@@ -50,6 +72,7 @@ def with_evidence(
     corpus: str | os.PathLike[str] | None,
     retriever: str | None = None,
     dtype: object = "auto",
+    trained: TrainedSearch | None = None,
 ) -> VerifyInput:
     """The arguments of `verify`, checked: each claim with its given sentences, or with those found in `corpus`."""
     given = read_verify_input(claims, evidence)
@@ -61,9 +84,9 @@ def with_evidence(
         raise FvError("There is both evidence and a corpus. Give one of the two.")
     opened = open_corpus(os.fspath(corpus))
     numbered = [Claim(number, text) for number, text in enumerate(given.claims, 1)]
-    search, benchmark = retriever_for(opened, retriever, numbered, dtype), benchmark_for(opened)
-    search.search_ahead((claim, SENTENCES) for claim in numbered)
-    found = [search.find(claim, SENTENCES) for claim in tqdm(numbered, "Searching", unit=" claims", delay=2)]
+    (search, count), benchmark = search_for(opened, retriever, numbered, dtype, trained), benchmark_for(opened)
+    search.search_ahead((claim, count) for claim in numbered)
+    found = [search.find(claim, count) for claim in tqdm(numbered, "Searching", unit=" claims", delay=2)]
     warn_of_empty_searches(found.count([]), len(found))
     return replace(given, evidence=found, by_page=benchmark.judges_pages, labels=benchmark.labels)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fv_harness._util.files import read_text
 from fv_harness.models.pretrained import loading
-from fv_harness.models.weights import pinned
+from fv_harness.models.weights import hub_file
 
 
 def model_json(name: str, file: str, revision: str | None = None) -> dict[str, Any] | None:
@@ -14,11 +14,10 @@ def model_json(name: str, file: str, revision: str | None = None) -> dict[str, A
     with loading(name):
         path = Path(name, file)
         if not Path(name).is_dir():
-            from huggingface_hub import hf_hub_download
             from huggingface_hub.errors import EntryNotFoundError
 
             try:
-                path = Path(hf_hub_download(name, file, revision=pinned(name, revision)))
+                path = hub_file(name, file, revision)
             except EntryNotFoundError:
                 return None
         return dict(json.loads(read_text(path))) if path.is_file() else None

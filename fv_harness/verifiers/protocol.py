@@ -54,6 +54,7 @@ class Declarations(NamedTuple):
         searches_corpus: Whether it gets the corpus in place of a retriever's sentences. It does if it takes `corpus`.
         needs_evidence: Whether `fv verify` refuses to ask it closed book.
         least_batch_size: It gets at least so many claims at a time.
+        trained_search: A `TrainedSearch`, which then finds its sentences unless the user names another.
         identity: An `Identity`, or any plain data that changes when the parts of it that cannot be read do.
         usage: Counts of what it has spent so far, such as `prompt_tokens`, which a run records.
     """
@@ -61,6 +62,7 @@ class Declarations(NamedTuple):
     searches_corpus: bool
     needs_evidence: bool = True
     least_batch_size: int = 1
+    trained_search: object = None
     identity: object = None
     usage: Mapping[str, int] = {}
 

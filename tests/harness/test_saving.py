@@ -236,13 +236,22 @@ def test_what_the_last_release_left_unfinished_resumes():
     assert [each["text"] for (each,) in fv.load_run("run").to_dataframe().evidence] == [f"Fact {n}." for n in range(6)]
 
 
+# A thread of the process group that is still at work aborts its process now and then. This fails it every time.
+NO_THREAD_OUTLIVES_PYTHON = """
+import atexit, os, pathlib
+tasks = pathlib.Path("/proc/self/task")
+atexit.register(lambda: any("gloo" in name.read_text() for name in tasks.glob("*/comm")) and os._exit(1))
+"""
+
+
 def test_two_processes_keep_their_answers_until_the_first_has_saved():
     assert exit_code(lambda: (kill_before(VerificationTask, "apply_filters"), by_command()))
     write_jsonl(
         Path("claims.jsonl"), [*ROWS, *({"id": n, "claim": f"New {n}.", "evidence": "So.", "label": 1} for n in "ab")]
     )
     asked()
-    run(*two_processes(), BIN / "lm_eval", *command(resume=True), env={"PYTHONPATH": str(ROOT)})
+    Path("sitecustomize.py").write_text(NO_THREAD_OUTLIVES_PYTHON)
+    run(*two_processes(), BIN / "lm_eval", *command(resume=True), env={"PYTHONPATH": f"{ROOT}:{Path.cwd()}"})
     assert (sorted(asked()), unfinished()) == (["New a.", "New b."], [])
     assert len(fv.load_run("run").to_dataframe()) == 8
 

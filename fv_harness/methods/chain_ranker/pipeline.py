@@ -39,7 +39,10 @@ def plan(config: ChainConfig, exclusion: Exclusion | None = None) -> Training:
     if not data.train:
         raise FvError("The chain ranker learns from gold evidence, and no claim has any. Name other data.")
     settings = {key: value for key, value in vars(config).items() if key != "output_dir"} | data.basis
-    work = partial(_train, config, data)
+
+    def work(_stage: Stage, target: Path) -> Report:
+        return train_ranker(config, data, target)
+
     stage = Stage("ranker", work, [], folder / "model", settings.copy, folder=folder, holds_weights=True)
     return Training(folder, [stage], stage.output, partial(_check_needs, config, data))
 
@@ -51,7 +54,8 @@ def _check_needs(config: ChainConfig, data: Data, _due: Collection[str]) -> Iter
     yield check_disk(config.output_dir, config.chain.networks * _NETWORK_BYTES)
 
 
-def _train(config: ChainConfig, data: Data, _stage: Stage, target: Path) -> Report:
+def train_ranker(config: ChainConfig, data: Data, target: Path) -> Report:
+    """Saves it in `target`, with its training record. Every claim must have gold evidence."""
     torch.manual_seed(config.seed)
     ranker, losses = ChainRanker(config.chain), []
     steps, held_out = _steps(data.train, config), _steps(data.held_out, config)

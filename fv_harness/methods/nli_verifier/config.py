@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.custom import Custom
+from fv_harness.retrieval.chain.model import ChainSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +37,6 @@ class ClaimsConfig:
             raise ValueError("name your labelled claims with claims.file=FILE, or a benchmark with claims.benchmark")
         if self.benchmark not in (names := [*BENCHMARKS, Custom.name]):
             raise ValueError(f"there is no benchmark {self.benchmark}. Use one of: {', '.join(names)}")
-        if (self.retriever or "").strip().lower().startswith("chain:"):
-            raise ValueError("a chain ranker chooses in the selector's place. Tune with claims.retriever=multihop")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +69,19 @@ class ClassifierConfig(PartConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class TuningConfig:
-    """A whole recipe."""
+    """A whole recipe.
+
+    Attributes:
+        ranker: Trains a chain ranker first, which then finds the evidence in place of `claims.retriever`.
+    """
 
     output: Path
     claims: ClaimsConfig
     selector: SelectorConfig
     classifier: ClassifierConfig
+    ranker: ChainSettings | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.ranker and self.claims.retriever:
+            raise ValueError("ranker and claims.retriever both say how evidence is found. Set one of them to null")

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -13,7 +13,9 @@ from fv_harness.benchmarks.evidence import documents
 from fv_harness.claims import Claim, PageSentence, Verdict, letters_and_digits, with_title
 from fv_harness.errors import FvError
 from fv_harness.methods.nli_verifier.config import ClaimsConfig
+from fv_harness.retrieval.chain.pool import clean
 from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
+from fv_harness.training.chains import Data, TrainingClaim
 from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
 from fv_harness.verifiers.nli.passages import Passage, join
@@ -46,6 +48,10 @@ class ShownClaim:
     def gold_sentences(self) -> list[PageSentence]:
         """Those of all the sets, each once."""
         return list(dict.fromkeys(sentence for gold in self.gold for sentence in gold))
+
+    def is_gold(self, sentence: PageSentence) -> bool:
+        """Whether it is in any of the sets, chosen by a retriever or not."""
+        return replace(sentence, chosen=False) in self.gold_sentences
 
 
 class TextPair(NamedTuple):
@@ -89,15 +95,30 @@ class TuningClaims:
         """Whether sentences are marked as evidence. Beside a corpus, a table's evidence column marks them."""
         return any(claim.evidence or self._quotes(claim) for claim in self.claims)
 
-    def examples(self) -> list[ShownClaim]:
-        """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus."""
-        name, count = self._config.retriever or self.benchmark.retriever, self._config.sentences
+    def ranker_data(self) -> Data:
+        """All claims that have gold evidence and are not held out. A ranker is quick to train, so no limit holds."""
+        assert self.corpus
+        name, claims = self.benchmark.name, (each for each in self.source.claims if each.id not in self.held_out)
+        train = [
+            TrainingClaim(clean(claim.text), frozenset(self.source.verdicts(claim)), gold, self.corpus, name)
+            for claim in claims
+            if (gold := self._gold(claim))
+        ]
+        return Data(train, sources={name: self.source})
+
+    def examples(self, name: str | None = None) -> list[ShownClaim]:
+        """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus.
+
+        Args:
+            name: A retriever's, in place of the recipe's.
+        """
+        name, count = name or self._config.retriever or self.benchmark.retriever, self._config.sentences
         retriever = open_retriever(name, self.corpus, self.claims) if self.corpus else None
         if retriever:
             retriever.search_ahead((claim, count) for claim in self.claims)
         examples = []
         for claim in tqdm(self.claims, "search"):
-            gold = self._quoted(claim) if self._quotes(claim) else self.source.gold(claim)
+            gold = self._gold(claim)
             if gold or not (claim.evidence or self._quotes(claim)):
                 shown = tuple(retriever.find(claim, count) if retriever else documents(claim, self._read))
                 verdicts, held_out = self.source.verdicts(claim), claim.id in self.held_out
@@ -107,6 +128,9 @@ class TuningClaims:
         if len({each.held_out for each in examples if each.gold or not self.has_gold}) < 2:
             raise FvError("Too few claims have their evidence in the corpus. Check that it is the right corpus.")
         return examples
+
+    def _gold(self, claim: Claim) -> GoldSets:
+        return self._quoted(claim) if self._quotes(claim) else self.source.gold(claim)
 
     def _quotes(self, claim: Claim) -> bool:
         marks = isinstance(self.benchmark, Custom) and self.corpus and claim.pages
@@ -137,7 +161,7 @@ def selector_pairs(example: ShownClaim, negatives: int, rng: random.Random) -> I
     """The gold sentences, against others that search found. Half of those are its best, and half are drawn."""
     gold = example.gold_sentences
     if gold or Verdict.NOT_ENOUGH_INFO in example.verdicts:
-        others = [sentence for sentence in example.shown if sentence not in gold]
+        others = [sentence for sentence in example.shown if not example.is_gold(sentence)]
         best, rest = others[: negatives // 2], others[negatives // 2 :]
         for sentence in (*gold * _GOLD_REPEATS, *best, *rng.sample(rest, min(negatives - len(best), len(rest)))):
             yield TextPair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
@@ -146,13 +170,13 @@ def selector_pairs(example: ShownClaim, negatives: int, rng: random.Random) -> I
 def sentence_pairs(example: ShownClaim, picked: Sequence[Passage]) -> Iterator[TextPair]:
     """Each picked passage alone. One that is not gold is NOT ENOUGH INFO, whatever the claim's label."""
     for passage in picked:
-        right = example.verdicts if passage.sentence in example.gold_sentences else (Verdict.NOT_ENOUGH_INFO,)
+        right = example.verdicts if example.is_gold(passage.sentence) else (Verdict.NOT_ENOUGH_INFO,)
         yield TextPair(passage.with_title, example.claim, right)
 
 
 def claim_pair(example: ShownClaim, picked: Sequence[Passage]) -> TextPair:
     """The picked passages as one text, with what they lack of the nearest gold set, so that the label holds."""
-    held = {passage.sentence for passage in picked}
+    held = {replace(passage.sentence, chosen=False) for passage in picked}
     missing = min(([each for each in gold if each not in held] for gold in example.gold), key=len, default=[])
     text = join([*picked, *(Passage(each, each.title, each.text) for each in missing)])
     return TextPair(text, example.claim, example.verdicts)

@@ -25,7 +25,7 @@ HeldOut = Sequence[tuple[ShownClaim, Sequence[Judged]]]
 def fit_rule(held_out: HeldOut) -> PageRule:
     """A logistic regression with a unit normal prior, and the thresholds with the best mean of SciFact's figures."""
     features = [each.features for _, readings in held_out for each in readings]
-    gold = [each.passage.sentence in example.gold_sentences for example, readings in held_out for each in readings]
+    gold = [example.is_gold(each.passage.sentence) for example, readings in held_out for each in readings]
     # The last feature is the intercept. Two rows of zeros move no weight, and let the fit have both classes.
     regression = LogisticRegression(C=1, fit_intercept=False, solver="newton-cholesky")
     regression.fit([*features, *np.zeros((2, _FEATURES))], [*gold, False, True])

@@ -13,7 +13,9 @@ from transformers import TrainingArguments
 
 from fv_harness._util.files import read_text, sha256, write_text
 from fv_harness.claims import Verdict, likeliest_verdict
-from fv_harness.errors import Failure
+from fv_harness.errors import Failure, FvError
+from fv_harness.methods.chain_ranker.config import ChainConfig
+from fv_harness.methods.chain_ranker.pipeline import train_ranker
 from fv_harness.methods.nli_verifier.config import PartConfig, TuningConfig
 from fv_harness.methods.nli_verifier.examples import (
     ShownClaim,
@@ -29,7 +31,8 @@ from fv_harness.models.cross_encoder import CrossEncoder, Reranker
 from fv_harness.models.devices import best_device
 from fv_harness.models.nli import NliClassifier
 from fv_harness.models.training_record import TrainingRecord
-from fv_harness.retrieval.retriever import named_paths
+from fv_harness.retrieval.chain.model import find_folder
+from fv_harness.retrieval.retriever import is_portable, named_paths, ranker_name
 from fv_harness.retrieval.search import RETRIEVAL_VERSION
 from fv_harness.training.basis import Basis, Content
 from fv_harness.training.disk import check_disk
@@ -41,10 +44,11 @@ from fv_harness.training.record import inherited_data, training_record
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.trainers import check_arguments, training_arguments
+from fv_harness.verifiers.corpus_evidence import TrainedSearch
 from fv_harness.verifiers.nli.page_rule import Judged
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.selection import choose, choose_singly
-from fv_harness.verifiers.nli.tuned_folder import PARTS, Manifest
+from fv_harness.verifiers.nli.tuned_folder import OWN_RANKER, PARTS, RANKER, Manifest
 from fv_harness.verifiers.nli.verifier import NliVerifier
 
 R = TypeVar("R")
@@ -63,7 +67,7 @@ def plan(config: TuningConfig, exclusion: Exclusion | None = None) -> Training:
     work, folder = _Stages(config, exclusion), config.output.expanduser()
 
     def stage(name: str, inputs: list[Stage], output: str, settings: Callable[[], Basis] = dict) -> Stage:
-        holds_weights, distributed = name in (*PARTS, "export"), name in PARTS
+        holds_weights, distributed = name in (RANKER, *PARTS, "export"), name in PARTS
         method, path = getattr(work, name), folder / output
         return Stage(name, method, inputs, path, settings, holds_weights, distributed, folder=folder)
 
@@ -75,18 +79,23 @@ def plan(config: TuningConfig, exclusion: Exclusion | None = None) -> Training:
         part = config.classifier
         return {"classifier.model": Content.of_model(part.model), "classifier.limit": part.limit}
 
-    search = stage("search", [], "examples.jsonl", work.data_settings)
+    def ranked() -> Basis:
+        return work.data_settings() | {RANKER: config.ranker}
+
+    ranker = [stage(RANKER, [], RANKER, ranked)] if config.ranker else []
+    search = stage("search", ranker, "examples.jsonl", work.data_settings)
     selector = stage("selector", [search], "selector", partial(trained, "selector"))
     selector.precheck = partial(_check_own_examples, search, selector)
     pick = stage("pick", [search, selector], "scores.jsonl", picked)
     classifier = stage("classifier", [search, pick], "classifier", partial(trained, "classifier"))
     fit = stage("fit", [search, selector, pick, classifier], "rule.json")
-    export = stage("export", [search, selector, classifier, fit], "model")
-    return Training(folder, [search, selector, pick, classifier, fit, export], export.output, work.check_needs)
+    export = stage("export", [search, selector, classifier, fit, *ranker], "model")
+    stages = [*ranker, search, selector, pick, classifier, fit, export]
+    return Training(folder, stages, export.output, work.check_needs)
 
 
 class _Stages:
-    """Each stage's first input is `search`."""
+    """From `selector` on, each stage's first input is `search`."""
 
     def __init__(self, config: TuningConfig, exclusion: Exclusion | None) -> None:
         self._config, self._exclusion = config, exclusion
@@ -121,9 +130,16 @@ class _Stages:
             yield f"{name.title()}: {each.name}, {each.model.num_parameters():,} weights"
         yield check_disk(config.output, _DISK_A_WEIGHT * sum(each.model.num_parameters() for each in models))
 
-    def search(self, _stage: Stage, target: Path) -> Report:
+    def ranker(self, _stage: Stage, target: Path) -> Report:
+        assert self._config.ranker
         self._check_claims()
-        write_rows(target, examples := self._data.examples())
+        config = ChainConfig(self._config.output, {}, self._config.ranker, self._config.seed)
+        return train_ranker(config, self._data.ranker_data(), target)
+
+    def search(self, stage: Stage, target: Path) -> Report:
+        self._check_claims()
+        own = f"chain:{stage.inputs[0].output}" if stage.inputs else None
+        write_rows(target, examples := self._data.examples(own))
         return {
             "claims": len(examples),
             "held_out": sum(each.held_out for each in examples),
@@ -132,7 +148,7 @@ class _Stages:
         }
 
     def selector(self, stage: Stage, target: Path) -> Report:
-        """Without gold sentences there is nothing to teach it, and it is saved as it is."""
+        """It is saved as it is if no sentences are gold, or if a chain ranker chooses in its place."""
         config, rng = self._config.selector, random.Random(self._config.seed)
         pairs = [
             pair for each in self._taught(stage, "selector") for pair in selector_pairs(each, config.negatives, rng)
@@ -182,7 +198,7 @@ class _Stages:
 
             scores_of = dict(scored)
             report = {"accuracy": fmean(_resumable(stage, [example for example, _ in scored], is_right, bool))}
-        manifest = Manifest(page_rule=rule, retrieval_version=self._retrieval_version(stage))
+        manifest = Manifest(page_rule=rule, retrieval_version=self._retrieval_version(stage), search=self._search())
         write_text(target, manifest.model_dump_json(indent=2) + "\n")
         return {"held_out": len(items)} | {key: round(value, 3) for key, value in report.items()}
 
@@ -190,7 +206,25 @@ class _Stages:
         for part in PARTS:
             shutil.copytree(stage.folder / part, target / part)
         write_text(target / "config.json", read_text(stage.folder / "rule.json"))
-        self._record(stage, PARTS, with_rule=self._data.benchmark.judges_pages).save(target)
+        record = self._record(stage, PARTS, with_rule=self._data.benchmark.judges_pages)
+        if ranker := self._ranker():
+            shutil.copytree(folder := find_folder(ranker), target / RANKER)
+            record.data += inherited_data([str(folder)])
+        record.save(target)
+
+    def _ranker(self) -> str | None:
+        """The folder or Hub id of the chain ranker that finds the evidence, if one does."""
+        config = self._config
+        if config.ranker:
+            return str(config.output.expanduser() / RANKER)
+        return ranker_name(config.claims.retriever) if config.claims.retriever and self._data.corpus else None
+
+    def _search(self) -> TrainedSearch | None:
+        claims, benchmark = self._config.claims, self._data.benchmark
+        name = OWN_RANKER if self._ranker() else claims.retriever or benchmark.retriever
+        if self._data.corpus and (name == OWN_RANKER or is_portable(name)):
+            return TrainedSearch(benchmark.name, name, claims.sentences)
+        return None
 
     def _record(self, stage: Stage, parts: Sequence[str], *, with_rule: bool = False) -> TrainingRecord:
         """The record of these parts together. The page rule is fitted on the held-out claims."""
@@ -208,6 +242,8 @@ class _Stages:
 
     def _check_claims(self) -> None:
         """Refuses one that is too long now, and not after the selector has trained."""
+        if self._config.ranker and not (self._data.corpus and self._data.has_gold):
+            raise FvError("A ranker learns to find gold sentences in a corpus, and there are none. Set ranker=null.")
         verifier = NliVerifier(self._config.classifier.model, selector=self._config.selector.model, device="cpu")
         for claim in self._data.claims:
             verifier.room(claim.text)
@@ -237,7 +273,8 @@ class _Stages:
         """The claims that one of the two models is trained on."""
         examples = [each for each in _examples(stage) if not each.held_out]
         if part == "selector":
-            return examples if self._data.has_gold else []
+            replaced = self._ranker() and not self._data.benchmark.judges_pages
+            return examples if self._data.has_gold and not replaced else []
         return examples[: self._config.classifier.limit]
 
     def _seen(self, stage: Stage) -> list[ShownClaim]:

@@ -26,7 +26,7 @@ from fv_harness.models.pretrained import public_name
 from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER
 from fv_harness.retrieval.search import rank_sentences
 from fv_harness.retrieval.selection import Selector, score_candidates
-from fv_harness.verifiers.corpus_evidence import with_evidence
+from fv_harness.verifiers.corpus_evidence import TrainedSearch, with_evidence
 from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.nli.cascade import read_in_cascade
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule
@@ -68,6 +68,7 @@ class NliVerifier:
 
     Attributes:
         page_rule: How a fine-tuned verifier judges pages apart.
+        trained_search: How its sentences were found in training.
         tuned: The name of a fine-tuned verifier, and its folder on this machine.
     """
 
@@ -91,6 +92,7 @@ class NliVerifier:
         self._first = None if classifier or revision or labels else NliClassifier(BASE_NLI, **options)
         self._selector, self._dtype = Reranker(selector, **options), dtype
         self.page_rule: PageRule | None = None
+        self.trained_search: TrainedSearch | None = None
         self.tuned: tuple[str, str] | None = None
 
     @property
@@ -137,7 +139,7 @@ class NliVerifier:
             For each claim: `verdict`, `probabilities`, and the sentences that were read as `evidence`, best
             first. Without evidence, the verdict is NOT ENOUGH INFO.
         """
-        given = with_evidence(claims, evidence, corpus, retriever, self._dtype)
+        given = with_evidence(claims, evidence, corpus, retriever, self._dtype, self.trained_search)
         by_page = given.by_page if by_page is None else by_page
         if given.evidence is None:
             warnings.warn("An NLI verifier needs evidence: closed book, it says NOT ENOUGH INFO.", stacklevel=2)

@@ -1,6 +1,8 @@
 import io
 import json
+import shutil
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -10,12 +12,14 @@ from fv_harness.claims import PageSentence, SentenceRef, Verdict
 from fv_harness.corpus.build import build_corpus
 from fv_harness.corpus.layout import Page
 from fv_harness.errors import FvError
+from fv_harness.hub.models import model_repository
 from fv_harness.methods import plan_recipe
 from fv_harness.methods.nli_verifier import fitting, trainer
 from fv_harness.methods.nli_verifier.config import ClaimsConfig
 from fv_harness.methods.nli_verifier.examples import ShownClaim, TuningClaims, claim_pair
 from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.verifiers.corpus_evidence import default_search
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.tuned_folder import PARTS
@@ -78,7 +82,8 @@ def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact,
     examples = read_jsonl(tmp_path / "run" / "examples.jsonl")
     sides = [{each["claim"].split()[0] for each in examples if each["held_out"] == side} for side in (True, False)]
     assert sides[0].isdisjoint(sides[1])
-    scores = fv_harness.evaluate(fv_harness.load_verifier(model), ["scifact_fv_open"], fv_sentences=3)
+    assert fv_harness.load_verifier(model).trained_search == ("scifact", "bm25", 3)
+    scores = fv_harness.evaluate(fv_harness.load_verifier(model), ["scifact_fv_open"])
     assert scores["scifact_fv_open"]["sentence_label_f1"] == scores["scifact_fv_open"]["acc"] == 1
     reranked = open_retriever(f"bm25+rerank:{model}/selector", BENCHMARKS["scifact"].corpus())
     assert reranked(claim(0), 1)[0].ref == ("0", 1)
@@ -90,6 +95,57 @@ def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact,
     monkeypatch.setattr("fv_harness.retrieval.chain.model.RETRIEVAL_VERSION", 99)
     fv_harness.load_verifier(model)
     assert "gets those of version 99" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def with_ranker(train, tmp_path_factory):
+    folder, ranker = tmp_path_factory.mktemp("ranked"), "ranker={networks: 1, cross_encoder: null}"
+    changes = [*train[2:], "claims.benchmark=sample", "claims.split=dev", "classifier.arguments.max_steps=1", ranker]
+    return plan_recipe("verifier/hover", [*changes, f"output={folder}"]).execute(), changes
+
+
+def test_a_ranker_is_trained_first_and_the_classifier_reads_its_chains(with_ranker):
+    model, _ = with_ranker
+    examples = read_jsonl(model.parent / "examples.jsonl")
+    assert all(each["shown"][0]["chosen"] for each in examples)
+    (learned,) = find_record(str(model / "ranker")).data
+    assert all((each["claim"] in learned.claims) == bool(each["gold"] and not each["held_out"]) for each in examples)
+    assert learned in find_record(str(model)).data
+    assert json.loads((model.parent / "reports" / "selector.json").read_text())["pairs"] == 0
+    assert {"ranker/config.json", "ranker/model.safetensors"} <= set(model_repository(model, "me/it", [], "mit").files)
+
+
+def test_a_tuned_verifier_brings_its_search_unless_another_is_named(with_ranker, tmp_path, capsys):
+    model = shutil.copytree(with_ranker[0], tmp_path / "moved")
+    verifier, sample = fv_harness.load_verifier(str(model)), BENCHMARKS["sample"]
+    claim, corpus = sample.load_split().claims[0].text, str(sample.corpus().path)
+    chain = [each.ref for each in open_retriever(f"chain:{model}/ranker", sample.corpus())(claim, 10) if each.chosen]
+    printed = json.loads(fv(capsys, "verify", claim, "--model", model, "--corpus", corpus, "--json"))
+    for result in (verifier.verify(claim, corpus=corpus), printed):
+        assert [(each["page"], each["line"], each["chosen"]) for each in result["evidence"]] == [
+            (*ref, True) for ref in chain
+        ]
+    for number, (options, used) in enumerate([({}, "chain:ranker"), ({"fv_retriever": "bm25"}, "bm25")]):
+        fv_harness.evaluate(verifier, ["fv_sample_open"], limit=2, output_path=tmp_path / str(number), **options)
+        assert fv_harness.load_run(tmp_path / str(number)).evaluations[0].provenance.retriever == used
+    assert default_search(BENCHMARKS["fever"], verifier.trained_search) == ("bm25", 10)
+
+
+def test_a_ranker_that_is_named_is_saved_with_the_verifier(with_ranker, tmp_path):
+    first, changes = with_ranker
+    named = [*changes, "ranker=null", f"claims.retriever=chain:{first}/ranker", f"output={tmp_path}"]
+    model = plan_recipe("verifier/hover", named).execute()
+    assert (model.parent / "examples.jsonl").read_text() == (first.parent / "examples.jsonl").read_text()
+    assert fv_harness.load_verifier(str(model)).trained_search.retriever == f"chain:{model}/ranker"
+
+
+@pytest.mark.parametrize("retriever", ["python:mine:search", "trec:run.txt"])
+def test_a_saved_verifier_cannot_name_code_or_files_as_its_search(with_ranker, tmp_path, retriever):
+    model = shutil.copytree(with_ranker[0], tmp_path / "model")
+    config = json.loads((model / "config.json").read_text()) | {"search": ["sample", retriever, 10]}
+    (model / "config.json").write_text(json.dumps(config))
+    with pytest.raises(FvError, match="may not choose"):
+        fv_harness.load_verifier(str(model))
 
 
 def test_new_content_under_the_same_name_makes_its_stage_due(train, scifact, tmp_path):
@@ -141,7 +197,7 @@ def test_tuned_on_a_table_the_classifier_learns_its_labels_and_resumes(train, tm
     fv(capsys, *again, "--overwrite")
     assert [data.split for data in find_record(model).data] == ["other.jsonl"]
 
-    (tmp_path / "run" / "model" / "config.json").write_text('{"model_type": "fv_verifier", "format": 2}')
+    (tmp_path / "run" / "model" / "config.json").write_text('{"model_type": "fv_verifier", "format": 3}')
     with pytest.raises(FvError, match="later release"):
         fv_harness.load_verifier(model)
 
@@ -173,7 +229,7 @@ def test_beside_a_corpus_a_tables_evidence_marks_the_gold_sentences(tmp_path, ca
     [
         ([row(0)], "claims.file=null", "claims.file=FILE"),
         ([row(0)], "claims.benchmark=sci", "Use one of: "),
-        ([row(0)], "claims.retriever=chain:ranker", "in the selector's place"),
+        ([row(n) | {"evidence": f"Town{n}."} for n in range(9)], "ranker={}", "Set ranker=null"),
         ([row(0)], "classifier.arguments.lr=1", "classifier.arguments cannot set lr"),
         ([{"claim": "A.", "evidence": "B."}], "seed=0", "has no labels"),
         ([{"claim": "A.", "label": "true"}], "seed=0", "claims.corpus=DIR"),
@@ -200,6 +256,8 @@ def test_the_classifier_is_not_taught_a_verdict_on_text_that_lacks_its_evidence(
     a0, a1, b0, b1 = (passage(page, line) for page in "ab" for line in (0, 1))
     gold = ((a0.sentence, a1.sentence), (b0.sentence, b1.sentence))
     assert claim_pair(ShownClaim("Claim", (Verdict.REFUTES,), gold, (), False), [b1]).first == "b0 b1"
+    chosen = Passage(replace(b1.sentence, chosen=True), "", "b1")
+    assert claim_pair(ShownClaim("Claim", (Verdict.REFUTES,), gold, (), False), [chosen]).first == "b0 b1"
 
 
 def test_the_page_rules_scores_are_on_claims_that_it_was_not_fitted_on(monkeypatch):

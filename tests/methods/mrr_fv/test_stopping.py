@@ -1,0 +1,73 @@
+import json
+from statistics import fmean
+
+import pytest
+import yaml
+
+from fv_harness.errors import FvError
+from fv_harness.methods import plan_recipe
+from fv_harness.methods.mrr_fv.assembly import load_model
+from fv_harness.methods.mrr_fv.stopping import best_bias, score_biases
+from fv_harness.models.training_record import find_record
+from fv_harness.training.chains import DataConfig, load_data
+from tests.support.files import write_jsonl
+from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, tiny_mrr_fv
+
+
+@pytest.mark.parametrize("chains", [1, 3])
+def test_each_bias_scores_as_a_model_that_is_loaded_with_it(parts, corpus, claims_file, tmp_path, monkeypatch, chains):
+    monkeypatch.setattr("fv_harness.methods.mrr_fv.stopping.BIASES", biases := (-12.0, -2.0, 9.0))
+    claims = load_data({"fever": DataConfig(claims=claims_file, corpus=corpus.path)}, 0).train
+    scores = score_biases(tiny_mrr_fv(parts, chains=chains, stop_bias=1.0), claims, tmp_path / "journal.jsonl", {})
+    for bias in biases:
+        results = tiny_mrr_fv(parts, chains=chains, stop_bias=bias).verify([c[0] for c in CLAIMS], corpus=corpus.path)
+        found = [{(each["page"], each["line"]) for each in result["evidence"]} for result in results]
+        rows = list(zip(CLAIMS, results, found, strict=True))
+        assert scores[bias] == pytest.approx(
+            {
+                "strict": fmean(got["verdict"] == label and set(gold) <= own for (_, label, gold), got, own in rows),
+                "evidence_f1": fmean(2 * len(own & set(g)) / (len(own) + len(g)) for (*_, g), _, own in rows if g),
+            }
+        )
+    assert scores[-12.0] != scores[9.0]
+
+
+def test_the_sum_of_both_scores_decides_and_a_tie_goes_to_no_bias():
+    scores = {-2.0: (0.6, 0.1), -1.0: (0.5, 0.5), 0.5: (0.5, 0.5), 1.0: (0.1, 0.6)}
+    assert best_bias({bias: dict(zip("ab", both, strict=True)) for bias, both in scores.items()}) == 0.5
+
+
+def recipe(parts, corpus, folder, pages):
+    rows = [
+        {"id": n, "claim": f"{page} is number {n}.", "label": "SUPPORTS", "evidence": [[[0, 0, page, 0]]]}
+        for n, page in enumerate(pages)
+    ]
+    values = {
+        "output_dir": str(folder / "run"),
+        "data": {"fever": {"claims": str(write_jsonl(folder / "claims.jsonl", rows)), "corpus": str(corpus.path)}},
+        "base": vars(parts),
+        "model": SETTINGS,
+        "retriever": {"arguments": {"use_cpu": True, "max_steps": 1}},
+        "stop": {"claims": 5},
+    }
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(values))
+    return plan_recipe(folder / "recipe.yaml"), [row["claim"] for row in rows]
+
+
+def test_the_stop_is_fitted_on_other_pages_than_those_trained_on_and_saved(parts, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr("fv_harness.methods.mrr_fv.stopping.BIASES", (-30.0, 30.0))
+    training, claims = recipe(parts, corpus, tmp_path, ["Osk", "Melno", "Tarvik", "Bo Rask", "Ada Lenn"] * 2)
+    folder = training.execute()
+    report = json.loads((tmp_path / "run" / "reports" / "stop.json").read_text())
+    scores = {row.pop("stop_bias"): row for row in report["log"]}
+    assert load_model(str(folder)).settings.stop_bias == report["stop_bias"] == best_bias(scores) == 30
+
+    (taught,), (seen,) = (find_record(str(each)).data for each in (tmp_path / "run" / "retriever" / "model", folder))
+    first, second = (claim for claim in claims if claim not in taught.claims)
+    assert first.split(" is ")[0] == second.split(" is ")[0]
+    assert all(claim in seen.claims for claim in claims)
+
+
+def test_a_stop_with_no_claims_to_fit_on_is_refused_before_any_training(parts, corpus, tmp_path):
+    with pytest.raises(FvError, match="share their pages"):
+        recipe(parts, corpus, tmp_path, ["Osk"] * 10)
