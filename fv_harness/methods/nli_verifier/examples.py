@@ -158,12 +158,15 @@ class TuningClaims:
 
 
 def selector_pairs(example: ShownClaim, negatives: int, rng: random.Random) -> Iterator[TextPair]:
-    """The gold sentences, against others that search found. Half of those are its best, and half are drawn."""
+    """The gold sentences against others that search found: in thirds, its best, some of the gold's pages, and any."""
     gold = example.gold_sentences
     if gold or Verdict.NOT_ENOUGH_INFO in example.verdicts:
         others = [sentence for sentence in example.shown if not example.is_gold(sentence)]
-        best, rest = others[: negatives // 2], others[negatives // 2 :]
-        for sentence in (*gold * _GOLD_REPEATS, *best, *rng.sample(rest, min(negatives - len(best), len(rest)))):
+        best, rest = others[: negatives // 3], others[negatives // 3 :]
+        rng.shuffle(rest)
+        pages = {sentence.ref.page for sentence in gold}
+        near = [sentence for sentence in rest if sentence.ref.page in pages][: negatives // 3]
+        for sentence in (*gold * _GOLD_REPEATS, *list(dict.fromkeys([*best, *near, *rest]))[:negatives]):
             yield TextPair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
 
 

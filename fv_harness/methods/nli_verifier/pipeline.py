@@ -198,7 +198,12 @@ class _Stages:
 
             scores_of = dict(scored)
             report = {"accuracy": fmean(_resumable(stage, [example for example, _ in scored], is_right, bool))}
-        manifest = Manifest(page_rule=rule, retrieval_version=self._retrieval_version(stage), search=self._search())
+        manifest = Manifest(
+            page_rule=rule,
+            retrieval_version=self._retrieval_version(stage),
+            search=self._search(),
+            most_scored=verifier.most_scored,
+        )
         write_text(target, manifest.model_dump_json(indent=2) + "\n")
         return {"held_out": len(items)} | {key: round(value, 3) for key, value in report.items()}
 
@@ -267,7 +272,11 @@ class _Stages:
         """In the precision that the classifier is trained in."""
         arguments = self._arguments(self._config.classifier, "classifier", str(stage.folder))
         dtype = "bfloat16" if arguments.bf16 else "float32"
-        return NliVerifier(classifier, selector=str(stage.folder / "selector"), dtype=dtype, device=arguments.device)
+        verifier = NliVerifier(
+            classifier, selector=str(stage.folder / "selector"), dtype=dtype, device=arguments.device
+        )
+        verifier.most_scored = max(verifier.most_scored, self._config.claims.sentences)
+        return verifier
 
     def _taught(self, stage: Stage, part: str) -> list[ShownClaim]:
         """The claims that one of the two models is trained on."""

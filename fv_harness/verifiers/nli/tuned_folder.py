@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from huggingface_hub import snapshot_download
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from fv_harness.errors import FvError
 from fv_harness.models.pretrained import loading
@@ -18,7 +18,7 @@ from fv_harness.retrieval.chain.model import check_retrieval_version
 from fv_harness.retrieval.retriever import is_portable
 from fv_harness.verifiers.corpus_evidence import TrainedSearch
 from fv_harness.verifiers.nli.page_rule import PageRule
-from fv_harness.verifiers.nli.verifier import NliVerifier
+from fv_harness.verifiers.nli.verifier import MOST_SCORED, NliVerifier
 
 MODEL_TYPE = "fv_verifier"
 PARTS = ("selector", "classifier")
@@ -33,6 +33,7 @@ class Manifest(BaseModel):
         page_rule: If pages are judged apart.
         retrieval_version: If training searched a corpus.
         search: How it did, unless that took the user's own files or code.
+        most_scored: The most passages of a claim that the selector reads: at least all that the search found.
     """
 
     model_type: str = MODEL_TYPE
@@ -40,6 +41,7 @@ class Manifest(BaseModel):
     page_rule: PageRule | None
     retrieval_version: int | None = None
     search: TrainedSearch | None = None
+    most_scored: PositiveInt = MOST_SCORED
 
 
 def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", device: Any = None) -> NliVerifier:
@@ -60,5 +62,6 @@ def load_tuned(name: str, *, revision: str | None = None, dtype: str = "auto", d
     if manifest.retrieval_version:
         check_retrieval_version(name, manifest.retrieval_version)
     verifier = NliVerifier(str(folder / "classifier"), selector=str(folder / "selector"), dtype=dtype, device=device)
-    verifier.page_rule, verifier.trained_search, verifier.tuned = manifest.page_rule, search, (name, str(folder))
+    verifier.page_rule, verifier.most_scored = manifest.page_rule, manifest.most_scored
+    verifier.trained_search, verifier.tuned = search, (name, str(folder))
     return verifier

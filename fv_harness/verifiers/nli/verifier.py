@@ -37,7 +37,7 @@ from fv_harness.verifiers.nli.selection import choose, choose_by_page, choose_si
 VERSION = 2
 
 # Of longer evidence, the selector reads those passages that BM25 ranks highest.
-_MOST_SCORED = 32
+MOST_SCORED = 32
 _SPECIAL_TOKENS = 4
 _NO_EVIDENCE = dict.fromkeys(THREE_VERDICTS, 0.0) | {Verdict.NOT_ENOUGH_INFO: 1.0}
 
@@ -69,6 +69,7 @@ class NliVerifier:
     Attributes:
         page_rule: How a fine-tuned verifier judges pages apart.
         trained_search: How its sentences were found in training.
+        most_scored: The most passages of a claim that the selector reads.
         tuned: The name of a fine-tuned verifier, and its folder on this machine.
     """
 
@@ -93,6 +94,7 @@ class NliVerifier:
         self._selector, self._dtype = Reranker(selector, **options), dtype
         self.page_rule: PageRule | None = None
         self.trained_search: TrainedSearch | None = None
+        self.most_scored = MOST_SCORED
         self.tuned: tuple[str, str] | None = None
 
     @property
@@ -107,6 +109,8 @@ class NliVerifier:
             name, folder = self.tuned
             label, sources = f"NLI verifier {VERSION}, fine-tuned ({public_name(name)})", {"model": folder}
         settings: dict[str, Any] = {"labels": [verdict.value for verdict in self._classifier.verdicts]}
+        if self.most_scored != MOST_SCORED:
+            settings["most_scored"] = self.most_scored
         if self.page_rule:
             settings["page_rule"] = asdict(self.page_rule) | {"weights": list(self.page_rule.weights)}
         return Identity(
@@ -196,11 +200,11 @@ class NliVerifier:
 
     def _pool(self, claim: str, sentences: Sequence[PageSentence]) -> list[Passage]:
         passages = make_passages(sentences, self.room(claim), self._classifier.count)
-        if len(passages) <= _MOST_SCORED:
+        if len(passages) <= self.most_scored:
             return passages
         numbered = [PageSentence(SentenceRef("", n), each.title, each.text) for n, each in enumerate(passages)]
         ranked = [passages[each.ref.line] for each in rank_sentences(numbered, claim)]
-        return sorted(ranked, key=lambda passage: not passage.sentence.chosen)[:_MOST_SCORED]
+        return sorted(ranked, key=lambda passage: not passage.sentence.chosen)[: self.most_scored]
 
     def _groups(self, claim: str, scores: Scores, by_page: bool) -> list[list[Passage]]:
         """What is read together. A group that would not fit loses its last passages, so that none is cut."""

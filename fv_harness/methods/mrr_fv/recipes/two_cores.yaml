@@ -43,12 +43,12 @@ retriever:
   factor_learning_rate: 3.0e-2
   arguments: {per_device_train_batch_size: 6, learning_rate: 5.0e-5}
 reading:
-  limit: 1440
+  limit: 960
   frozen_layers: 8
   head_learning_rate: 5.0e-4
   arguments: {per_device_train_batch_size: 12, learning_rate: 3.0e-5}
 joint:
-  skip: 1440
+  skip: 960
   limit: 96
   positives: 3
   negatives: 4
