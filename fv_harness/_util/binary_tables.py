@@ -1,4 +1,8 @@
-"""Workbooks and Parquet files, through openpyxl and pyarrow."""
+"""Workbooks and Parquet files, through openpyxl and pyarrow.
+
+Of a workbook, the sheet that has the columns is read. A date reads as 2024-05-01, a cell that spans rows belongs to
+each, and #N/A is empty. A formula that was never calculated is an error.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""Reads the user's own records from JSON, CSV, TSV, a workbook or Parquet, as people and programs save them."""
+"""Reads the user's own records from JSON, CSV, TSV, a workbook or Parquet, as people and programs save them.
+
+Cells may be parted by commas, semicolons, tabs or bars. A title above the header is passed over, and so are empty rows.
+Whatever could be read in two ways is an error that names the line: a header that could as well be data, quotation marks
+that would join rows, or a cell whose lines look like rows.
+"""
 
 import itertools
 import json

@@ -1,4 +1,8 @@
-"""AVeriTeC, on its gold questions and answers."""
+"""AVeriTeC, on its gold questions and answers.
+
+The justification and the fact-check's address give the verdict away, and are never shown. The claims of one fact-check
+are a cluster.
+"""
 
 from pathlib import Path
 from typing import Any, ClassVar

@@ -1,4 +1,9 @@
-"""Finds a benchmark's files in `FV_DATA_DIR`, or downloads and checks them."""
+"""Finds a benchmark's files in `FV_DATA_DIR`, or downloads and checks them.
+
+A user's file with another hash than the official one is used, and marks all that is made from it as unofficial. A
+download with no known hash cannot be resumed, and starts over. Neither the official addresses nor FEVER's mirror has
+been tried live, and the readers have met the two Wikipedia archives only as subsets and generated files.
+"""
 
 import functools
 import logging

@@ -1,4 +1,7 @@
-"""FaithBench: summaries by ten language models, chosen where detectors of hallucination disagreed."""
+"""FaithBench: summaries by ten language models, chosen where detectors of hallucination disagreed.
+
+Consistent and Benign count as supported, and Questionable and Unwanted do not.
+"""
 
 from pathlib import Path
 from typing import Any, ClassVar

@@ -1,4 +1,8 @@
-"""FEVER-Symmetric: each FEVER pair with its claim, its evidence, and both turned round."""
+"""FEVER-Symmetric: each FEVER pair with its claim, its evidence, and both turned round.
+
+`test` and `dev` are version 0.2, and the split `v0.1` is the paper's set. The claims come from FEVER's dev set, so a
+model that was trained on any cut of that has seen some.
+"""
 
 import re
 from typing import Any, ClassVar

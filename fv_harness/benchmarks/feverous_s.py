@@ -1,4 +1,8 @@
-"""FEVEROUS-S: the FEVEROUS claims that need no tables, as ProgramFC's authors chose them."""
+"""FEVEROUS-S: the FEVEROUS claims that need no tables, as ProgramFC's authors chose them.
+
+Links are reduced to their text, where ProgramFC left the markup in. The evidence's length leaks the label, hence the
+shortcut. Claims with the same evidence are a cluster.
+"""
 
 import re
 from typing import Any, ClassVar

@@ -1,4 +1,8 @@
-"""HealthVer: claims about COVID-19, each paired with passages of papers."""
+"""HealthVer: claims about COVID-19, each paired with passages of papers.
+
+The test pairs hold only 230 claims, and the pairs of one claim are a cluster. Most of their passages are in dev too,
+hence the shortcut.
+"""
 
 import logging
 from collections import Counter, defaultdict

@@ -1,4 +1,8 @@
-"""HoVer: its files, readers and labels."""
+"""HoVer: its files, readers and labels.
+
+The gold sentence numbers come from another sentence splitter than the corpus's. Some may point at a neighbouring
+sentence, and some lie past their page's end, so a perfect system scores under 1.
+"""
 
 import bz2
 import html

@@ -1,4 +1,7 @@
-"""PolitiFact, through PolitiHop: its files, readers and labels."""
+"""PolitiFact, through PolitiHop: its files, readers and labels.
+
+Any sentence that states a rating, of whichever claim, is left out, and the others keep their numbers.
+"""
 
 import csv
 import io

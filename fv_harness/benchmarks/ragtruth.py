@@ -1,4 +1,8 @@
-"""RAGTruth: language models' answers, in which people marked the spans that the source does not support."""
+"""RAGTruth: language models' answers, in which people marked the spans that the source does not support.
+
+All answers are kept, where the authors' baseline drops the 25 whose `quality` is not good. The files' hashes come from
+other projects, and the reader has met only a copy in the official form.
+"""
 
 import re
 from collections.abc import Container, Iterator

@@ -1,4 +1,8 @@
-"""VitaminC's test pairs, real and synthetic."""
+"""VitaminC's test pairs, real and synthetic.
+
+The authors report the two kinds apart, so they are groups. The page's title is not shown. The two to four variants of
+one case are a cluster.
+"""
 
 import zipfile
 from collections.abc import Iterable

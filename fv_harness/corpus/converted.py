@@ -1,4 +1,8 @@
-"""HTML, PDF and Office files as Markdown, through xberg, which the `documents` extra installs."""
+"""HTML, PDF and Office files as Markdown, through xberg, which the `documents` extra installs.
+
+A damaged, cut-off or scanned file is an error. A PDF's headings and tables are inferred from its layout, so a table
+without a ruled grid may be read as running text.
+"""
 
 import asyncio
 import importlib.util

@@ -2,6 +2,8 @@
 
 `fv_harness.pth` calls `install` at every interpreter start, so this module imports next to
 nothing, does its work only when lm-eval is imported, and never raises.
+
+Python skips `.pth` files under `-S` and after `pip install --target`. There, `--include_path` finds the tasks.
 """
 
 from __future__ import annotations

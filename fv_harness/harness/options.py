@@ -14,7 +14,26 @@ _PREFIX = "fv_"
 
 
 class Options(BaseModel):
-    """Each field is an option without its prefix; `None` leaves the choice to the task."""
+    """Each field is an option without its prefix. Where it is `None`, the task chooses.
+
+    Attributes:
+        split: Another labelled split. FEVER's default is `paper_dev` where `FV_DATA_DIR` holds only that.
+        sentences: How many sentences are shown, from 1 to 100. A larger gold set is shown whole.
+        distractors: False shows the gold set alone, HoVer's usual gold setting. FEVER refuses it, as a claim without
+            evidence would give NOT ENOUGH INFO away.
+        retriever: Finds the evidence in `_open` and `_test` tasks: by default `multihop` for HoVer and the sample, and
+            otherwise `bm25`. A fine-tuned verifier brings its own default, and its own number of sentences.
+        retriever_dtype: The precision of a retriever's models. `float32` ranks alike on every processor.
+        budget: The prompt's size in tokens, at least 400. The default is 1,600, or 4,500 for a whole answer.
+        claims: Your table of claims, for the `fv_custom` tasks.
+        corpus: A corpus from `fv index` for `fv_custom`, or a benchmark's corpus that `fv publish` uploaded.
+        prompt: A file with your own Jinja template.
+        columns: The column of your table that holds each field, such as `{"claim": "text"}`.
+        labels: What your table's labels mean, such as `{"5": "SUPPORTS"}`. Null leaves those claims out.
+        probe: `swapped` shows each claim another claim's evidence. Such a run prints only `probe_same_as_gold`, which
+            is no score. It is refused closed book, on blind splits and for a verifier that searches for itself.
+        resume: Reuses the answers of an interrupted run with the same model, prompt, `--gen_kwargs` and `--seed`.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 

@@ -1,4 +1,8 @@
-"""Chooses the solved claims that `--num_fewshot` shows: the same ones before every claim of a task."""
+"""Chooses the solved claims that `--num_fewshot` shows: the same ones before every claim of a task.
+
+None shares its text, cluster or gold pages with a claim of the scored split. Each shows one whole gold set and the
+other sentences of the given setting that fit; RAGTruth's show their whole source. The budget favours short ones.
+"""
 
 import itertools
 import random

@@ -15,10 +15,14 @@ class EndpointConfig:
 
     Attributes:
         base_url: Such as `http://localhost:8000/v1`. There is no default, so nothing is called unasked.
+        model: The server's name for it.
         api_key_env: The name of the environment variable that holds the key. Without it no key is sent.
+        concurrency: Requests at a time.
         attempts: How often one request is tried.
-        backoff: Seconds before the second attempt. The wait doubles, unless the server names one.
-        max_requests: The budget for one run; every attempt counts, and cached answers do not.
+        backoff: Seconds before the second attempt. The wait doubles, or follows `Retry-After`, up to 120.
+        timeout: Seconds to wait for one reply.
+        max_requests: Stops after so many, which in training is for each stage and process. Every attempt counts, and
+            cached answers do not.
     """
 
     base_url: str

@@ -3,6 +3,9 @@
 A reply is read in four steps: drop the thinking (`parsing.replies`), normalise the rest (`parsing.lines`),
 find this claim's answer (`parsing.scope`), and take its last word on the verdict and the citations (here).
 Where a reading is in doubt there is none: a wrong verdict is worse than no answer.
+
+The rules are for English, and go by wording. If a model gives a second verdict with no sign that it has moved to
+another claim, that one counts. So does an example's answer that it copies without the example's claim.
 """
 
 import re

@@ -10,7 +10,12 @@ from fv_harness.runs.run import Case, Evaluation
 
 
 class Outcome(StrEnum):
-    """A claim has the first of these that applies."""
+    """A claim has the first of these that applies.
+
+    Evidence is not found if too little gold was shown; of a system that searches for itself, and of a file of
+    predictions, only what it cited counts as found. It is listed but not counted if it stands past what the rule reads,
+    such as FEVER's first five, or is spelled otherwise.
+    """
 
     UNANSWERED = "Unanswered"
     NOT_FOUND = "Evidence not found"

@@ -3,6 +3,9 @@
 The unit is a claim, or a cluster of claims that are not independent. A share of independent claims has exact
 procedures. Any other score gets its variance from the jackknife, which leaves out one unit at a time, and so tests
 whether two scores are equal, however unlike the two systems' answers are.
+
+`scripts/measure/error_rates.py` simulates how often each test rejects a true null, and how often each interval holds
+the true figure. With few claims, clusters, flips or seeds, the tests err towards finding no difference.
 """
 
 from collections.abc import Hashable, Iterable, Sequence

@@ -1,4 +1,7 @@
-"""BM25 joined with the similarity of embeddings, which also finds a claim that is put in other words."""
+"""BM25 joined with the similarity of embeddings, which also finds a claim that is put in other words.
+
+It ranks every sentence of the pages that it finds, as a run file's retriever does, so long pages slow it.
+"""
 
 from collections import defaultdict
 

@@ -2,6 +2,8 @@
 
 joblib's workers start afresh and map the corpus for themselves. Nothing is forked, and the user's script is not run
 again, so it does not matter what threads, devices or top-level code this process has.
+
+`LOKY_MAX_CPU_COUNT=1` keeps the search to one process.
 """
 
 import functools

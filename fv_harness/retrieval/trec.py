@@ -1,4 +1,10 @@
-"""A TREC run file as a retriever: another tool's ranking of pages for each claim."""
+"""A TREC run file as a retriever: another tool's ranking of pages for each claim.
+
+Lines may come in any order. Ranks order the pages, and where they are equal the higher score comes first. Qrels are
+gold, and are refused, as is a file with none of the task's claims or none of the corpus's pages. Lesser faults are
+counted: a claim that the file lacks is scored with no evidence, a page that the corpus lacks is skipped, and a score
+that rises with the rank is ignored.
+"""
 
 import itertools
 import logging

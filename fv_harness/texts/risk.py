@@ -1,6 +1,10 @@
 """The chance that an answer holds an unsupported claim.
 
 scripts/measure/ragtruth_fit.py gives the numbers, from the default verifier's checks of RAGTruth's training answers.
+
+They were fitted on 391 answers of its QA and summary tasks, weighted so that one in four is unsupported. Where such
+answers are commoner, the true chance is higher. One flag among two claims gives about 0.6, and one among ten about 0.3.
+Another verifier gets the same formula, which then orders answers but is not calibrated.
 """
 
 import math

@@ -1,4 +1,15 @@
-"""A text's statements, each in words that stand alone."""
+"""A text's statements, each in words that stand alone.
+
+Each sentence, list item and table cell is a statement, and one that is too long for the verifier is judged in parts.
+`wording` drops marks, links, citations and framing such as "According to the documents,". `context` replaces an opening
+pronoun by the subject of the sentence before, and adds the two nearest headings or lead-ins; without any, the first
+statement gets the question if it is short or lacks the name that was asked about. A cell gets its row and column, and a
+"Yes" or "No" becomes the sentence that it makes of its question. What leans on anything further back is judged as it
+stands.
+
+Courtesies, questions, refusals, code, a `<think>` block and lists of references are skipped, clause by clause, as are
+headings and lead-ins that assert nothing. All else is judged, opinions and advice too.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -37,7 +48,7 @@ class Statement(NamedTuple):
 
 
 def statements(text: str, question: str | None = None, fits: Fits = bool) -> list[Statement]:
-    """In order, and without overlap. docs/check.md gives the rules.
+    """In order, and without overlap.
 
     Args:
         fits: Whether the verifier takes a claim of this length.

@@ -29,6 +29,7 @@ class DataConfig:
     """One benchmark's claims, in a seeded order.
 
     Attributes:
+        split: The benchmark's split.
         claims: A file in the benchmark's format, in place of `split`.
         corpus: A corpus folder, in place of the benchmark's.
         held_out: How many claims are kept from training, to compute the losses on.

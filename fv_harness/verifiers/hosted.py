@@ -57,12 +57,14 @@ class HostedVerifier:
     """Sends our prompt, and reads the reply. Each reply is on disk as soon as it arrives, and is never paid for again.
 
     Args:
-        model: The server's name for it.
+        model: The server's name for it. Where a name such as `gpt-4o` can move to other weights, give the dated one, or
+            a new `cache`.
         api_key_env: The variable that holds the key. Only OpenAI's own server gets `OPENAI_API_KEY` unasked.
         chat: Whether the prompt is a user's message. A base model or TFV-RL takes it bare, at `/completions`.
         temperature: `None` leaves it to the server, as reasoning models demand.
         seed: For sampling. Runs with one seed share their replies, so give each repeat its own.
-        max_new_tokens: The longest reply, thinking included.
+        max_new_tokens: The longest reply, thinking included. A model that thinks needs thousands. A reply that is cut
+            off is unanswered, unless it shows that its thinking had ended.
         budget: The prompt's size in tokens. The default is that of the tasks.
         cache: Where replies are kept, in place of the cache's folder `replies`.
         concurrency, attempts, backoff, timeout, max_requests: As in `EndpointConfig`.

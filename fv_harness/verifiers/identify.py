@@ -1,4 +1,9 @@
-"""What decides a verifier's answers, for ours however they were loaded, and for a user's object."""
+"""What decides a verifier's answers, for ours however they were loaded, and for a user's object.
+
+Of a user's object these count: its class, code, arguments and attributes at any depth, the constants and globals that
+its code uses, the files that it names, and the weights of the models that it holds. Keys, devices, environment
+variables, and what it changes or writes while it answers do not.
+"""
 
 import json
 import logging

@@ -12,10 +12,11 @@ from lm_eval.__main__ import cli_evaluate
 from fv_harness.cli import main
 
 BLOCK = re.compile(r"(?:Save\sthis\sas\s`(?P<file>[^`]+)`:\n\n)?```(?P<kind>\w+)\n(?P<code>.*?)```", re.DOTALL)
-_RUNNABLE = ("sh", "bash", "console", "python", "yaml")
+_SHELLS = ("sh", "bash", "console")
+_RUNNABLE = (*_SHELLS, "python", "yaml")
 
 # Added to a recipe, so that it takes seconds. Its own settings stand otherwise.
-_BRIEF_MRR_FV = "arguments.max_steps=1 arguments.bf16=false arguments.use_cpu=true model.query_tokens=8"
+_BRIEF_MRR_FV = "arguments.max_steps=1 arguments.bf16=false arguments.use_cpu=true model.query_tokens=8 stop.claims=4"
 _BRIEF = {
     "chain/hover": "data.hover.limit=20 epochs=1 chain.networks=1",
     "verifier/two_cores": "selector.arguments.max_steps=1 classifier.arguments.max_steps=1",
@@ -46,6 +47,11 @@ def commands(block):
         lines = [line[2:] for line in lines if line.startswith("$ ")]
     split = (shlex.split(line.replace("\\\n", " "), comments=True) for line in lines)
     return [words for words in split if words and words[0] != "pip"]
+
+
+def steps(text):
+    """What an example does, without its comments and output."""
+    return str([commands(each) if each["kind"] in _SHELLS else each["code"] for each in BLOCK.finditer(text)])
 
 
 def run_example(text):

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.examples import BLOCK, commands, first_example, run_command, run_example
+import fv_harness as fv
+from tests.docs.examples import BLOCK, commands, first_example, run_command, run_example, steps
 from tests.support.processes import BIN, ROOT, run
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITHOUT_EXAMPLES = ("CHANGELOG", "development", "results", "terms")
+WITHOUT_EXAMPLES = ("CHANGELOG", "development", "results", "settings")
+METHODS = ("default-verifier", "chain", "mrr-fv", "tfv-rl")
 
 
 def first_examples():
@@ -22,8 +24,7 @@ def first_examples():
     examples = {}
     for name, text in pages.items():
         example = first_example(text) or name
-        without_install = re.sub(r"(?m)^(\$ )?pip install.*\n", "", example)
-        examples.setdefault(without_install, pytest.param(example, id=name))
+        examples.setdefault(steps(example), pytest.param(example, id=name))
     return list(examples.values())
 
 
@@ -35,23 +36,24 @@ def test_a_pages_first_example_runs(example, provide):
 
 
 def test_the_examples_for_your_own_system_run_and_print_what_the_page_shows(workplace, capsys, caplog):
-    names = {}
+    names, printed = {}, ""
     for block in BLOCK.finditer((ROOT / "docs" / "own-system.md").read_text()):
         if block["file"]:
             (workplace / block["file"]).write_text(block["code"])
         elif block["kind"] == "python":
             exec(block["code"], names)
+            printed = capsys.readouterr().out
         elif block["kind"] == "sh":
-            run("sh", "-ec", block["code"], env={"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"})
+            printed = run("sh", "-ec", block["code"], env={"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}).stdout
         else:
-            assert capsys.readouterr().out == block["code"]
+            assert printed == block["code"]
     ours, theirs = (
         json.loads(next((workplace / "runs" / name).rglob("results_*.json")).read_text())["results"]
         for name in ("mine", "mine_again")
     )
     assert ours == theirs
     assert "41" in caplog.text
-    assert "Oaks bear cones." in (workplace / "report.html").read_text()
+    assert fv.load_run("runs/file").to_dataframe()["correct"].tolist() == [True, False]
 
 
 def test_the_readmes_answer_gets_the_verdicts_that_it_shows(workplace, capsys):
@@ -71,6 +73,12 @@ def test_the_readmes_own_verifier_is_evaluated(workplace):
     (code,) = (block["code"] for block in BLOCK.finditer(PAGES[0].read_text()) if block["kind"] == "python")
     exec(code, names := {})
     assert names["scores"]["fv_sample_open"]["acc"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_methods_pages_have_one_shape(method):
+    headings = re.findall(r"(?m)^## (.+)", (ROOT / "docs" / f"{method}.md").read_text())
+    assert headings == ["What it is", "The command", "What it prints", "Figures", "Settings that people change"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""The settings of a recipe that trains a chain ranker. docs/chain.md explains each key."""
+"""The settings of a recipe that trains a chain ranker."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,19 @@ from fv_harness.training.chains import DataConfig
 
 @dataclass(frozen=True)
 class ChainConfig:
-    """A whole recipe."""
+    """A recipe that has the key `chain`.
+
+    Attributes:
+        output_dir: The run's folder.
+        data: By benchmark name. Training holds about 110 kB a claim in memory.
+        chain: The ranker's settings, which are saved with it.
+        seed: Of the claims' order and of training.
+        epochs: For each network.
+        batch_size: Hops of chains in one step.
+        learning_rate: AdamW's.
+        weight_decay: AdamW's.
+        feature_dropout: The share of the features that is hidden at each step.
+    """
 
     output_dir: Path
     data: dict[str, DataConfig]

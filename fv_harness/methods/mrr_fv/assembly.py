@@ -31,7 +31,14 @@ _REPLACING = {"compressor": "pretrain_compressor", "retriever": "generative_retr
 
 @dataclass(frozen=True)
 class BaseModels:
-    """The pretrained parts, as Hub ids or folders. The dense retriever serves only its ablation."""
+    """The pretrained parts, as Hub ids or folders.
+
+    Attributes:
+        compressor: A BART model.
+        retriever: A BART model.
+        reasoner: Any encoder; best an NLI classifier.
+        dense_retriever: A sentence-transformers encoder, used only without `generative_retriever`.
+    """
 
     compressor: str = "facebook/bart-base"
     retriever: str = "facebook/bart-base"

@@ -21,12 +21,12 @@ _RESERVED_ARGUMENTS = ("output_dir", "seed", "remove_unused_columns", "ddp_find_
 
 @dataclass(frozen=True)
 class StageConfig:
-    """One run of `transformers.Trainer`.
+    """Each is one run of `transformers.Trainer`.
 
     Attributes:
-        limit: Uses at most this many of the training claims.
-        skip: Passes over this many first, so that a stage can have claims that earlier ones have not fitted.
+        limit: Uses at most this many training claims: the first of one seeded order.
         arguments: `TrainingArguments`, on top of the run's.
+        skip: Passes over this many first, so that a stage can have claims that earlier ones have not fitted.
     """
 
     limit: PositiveInt | None = None
@@ -39,11 +39,13 @@ class StageConfig:
 
 @dataclass(frozen=True)
 class CompressorConfig(StageConfig):
-    """Distillation and alignment.
+    """Distillation of the teacher's first query, and alignment with its best-scored one.
 
     Attributes:
         queries: How many compressions the teacher writes and scores (N).
         negatives: How many of the worst are negatives.
+        temperature: Of the alignment loss (eq. 2).
+        alignment_weight: That loss's weight, where distillation has 1.
     """
 
     queries: PositiveInt = 4
@@ -57,7 +59,8 @@ class RetrieverConfig(StageConfig):
     """A warm-up on gold chains. It needs no search, and so costs a small part of a joint step.
 
     Attributes:
-        negatives: How many of BM25's other sentences gold is ranked over; 0 trains the likelihood alone.
+        negatives: How many of BM25's other sentences gold is ranked over, which also trains the stop. 0 trains the
+            likelihood alone.
         head_learning_rate: For the weights that are not pretrained.
         factor_learning_rate: For the three factors that weigh a score's terms.
     """
@@ -69,11 +72,14 @@ class RetrieverConfig(StageConfig):
 
 @dataclass(frozen=True)
 class JointConfig(StageConfig):
-    """L_v and L_r together. L_r is the likelihood and the ranking loss.
+    """The verdict's loss (L_v) and the retriever's (L_r) together. L_r is the likelihood and the ranking loss.
 
     Attributes:
         positives: The most gold sentences that are scored at a hop.
         negatives: How many other retrieved sentences are scored with them.
+        verdict_weight: The weight of L_v.
+        ranking_weight: The weight of the ranking loss.
+        likelihood_weight: The weight of the gold sentences' likelihood.
         early_hop_weight: The weight of L_v before a claim's last hop, where the last has 1.
         frozen_layers: How many of the reasoner's lowest layers stay as they are.
         head_learning_rate: For the weights that are not pretrained.
@@ -104,10 +110,11 @@ class ReasonerConfig(StageConfig):
 
 @dataclass(frozen=True)
 class StopConfig:
-    """Fits `stop_bias`, and saves it with the weights.
+    """Fits `stop_bias` for the best sum of the FEVER or HoVer score and evidence F1, and saves it with the weights.
 
     Attributes:
-        claims: The most claims of each benchmark that are set aside for this. No stage trains on their gold pages.
+        claims: The most claims of each benchmark that are set aside for this, and never over a fifth of them. No stage
+            trains on their gold pages.
     """
 
     claims: PositiveInt = 200
@@ -124,17 +131,25 @@ def _without_ranker(settings: Settings) -> Settings:
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """A run of stages, in the order given here. A stage that is left out is skipped.
+    """A recipe that has the key `data`. Its stages run in the order given here, and one that is left out is skipped.
 
     Attributes:
-        data: By benchmark name.
-        start_from: A saved MRR-FV model, in place of `base`.
+        output_dir: The run's folder. Each stage but the last leaves a whole model in `STAGE/model`, which may be
+            deleted once a later stage has finished.
+        data: By benchmark name. Several are mixed. Claims with no whole gold set in the corpus are left out.
+        seed: Of the claims' order and of training.
+        start_from: A saved MRR-FV model, in place of `base`. `model` replaces its settings. Turning off
+            `pretrain_compressor` or `generative_retriever` takes that part from `base` again.
+        model: The model's settings, which are saved with it.
+        teacher: Writes and scores the compressor's queries.
         max_failures: The share of the compressor's examples that the teacher may fail on.
+        freeze_embeddings: Leaves the token embeddings as they are, which saves much time on a CPU.
         dropout: Whether the pretrained parts train with their dropout, which is slow on a CPU.
         text_tokens: How many tokens after the title the likelihood covers; `None` for all.
-        arguments: `TrainingArguments` for every stage.
-        reading: Trains the reasoner on gold chains and BM25's, which needs no search.
-        reasoner: Trains it on the chains that the model finds.
+        arguments: `TrainingArguments` for every stage. `bf16: auto` uses bfloat16 where the processor has it.
+            `gradient_checkpointing` covers the reasoner only, and needs `dropout`.
+        reading: A stage that trains the reasoner on gold chains and BM25's, which needs no search.
+        reasoner: A stage that trains it on the chains that the model finds.
     """
 
     output_dir: Path

@@ -1,4 +1,4 @@
-"""The settings of a recipe that fine-tunes the default verifier. docs/adapting.md describes them."""
+"""The settings of a recipe that fine-tunes the default verifier."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,9 +16,18 @@ class ClaimsConfig:
     """The labelled claims, and where their evidence is found.
 
     Attributes:
-        benchmark: Or `custom`, for a table of the user's that `columns` and `labels` describe.
-        file: Claims in that benchmark's format, in place of `split`.
-        held_out: The share of the claims that is kept from training.
+        benchmark: A benchmark's name, or `custom` for your own table.
+        split: The benchmark's split.
+        file: Your table, or claims in the benchmark's format in place of `split`.
+        corpus: A corpus to search, in place of the benchmark's. A table's evidence then marks the gold sentences, by
+            quoting them. A claim whose gold sentences are not in the corpus is left out.
+        columns: As `fv_columns`.
+        labels: As `fv_labels`.
+        retriever: As `fv_retriever`. A chain ranker, `chain:FOLDER`, is copied into the model's folder.
+        sentences: How many the search finds for each claim.
+        held_out: The share of the claims that is kept from training, to be scored. Claims that share a page, evidence
+            or wording are held out together.
+        limit: Uses at most this many claims in all.
     """
 
     benchmark: str = Custom.name
@@ -41,10 +50,12 @@ class ClaimsConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class PartConfig:
-    """One of the two models.
+    """Each of the two models.
 
     Attributes:
-        layers: How many layers are trained, from the top; all by default. The embeddings never are.
+        model: The Hub id or folder to start from: a reranker for the selector, and for the classifier an NLI model with
+            two or three named labels.
+        layers: How many layers are trained, from the top; all by default. The embeddings never are, and dropout is off.
         arguments: For `transformers.TrainingArguments`.
     """
 
@@ -55,24 +66,36 @@ class PartConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class SelectorConfig(PartConfig):
-    """`negatives` is how many of a claim's other sentences stand against its gold ones."""
+    """It learns to tell gold sentences from others, and without any stays as it is.
+
+    Attributes:
+        negatives: How many other sentences stand against a claim's gold ones. Half are the retriever's best, and half
+            are drawn from the rest.
+    """
 
     negatives: PositiveInt = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierConfig(PartConfig):
-    """`limit` trains it on fewer claims than the selector, as it costs far more."""
+    """It learns the verdict from the sentences that are picked for it.
+
+    Attributes:
+        limit: Trains it on at most this many claims, as it costs far more than the selector.
+    """
 
     limit: PositiveInt | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class TuningConfig:
-    """A whole recipe.
+    """A recipe that has the key `classifier`.
 
     Attributes:
-        ranker: Trains a chain ranker first, which then finds the evidence in place of `claims.retriever`.
+        output: The run's folder.
+        ranker: `{}` trains a chain ranker first, on all claims that are not held out. It then finds the evidence in
+            place of `claims.retriever`.
+        seed: Of the split and of training.
     """
 
     output: Path

@@ -23,7 +23,17 @@ Ratings = tuple[str | bool, ...]
 
 @dataclass(frozen=True)
 class CrawlConfig:
-    """Fetches the fact-checks published from `start` to `end`, `delay` seconds apart or as robots.txt asks."""
+    """Fetches PolitiFact's fact-checks, obeying robots.txt, and caches each. Check the site's terms first.
+
+    Attributes:
+        site: Such as `https://www.politifact.com`.
+        start: The first date of publication.
+        end: The last.
+        delay: Seconds between requests, or longer if the site asks.
+        timeout: Seconds to wait for a page.
+        attempts: How often a page is tried.
+        user_agent: The name by which the site knows the crawler.
+    """
 
     site: str
     start: datetime.date
@@ -61,10 +71,15 @@ def _by_name(value: object) -> object:
 
 @dataclass(frozen=True)
 class CollectConfig:
-    """Where the records come from: open data sets by name, files or folders, a crawl, or any mix of them.
+    """Where the records come from: any mix of open data sets, files and a crawl.
 
     Attributes:
+        sources: Files or folders of saved PolitiFact pages, Fin-Fact's scrape, or your own tables. A table has `claim`,
+            `rating`, and either `evidence` and `thinking` or a `text` with an "Our ruling" heading. `speaker`, `date`
+            and `url` are optional.
         name: What the card calls the files and the crawl.
+        datasets: By name, or as a list of names: `fin_fact`, `averitec`, `fever`, `hover`, `scifact` and `politifact`.
+            `[]` leaves them out.
     """
 
     sources: tuple[Path, ...] = ()
@@ -75,7 +90,13 @@ class CollectConfig:
 
 @dataclass(frozen=True)
 class LabelsConfig:
-    """The ratings behind each verdict. An article whose rating is in no list is dropped."""
+    """The ratings behind each verdict. An article whose rating is in no list is dropped.
+
+    Attributes:
+        supports: Those taught as SUPPORTS.
+        not_enough_info: Those taught as NOT ENOUGH INFO.
+        refutes: Those taught as REFUTES.
+    """
 
     supports: Ratings = ("true", "mostly-true")
     not_enough_info: Ratings = ("half-true",)
@@ -99,9 +120,12 @@ class LabelsConfig:
 
 @dataclass(frozen=True)
 class FilterConfig:
-    """Which articles become records.
+    """Which articles become records. The stage's report counts what each filter dropped.
 
     Attributes:
+        min_claim_words: An article with a shorter claim is dropped. A benchmark's claim is not.
+        min_evidence: The same for the number of its evidence sentences.
+        max_thinking_words: A record with longer reasoning is dropped.
         exclude_splits: Splits of `politifact_fv` that are fetched, so that their statements are left out too.
         held_out: How many records are set aside and not trained on.
         max_records: How many are trained on. A smaller set is part of every larger one.
@@ -120,11 +144,13 @@ class FilterConfig:
 
 @dataclass(frozen=True)
 class DecomposeConfig:
-    """A decomposition is redone until its consistency exceeds `theta`, `attempts` times in all.
+    """The teacher breaks each record's reasoning into labelled steps, and reviews the result.
 
     Attributes:
-        quote_words: A benchmark's records then need no teacher. Their first step is the claim with its gold label,
-            and each further one gives a gold sentence's number and its first so many words, title included.
+        theta: A decomposition is redone until its consistency exceeds this.
+        attempts: How often in all, before the record is dropped.
+        quote_words: Makes a benchmark's steps by rule, with no teacher. The first is the claim with its gold label, and
+            each further one gives a gold sentence's number and its first so many words, title included.
     """
 
     theta: Threshold = 0.8
@@ -137,6 +163,8 @@ class PromptConfig:
     """The size of prompts and answers, as in the tasks unless changed.
 
     Attributes:
+        budget: A prompt's estimated tokens. Evidence is shortened to fit, and answers cite only what is shown.
+        answer_tokens: The longest answer. A record with a longer one is dropped.
         sentences: Shows only this many: those that the human steps rest on, then others at random.
     """
 
@@ -147,7 +175,15 @@ class PromptConfig:
 
 @dataclass(frozen=True)
 class LoraSettings:
-    """The adapter. With `top_layers` it is on that many of the last layers alone, which trains faster."""
+    """The adapter.
+
+    Attributes:
+        rank: LoRA's r.
+        alpha: Its scaling.
+        dropout: Its dropout.
+        targets: The modules that get it. The output layer, and embeddings that are tied to it, are refused.
+        top_layers: Puts it on only this many of the last layers, which trains faster.
+    """
 
     rank: PositiveInt = 16
     alpha: PositiveInt = 32
@@ -158,11 +194,14 @@ class LoraSettings:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """One training stage.
+    """Each training stage.
 
     Attributes:
-        batch_size: Rows in one step of one process.
+        epochs: Passes over the rows.
+        batch_size: Rows in one step of one process. In GRPO, claims.
+        learning_rate: The optimizer's.
         max_length: A longer row is left out and counted, never cut. The default is the model's window.
+        save_steps: Steps between checkpoints.
         arguments: Further arguments of TRL's config for the stage.
     """
 
@@ -176,12 +215,12 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class SftConfig(TrainConfig):
-    """SFT.
+    """These are ours, for small models, which otherwise learn only the answer's form.
 
     Attributes:
-        short_prompts: The share of rows whose prompt is only the evidence and the claim.
-        label_weight: The share of each row's loss that is set aside for its labels.
-        citation_weight: The same for the numbers of the sentences that it cites.
+        short_prompts: The share of rows whose prompt is only the evidence and the claim, a third as long.
+        label_weight: The share of each row's loss that is set aside for the first mention of each label.
+        citation_weight: The same for the numbers of the cited sentences, which are otherwise hardly learned.
     """
 
     short_prompts: Fraction = 0.0
@@ -200,17 +239,28 @@ class SftConfig(TrainConfig):
 
 @dataclass(frozen=True)
 class PreferenceConfig(TrainConfig):
-    """DPO or GRPO; `beta` ties the policy to the SFT model (eq. 1)."""
+    """Both go on training the SFT adapter, with a frozen copy of it as the reference.
+
+    Attributes:
+        beta: Ties the model to the reference (eq. 1). In DPO, a verdict that is chosen twice as often as it is rejected
+            gains up to ln 2 / beta in log-odds, so a low beta tips a small model towards one verdict.
+    """
 
     beta: NonNegativeFloat = 0.1
 
 
 @dataclass(frozen=True)
 class SampleConfig:
-    """`count` answers for each of the first `max_claims` training claims, `batch_size` claims at a time.
+    """The SFT model's own answers to the training claims.
 
     Attributes:
-        endpoint: A server that holds the SFT model. Without it, `transformers` generates.
+        count: Answers for each claim.
+        temperature: Of sampling.
+        top_p: Of nucleus sampling.
+        max_claims: Samples for only the first so many claims.
+        batch_size: Claims at a time.
+        endpoint: A faster server, such as vLLM, that holds the model which `method=sft` exports. Nothing can check that
+            it does. Without it, `transformers` generates.
         short_prompts: Samples, and so trains DPO or GRPO, on evidence and claim alone. SFT must have seen such prompts.
     """
 
@@ -225,15 +275,24 @@ class SampleConfig:
 
 @dataclass(frozen=True)
 class RewardsConfig:
-    """The rewards' switches and settings.
+    """Each reward runs from 0 to 1.
+
+    The total is the mean of the three on the thinking (`semantic`, `structural` and `strong_to_weak`), times `form`,
+    times 0.25 + 0.75 * `evidence`. The stage's report warns of a reward that hardly tells a claim's answers apart.
 
     Attributes:
-        evidence: Ours. Scales the total by how well the cited sentences match the gold ones. Unless it is set, it is
-            on with any reward on the thinking, so that switching those three off gives plain DPO.
-        form: Scales the total down for text outside the answer's form, and for citing sentences that are not shown.
+        prediction: A wrong verdict gets a total of 0.
+        semantic: How surely the steps pick out the claim's own human thinking among that of others.
+        structural: How well the steps match the human's in order, wording and labels.
+        strong_to_weak: Judges' marks for consistency, grammar, logic and correctness.
+        evidence: Of the sentences that the answer or the gold cites, the share that both do. Unless it is set, it is on
+            with any reward on the thinking, so that switching those three off gives plain DPO.
+        form: The share of the text that is in the answer's form, lowered for citing sentences that are not shown.
+        embedder: The sentence-transformers model that compares steps.
+        tau: The temperature of the semantic reward's softmax.
         others: How many other records' thinking the semantic reward compares with.
         rivals: How many of the claim's own other sentences it compares with too.
-        judges: The strong-to-weak reward's judges. The default is the run's teacher.
+        judges: A list of judges for `strong_to_weak`. The default is the run's teacher.
         combiner_pairs: Fits the MLP over the judges' marks on this many pairs; 0 leaves it the mean.
     """
 
@@ -265,12 +324,14 @@ class RewardsConfig:
 
 @dataclass(frozen=True)
 class PairsConfig:
-    """An answer is chosen if its reward exceeds `alpha`.
+    """Each chosen answer is set against each other answer to its claim that is not chosen.
 
     Attributes:
-        scale_within_claim: First stretches each claim's rewards to run from 0 to 1.
-        max_per_claim: Keeps the pairs whose rewards lie furthest apart.
-        balance: Keeps equally many pairs for each gold label that has any.
+        alpha: An answer is chosen if its reward exceeds this, unless it was cut off.
+        scale_within_claim: First stretches each claim's rewards to run from 0 to 1, so that hard claims give pairs too.
+            The recipes set it; false is the paper's rule.
+        max_per_claim: Keeps so many pairs of a claim: those whose rewards lie furthest apart.
+        balance: Keeps equally many pairs for each gold label, as DPO favours the verdict that is chosen most.
         max_pairs: How many are kept in all. Every claim's best pair comes before any claim's second.
     """
 
@@ -283,18 +344,24 @@ class PairsConfig:
 
 @dataclass(frozen=True)
 class TfvRlConfig:
-    """A whole run.
+    """A recipe whose `model` names a language model.
 
     Attributes:
-        method: What follows SFT; `sft` exports the SFT model itself.
-        variant: The folder in `output` for the rewards and all that follows, so that several
-            variants share their data, SFT model and samples. The default is the method's name.
-        dtype: `auto` is bfloat16 where the processor or GPU has instructions for it, and otherwise float32.
+        model: The Hub id or folder of a Qwen3, Qwen2 or Llama model.
+        output: The run's folder.
+        method: What follows SFT: `dpo` or `grpo`. `sft` exports the SFT model itself.
+        variant: The folder in `output/variants` for the rewards and all that follows, so that several variants share
+            their data, SFT model and samples. The default is the method's name.
+        seed: Of the records' order, of sampling and of training.
+        dtype: The precision of training. `auto` is bfloat16 where the device has it, and otherwise float32.
+        export_dtype: That of the merged weights. bfloat16 can round half of a small adapter away.
         max_failures: The share of a stage's items that a teacher or server may fail on.
         max_dropped: The share of a source's records that may give no sound example.
         check_memory: Refuses a run whose estimate exceeds this machine's memory.
-        warmup: A pass before SFT over the answers as far as their labels. SFT goes on training its adapter.
         assess: Scores the untrained, SFT and final models' answers to the held-out records.
+        teacher: Decomposes the reasoning, and judges the answers.
+        warmup: A pass before SFT, whose rows end at their labels, or at their citations if those have weight. It
+            teaches the judgement and not the answer's form.
     """
 
     model: str

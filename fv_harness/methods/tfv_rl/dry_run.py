@@ -96,7 +96,11 @@ def _empty_model(config: TfvRlConfig) -> Any:
 
 
 def _check_fsdp() -> None:
-    """`accelerate config` proposes settings under which a run would train for hours and save nothing."""
+    """`accelerate config` proposes settings under which a run would train for hours and save nothing.
+
+    With tied embeddings, torch 2.11 warns that a module "did not run forward". That is the frozen output layer, whose
+    weights TRL reads directly, so no gradient is lost.
+    """
     if not uses_fsdp():
         return
     wrong = [key for key, value in _FSDP.items() if os.environ.get(key.upper(), "").lower() != value.lower()]

@@ -11,7 +11,10 @@ from fv_harness.training.storage import read_rows
 
 
 class RunFolder:
-    """The files up to the samples are shared by all variants; the rest are each variant's own."""
+    """The files up to the samples are shared by all variants; the rest are each variant's own.
+
+    A user may write any stage's input, and name the stages after it with `--stage`. Such a file is never replaced.
+    """
 
     def __init__(self, config: TfvRlConfig) -> None:
         self.root = config.output.expanduser()

@@ -1,4 +1,8 @@
-"""Whether a run's probabilities mean what they say, on the benchmark's own labels."""
+"""Whether a run's probabilities mean what they say, on the benchmark's own labels.
+
+The calibration error is that of the likeliest label, in ten equal bins. AUROC is the mean of each label's against the
+rest. Ties and other unanswered claims are left out. The baseline gives every claim the shares of the gold labels.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

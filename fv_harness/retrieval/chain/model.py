@@ -43,10 +43,12 @@ class ChainSettings:
     """How a chain is searched for.
 
     Attributes:
-        candidates: How many of `multihop`'s sentences compete.
-        chains: The beam's width.
+        candidates: How many of `multihop`'s sentences compete. Evidence outside them cannot be chosen.
+        max_hops: The longest chain.
+        chains: How many chains the beam search keeps.
         networks: How many are trained, each from another start. Their log-probabilities are averaged.
-        cross_encoder: A reranker, which reads the sentences on which the likely chains disagree.
+        cross_encoder: A reranker, which reads the sentences on which the likely chains disagree. It is not trained, and
+            its name is saved as it is given. `None` leaves it out.
         cross_encoder_weight: What a chain's log-probability gains for each unit of such a sentence's score.
     """
 

@@ -1,4 +1,8 @@
-"""The ranker: a small network that reads features, and chooses a chain's next sentence or its end."""
+"""The ranker: a small network that reads features, and chooses a chain's next sentence or its end.
+
+The features hold no vocabulary, so it cannot learn which pages are gold, nor tell a paraphrase from an unrelated
+sentence.
+"""
 
 import math
 from collections.abc import Sequence

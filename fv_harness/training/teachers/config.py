@@ -16,9 +16,11 @@ class TeacherConfig:
     Attributes:
         embedder: The local teacher's sentence-transformers model.
         nli: The local teacher's three-way NLI classifier.
+        batch_size: The embedder's. The classifier forms its batches by length.
+        endpoint: A server that teaches instead. It must accept `response_format` with a JSON schema.
         max_tokens: The longest reply from an endpoint.
         temperature: An endpoint's sampling temperature; `None` leaves it to the server.
-        cache: Where an endpoint's replies are kept. The default is under `FV_CACHE_DIR`.
+        cache: Where an endpoint's replies are kept. The default is `teacher` in `FV_CACHE_DIR`.
     """
 
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"

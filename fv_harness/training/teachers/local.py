@@ -1,4 +1,10 @@
-"""The teacher that needs no key: sentence embeddings and an NLI model."""
+"""The teacher that needs no key: sentence embeddings and an NLI model.
+
+It is much weaker than GPT-4. As it only selects and splits text, its decompositions nearly always pass the review. One
+sentence seldom entails a whole claim, so most of its step labels are NOT ENOUGH INFO. As a judge it catches only plain
+contradictions, and does not mark down steps that are beside the point. Its marks differ by label, which
+`pairs.scale_within_claim` takes out.
+"""
 
 import re
 from collections.abc import Sequence

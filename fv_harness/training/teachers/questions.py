@@ -1,4 +1,7 @@
-"""What an endpoint is asked: the instructions, the reply's schema, and the checks on it."""
+"""What an endpoint is asked: the instructions, the reply's schema, and the checks on it.
+
+That outside text is escaped secures the prompt's structure. A model can still be swayed by what it reads.
+"""
 
 import json
 import re

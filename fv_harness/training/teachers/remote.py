@@ -1,4 +1,9 @@
-"""The teacher behind an OpenAI-compatible endpoint, with its replies cached on disk."""
+"""The teacher behind an OpenAI-compatible endpoint, with its replies cached on disk.
+
+An item costs one request. So a TFV-RL record costs two for each try at its decomposition, and one a judge for each
+sample with the right verdict; MRR-FV's compressor costs two for each sentence of a gold chain. It has run against
+`transformers serve` and llama.cpp's server, and not against OpenAI's own API or vLLM.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,8 @@
-"""Text as the retriever's and the compressor's tokens."""
+"""Text as the retriever's and the compressor's tokens.
+
+The retriever reads only the first `SENTENCE_TOKENS` of a title and sentence, so sentences that agree that far are
+proposed together.
+"""
 
 import functools
 import hashlib

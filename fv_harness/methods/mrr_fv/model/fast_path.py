@@ -2,6 +2,9 @@
 
 The copies lie outside the model, which therefore trains, moves and saves as if they were not there. They are made on
 first use, and again whenever the weights' checksums have changed, so no way of editing a weight leaves them stale.
+
+For `mrr_fv/two_cores` they take 0.8 GB in bfloat16 and 1.5 GB in float32. Other architectures, parts with adapters, and
+GPUs run their own layers.
 """
 
 import copy

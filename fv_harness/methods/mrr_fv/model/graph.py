@@ -35,7 +35,12 @@ def shortest_paths(adjacent: Tensor, sizes: Tensor) -> Tensor:
 
 
 class HopGraphLayer(nn.Module):
-    """Eq. 7 to 12: latent edges, then attention between all of a graph's nodes, biased by their distance."""
+    """Eq. 7 to 12: latent edges, then attention between all of a graph's nodes, biased by their distance.
+
+    Attention mixes the nodes after the hop's weight matrix, and the result is added to each node, which so keeps its
+    own reading. The paper does not give the heads' slopes. Ours are geometric, from 2 ** (-8 / heads) to 2 ** -8, to
+    span near and far.
+    """
 
     def __init__(self, size: int, heads: int, hops: int, threshold: float) -> None:
         super().__init__()

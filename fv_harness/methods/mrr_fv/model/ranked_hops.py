@@ -1,4 +1,8 @@
-"""Hops that the ranker scores, in a pool that BM25 starts and the retriever adds to."""
+"""Hops that the ranker scores, in a pool that BM25 starts and the retriever adds to.
+
+Only stored models with `candidate_score: clues` have such a ranker, which is not in the paper. BM25's whole pool
+competes, so the number of `bm25_candidates` has no effect.
+"""
 
 import math
 from collections.abc import Sequence

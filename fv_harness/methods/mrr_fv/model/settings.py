@@ -1,4 +1,4 @@
-"""Everything about the model that is not a pretrained part. docs/mrr-fv.md explains each setting."""
+"""Everything about the model that is not a pretrained part."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -14,7 +14,45 @@ _REMOVABLE = ("use_compressor", "multi_hop", "intra_sentence", "inter_sentence")
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`max_hops`, `query_tokens` (L) and `latent_threshold` (gamma) are the paper's settings; the rest are ours."""
+    """The first six are the switches of the paper's ablations.
+
+    `max_hops`, `query_tokens` and `latent_threshold` are the paper's settings, and the rest are ours. When a trained
+    model is loaded, any setting that is not fixed may be changed, though a switch can only be turned off.
+
+    Attributes:
+        use_compressor: If false, a query is the claim and the chain, concatenated.
+        pretrain_compressor: If false, the `compressor` stage is skipped. Fixed.
+        multi_hop: If false, every query is the claim. BM25 still follows page names, unless `bm25_multi_hop` is false
+            too.
+        generative_retriever: If false, a dense retriever ranks BM25's sentences, which needs `pool: bm25`. Fixed.
+        intra_sentence: If false, there is no recurrent memory, and the evidence is cut to one segment.
+        inter_sentence: If false, there are no graphs, and a chain is read as one text.
+        max_hops: The longest chain. Fixed.
+        query_tokens: The longest compressed query (L).
+        pool: What the retriever searches: the whole `corpus`, or `bm25`'s sentences for the hop's query.
+        beams: How many sentences the retriever proposes at a hop.
+        bm25_candidates: How many of BM25's best for the claim join them. The paper has none. The stop is learned
+            against BM25's ranks, so train with 0 if you will use 0.
+        bm25_pool: How many sentences BM25 ranks.
+        bm25_multi_hop: Whether BM25 follows page names, as `multihop` does.
+        candidate_score: `likelihood` is nearest the paper: the sentence's log-probability per token. `relevance` adds
+            learned terms to its title's. `clues` is for stored models that have a ranker of their own, and is fixed.
+        read_tokens: How many tokens after a candidate's title the decoder reads to score it; 0 for all.
+        chains: How many are kept. With 1, the verdict's loss does not reach the retriever.
+        chain_floor: The least probability of a kept chain, as a share of the best one's.
+        stop_bias: Added to the score of stopping, so higher gives shorter chains. The `stop` stage fits it.
+        cite_share: A sentence outside the best chain is cited if its chains have this share of the probability.
+        read_chains: How many of the best chains the reasoner reads; 0 for all.
+        node_text: A graph's node reads its sentence with the `chain` before it, or as in the paper the `sentence`
+            alone.
+        claim_tokens: The longest claim. A longer one is refused.
+        segment_tokens: The tokens of evidence that the reasoner reads at a time.
+        max_segments: The most segments that it reads of a chain.
+        memory_tokens: The size of the read memory, and of the write memory. Fixed.
+        graph_size: The graph attention's width. Fixed.
+        graph_heads: Its heads. Fixed.
+        latent_threshold: The cosine above which two nodes get a latent edge (gamma).
+    """
 
     # The six ablations of the paper's table 6
     use_compressor: bool = True

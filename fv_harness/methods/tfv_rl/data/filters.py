@@ -1,4 +1,9 @@
-"""The filters that turn articles into training records."""
+"""The filters that turn articles into training records.
+
+An article's evidence is what stands before its ruling heading, and its thinking the section under it. Both lose
+boilerplate and any sentence that gives a rating. An article still argues towards its verdict, so these prompts are
+easier than ones with retrieved evidence.
+"""
 
 import functools
 import hashlib

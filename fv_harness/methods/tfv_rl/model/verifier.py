@@ -1,4 +1,8 @@
-"""A causal language model that also has `verify`."""
+"""A causal language model that also has `verify`.
+
+`save_pretrained` and `push_to_hub` keep all of a checkpoint's files only if it was loaded with `trust_remote_code`.
+transformers' stock class saves the weights and the config alone.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

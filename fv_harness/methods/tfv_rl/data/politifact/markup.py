@@ -1,4 +1,9 @@
-"""PolitiFact's page markup, before and since its redesign of 2026."""
+"""PolitiFact's page markup, before and since its redesign of 2026.
+
+It has met one real page, from May 2023, and neither a real ruling section nor a real list page. The selectors for 2026
+come from public scrapers and have met only pages written for the tests; no date is read there. Markup that it does not
+know is an error.
+"""
 
 from typing import NamedTuple
 
