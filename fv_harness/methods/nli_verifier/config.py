@@ -69,8 +69,8 @@ class SelectorConfig(PartConfig):
     """It learns to tell gold sentences from others, and without any stays as it is.
 
     Attributes:
-        negatives: How many other sentences stand against a claim's gold ones. Half are the retriever's best, and half
-            are drawn from the rest.
+        negatives: How many other sentences stand against a claim's gold ones. A third are the retriever's best, up to a
+            third are from the gold's pages, and the rest are drawn at random.
     """
 
     negatives: PositiveInt = 10
