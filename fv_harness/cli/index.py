@@ -10,9 +10,7 @@ from fv_harness.methods import build_trie
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser("index", help="make a corpus from your own documents")
-    parser.add_argument(
-        "documents", type=Path, help="a JSONL, JSON, CSV or TSV file, a text file, or a folder of text files"
-    )
+    parser.add_argument("documents", type=Path, help="a table, a text, HTML, PDF or Office file, or a folder of them")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     parser.add_argument("--model", help="an MRR-FV model, whose trie is then built too")
     add_table_flags(parser, labels=False)

@@ -35,6 +35,7 @@ class SecondLook:
 
     def __init__(self, verifier: NliVerifier) -> None:
         self._verifier, self.least_batch_size = verifier, verifier.least_batch_size
+        self.trained_search = verifier.trained_search
         origin(self).arguments = origin(verifier).arguments
 
     @property

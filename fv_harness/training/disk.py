@@ -14,7 +14,7 @@ def check_disk(folder: Path, needed: int) -> str:
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise FvError(f"Cannot write in {existing}. Choose another folder for the output.")
     free = shutil.disk_usage(existing).free
-    sizes = f"about {needed / 1e9:.1f} GB in {folder}, where {free / 1e9:.1f} GB are free"
+    sizes = f"about {max(needed / 1e9, 0.1):.1f} GB in {folder}, where {free / 1e9:.1f} GB are free"
     if needed > free:
         raise FvError(f"The run needs {sizes}. Make room, or choose another folder for the output.")
     return f"Disk: {sizes}"

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from fv_harness.retrieval.retriever import check_retriever_name, open_retriever
 from fv_harness.training.chains import Data, TrainingClaim
 from fv_harness.training.evaluation_claims import Exclusion
 from fv_harness.training.labelled_claims import GoldSets, LabelledClaims
+from fv_harness.verifiers.nli.page_rule import Shortlist
 from fv_harness.verifiers.nli.passages import Passage, join
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 _QUOTE_DEPTH = 50
 # Gold sentences are few, so the selector sees each this often in an epoch.
 _GOLD_REPEATS = 2
+# The classifier costs far more, so it sees only this many of a claim's other sentences.
+_WRONG_SENTENCES = 2
 
 
 @dataclass(frozen=True)
@@ -170,11 +173,14 @@ def selector_pairs(example: ShownClaim, negatives: int, rng: random.Random) -> I
             yield TextPair(example.claim, with_title(sentence.title, sentence.text), (sentence in gold,))
 
 
-def sentence_pairs(example: ShownClaim, picked: Sequence[Passage]) -> Iterator[TextPair]:
-    """Each picked passage alone. One that is not gold is NOT ENOUGH INFO, whatever the claim's label."""
-    for passage in picked:
-        right = example.verdicts if example.is_gold(passage.sentence) else (Verdict.NOT_ENOUGH_INFO,)
-        yield TextPair(passage.with_title, example.claim, right)
+def sentence_pairs(example: ShownClaim, scores: Mapping[Passage, float]) -> Iterator[TextPair]:
+    """Each gold passage alone, and the best others, which are NOT ENOUGH INFO whatever the claim's label."""
+    wrong = [each for each in Shortlist()(scores, example.shown) if not example.is_gold(each.sentence)]
+    for passage in scores:
+        if example.is_gold(passage.sentence):
+            yield TextPair(passage.with_title, example.claim, example.verdicts)
+    for passage in wrong[:_WRONG_SENTENCES]:
+        yield TextPair(passage.with_title, example.claim, (Verdict.NOT_ENOUGH_INFO,))
 
 
 def claim_pair(example: ShownClaim, picked: Sequence[Passage]) -> TextPair:

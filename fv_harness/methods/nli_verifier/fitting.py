@@ -12,7 +12,7 @@ from fv_harness.claims import Claim
 from fv_harness.methods.nli_verifier.examples import ShownClaim
 from fv_harness.scoring import scifact
 from fv_harness.scoring.overlap import f1
-from fv_harness.verifiers.nli.page_rule import Judged, PageRule
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule, Shortlist
 from fv_harness.verifiers.results import read_result
 
 _THRESHOLDS = [step / 20 for step in range(3, 15)]
@@ -29,7 +29,7 @@ def fit_rule(held_out: HeldOut) -> PageRule:
     # The last feature is the intercept. Two rows of zeros move no weight, and let the fit have both classes.
     regression = LogisticRegression(C=1, fit_intercept=False, solver="newton-cholesky")
     regression.fit([*features, *np.zeros((2, _FEATURES))], [*gold, False, True])
-    start = PageRule(tuple(regression.coef_[0].tolist()), 0, 0)
+    start = PageRule(tuple(regression.coef_[0].tolist()), 0, 0, Shortlist())
     rules = (
         replace(start, page_threshold=page, sentence_threshold=sentence)
         for page, sentence in itertools.product(_THRESHOLDS, repeat=2)

@@ -45,9 +45,9 @@ from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.trainers import check_arguments, training_arguments
 from fv_harness.verifiers.corpus_evidence import TrainedSearch
-from fv_harness.verifiers.nli.page_rule import Judged
+from fv_harness.verifiers.nli.page_rule import Judged, Shortlist
 from fv_harness.verifiers.nli.passages import Passage
-from fv_harness.verifiers.nli.selection import choose, choose_singly
+from fv_harness.verifiers.nli.selection import choose
 from fv_harness.verifiers.nli.tuned_folder import OWN_RANKER, PARTS, RANKER, Manifest
 from fv_harness.verifiers.nli.verifier import NliVerifier
 
@@ -169,7 +169,7 @@ class _Stages:
         pairs: list[TextPair] = []
         for example, scores in self._scored(stage, held_out=False):
             if self._data.benchmark.judges_pages:
-                pairs += sentence_pairs(example, choose_singly(example.claim, scores))
+                pairs += sentence_pairs(example, scores)
             elif scores:
                 pairs.append(claim_pair(example, choose(example.claim, scores)))
         return self._train(stage, target, self._config.classifier, NliClassifier(self._config.classifier.model), pairs)
@@ -183,7 +183,8 @@ class _Stages:
 
             def judge(batch: Sequence[tuple[ShownClaim, Scores]]) -> list[list[Judged]]:
                 examples, scores = zip(*batch, strict=True)
-                return verifier.judge([e.claim for e in examples], [e.shown for e in examples], list(map(dict, scores)))
+                claims, shown = [each.claim for each in examples], [each.shown for each in examples]
+                return verifier.judge(claims, shown, list(map(dict, scores)), Shortlist())
 
             readings = _resumable(stage, items, judge, list[Judged])
             held_out = [(example, own) for (example, _), own in zip(items, readings, strict=True)]

@@ -5,11 +5,38 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fv_harness.claims import THREE_VERDICTS, Verdict, sentence_fields
+from fv_harness.claims import THREE_VERDICTS, PageSentence, Verdict, sentence_fields
 from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.nli.passages import Passage
 
 _LEAST_SHARE = 1e-6
+
+
+def page_places(evidence: Sequence[PageSentence]) -> dict[str, int]:
+    """Each page's place in the evidence, from 0."""
+    return {page: place for place, page in enumerate(dict.fromkeys(each.ref.page for each in evidence))}
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Which passages the classifier reads, each alone. The defaults were chosen on held-out training claims of SciFact.
+
+    Attributes:
+        place_weight: What a selector's logit loses for each unit of the logarithm of its page's rank. The search knows
+            better than the selector which page is meant.
+        floor: The score that any but the best passage needs.
+    """
+
+    place_weight: float = 2.0
+    floor: float = -4.5
+    most: int = 7
+
+    def __call__(self, scores: Mapping[Passage, float], evidence: Sequence[PageSentence]) -> list[Passage]:
+        """Best first."""
+        places = page_places(evidence)
+        own = {each: scores[each] - self.place_weight * math.log1p(places[each.sentence.ref.page]) for each in scores}
+        ranked = sorted(own, key=own.__getitem__, reverse=True)
+        return ranked[:1] + [each for each in ranked[1 : self.most] if own[each] >= self.floor]
 
 
 class Judged(NamedTuple):
@@ -35,11 +62,13 @@ class PageRule:
         weights: Of a logistic regression from a passage's features to the chance that it is evidence.
         page_threshold: The chance that a page's best passage needs for the page to get a verdict.
         sentence_threshold: The chance that its other passages need to be cited.
+        shortlist: What was read when it was fitted. A folder of format 1 does not say, and had the default.
     """
 
     weights: tuple[float, float, float, float]
     page_threshold: float
     sentence_threshold: float
+    shortlist: Shortlist = Shortlist(place_weight=0, floor=-2, most=5)
 
     def result(self, readings: Sequence[Judged]) -> Result:
         """A verifier's result, from at least one reading. The page with the likeliest evidence gives the verdict."""

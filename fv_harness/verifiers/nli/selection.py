@@ -24,10 +24,6 @@ _PAGES = 3
 _PAGE_MARGIN = 2.0
 _PASSAGES_A_PAGE = 3
 
-# Beside the best passage, those with this logit are read singly, up to so many in all.
-_FLOOR = -2.0
-_MOST_SINGLY = 5
-
 
 def choose(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
     """The best passage, then those that are nearly as good or that complete it. A retriever's choice stands."""
@@ -68,12 +64,6 @@ def choose_by_page(claim: str, scores: Mapping[Passage, float]) -> list[Passage]
     best = per_page(by_score(claim, scores))[:_PAGES]
     near = [own for own in best if scores[own[0]] >= scores[best[0][0]] - _PAGE_MARGIN]
     return [passage for own in near for passage in own[:_PASSAGES_A_PAGE]]
-
-
-def choose_singly(claim: str, scores: Mapping[Passage, float]) -> list[Passage]:
-    """For a `PageRule`, which has each passage read alone: the best, and others that may be evidence."""
-    ranked = by_score(claim, scores)
-    return ranked[:1] + [passage for passage in ranked[1:_MOST_SINGLY] if scores[passage] >= _FLOOR]
 
 
 def _names(passage: Passage, other: Passage) -> bool:

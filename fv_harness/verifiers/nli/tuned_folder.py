@@ -27,7 +27,7 @@ OWN_RANKER, RANKER = "chain", "ranker"
 
 
 class Manifest(BaseModel):
-    """Format 1 has no `search`, and a page rule of four features.
+    """Format 1 has no `search`, `most_scored` or page rule's `shortlist`.
 
     Attributes:
         page_rule: If pages are judged apart.

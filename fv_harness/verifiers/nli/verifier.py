@@ -29,9 +29,9 @@ from fv_harness.retrieval.selection import Selector, score_candidates
 from fv_harness.verifiers.corpus_evidence import TrainedSearch, with_evidence
 from fv_harness.verifiers.inputs import Result
 from fv_harness.verifiers.nli.cascade import read_in_cascade
-from fv_harness.verifiers.nli.page_rule import Judged, PageRule
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule, Shortlist, page_places
 from fv_harness.verifiers.nli.passages import Passage, join, make_passages, per_page
-from fv_harness.verifiers.nli.selection import choose, choose_by_page, choose_singly
+from fv_harness.verifiers.nli.selection import choose, choose_by_page
 
 # Raised by any change to the method that can change a result.
 VERSION = 2
@@ -151,7 +151,8 @@ class NliVerifier:
         shown = given.evidence or [[]] * len(texts)
         scores = self.score(texts, shown)
         if by_page and (rule := self.page_rule):
-            results = [rule.result(own) if own else _result([], by_page) for own in self.judge(texts, shown, scores)]
+            judged = self.judge(texts, shown, scores, rule.shortlist)
+            results = [rule.result(own) if own else _result([], by_page) for own in judged]
         else:
             results = self.conclude(texts, scores, by_page=by_page)
         return results[0] if given.single else results
@@ -174,18 +175,18 @@ class NliVerifier:
         return [_result([_Reading(group, read[join(group), claim]) for group in own], by_page) for claim, own in asked]
 
     def judge(
-        self, claims: Sequence[str], evidence: Sequence[Sequence[PageSentence]], scores: Sequence[Scores]
+        self,
+        claims: Sequence[str],
+        evidence: Sequence[Sequence[PageSentence]],
+        scores: Sequence[Scores],
+        shortlist: Shortlist,
     ) -> list[list[Judged]]:
         """Each claim's best passages, read one by one for a `PageRule`."""
-        pages = [list(dict.fromkeys(sentence.ref.page for sentence in shown)) for shown in evidence]
-        asked = [(claim, choose_singly(claim, own)) for claim, own in zip(claims, scores, strict=True)]
+        asked = [(claim, shortlist(own, shown)) for claim, own, shown in zip(claims, scores, evidence, strict=True)]
         read = self._classifier.read([(each.with_title, claim) for claim, chosen in asked for each in chosen])
         return [
-            [
-                Judged(each, read[each.with_title, claim], own[each], order.index(each.sentence.ref.page))
-                for each in chosen
-            ]
-            for (claim, chosen), own, order in zip(asked, scores, pages, strict=True)
+            [Judged(each, read[each.with_title, claim], own[each], places[each.sentence.ref.page]) for each in chosen]
+            for (claim, chosen), own, places in zip(asked, scores, map(page_places, evidence), strict=True)
         ]
 
     def room(self, claim: str) -> int:

@@ -20,9 +20,9 @@ from fv_harness.methods.nli_verifier.examples import ShownClaim, TuningClaims, c
 from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.retriever import open_retriever
 from fv_harness.verifiers.corpus_evidence import default_search
-from fv_harness.verifiers.nli.page_rule import Judged, PageRule
+from fv_harness.verifiers.nli.page_rule import Judged, PageRule, Shortlist
 from fv_harness.verifiers.nli.passages import Passage
-from fv_harness.verifiers.nli.tuned_folder import PARTS
+from fv_harness.verifiers.nli.tuned_folder import PARTS, Manifest
 from tests.support.devices import assert_alike, on_both
 from tests.support.files import fv, fv_error, read_jsonl, write_jsonl
 from tests.support.tiny_encoders import NLI_LABELS, save_untrained
@@ -284,3 +284,13 @@ def test_a_page_needs_one_threshold_for_a_verdict_and_its_further_sentences_the_
     assert [each["text"] for each in result["evidence"]] == ["a1", "a0", "c0"]
     assert result["page_verdicts"] == {"a": "REFUTES", "c": "REFUTES", "b": "NOT ENOUGH INFO"}
     assert result["probabilities"]["REFUTES"] == pytest.approx(0.9 * 0.881, abs=0.001)
+
+
+def test_the_shortlist_prefers_the_searchs_first_pages_but_a_rule_of_format_1_reads_as_it_did():
+    logits = {("a", 0): -3, ("b", 0): -1, ("c", 0): 0.5, ("d", 0): -1.9}
+    scores = {passage(*ref): logit for ref, logit in logits.items()}
+    evidence = [each.sentence for each in scores]
+    assert [each.text for each in Shortlist()(scores, evidence)] == ["c0", "b0", "a0"]
+    stored = {"format": 1, "page_rule": {"weights": [1, 0, 0, 0], "page_threshold": 0.5, "sentence_threshold": 0.5}}
+    earlier = Manifest.model_validate(stored).page_rule.shortlist
+    assert [each.text for each in earlier(scores, evidence)] == ["c0", "b0", "d0"]
