@@ -110,11 +110,14 @@ class ReasonerConfig(StageConfig):
 
 @dataclass(frozen=True)
 class StopConfig:
-    """Fits `stop_bias` for the best sum of the FEVER or HoVer score and evidence F1, and saves it with the weights.
+    """Fits `stop_bias`, and saves it with the weights.
+
+    The best has the highest sum of evidence F1 and `strict`, the share of right verdicts that cite a whole gold set.
 
     Attributes:
-        claims: The most claims of each benchmark that are set aside for this, and never over a fifth of them. No stage
-            trains on their gold pages.
+        claims: The most claims of each benchmark that are set aside for this, and never over a fifth of them. They
+            share no gold page with its other claims. With `start_from`, keep that run's `data`, `seed` and `stop`, so
+            that the same ones are set aside.
     """
 
     claims: PositiveInt = 200
@@ -138,8 +141,9 @@ class TrainingConfig:
             deleted once a later stage has finished.
         data: By benchmark name. Several are mixed. Claims with no whole gold set in the corpus are left out.
         seed: Of the claims' order and of training.
-        start_from: A saved MRR-FV model, in place of `base`. `model` replaces its settings. Turning off
-            `pretrain_compressor` or `generative_retriever` takes that part from `base` again.
+        start_from: A saved MRR-FV model, in place of `base`. `model` replaces its settings, but its `stop_bias` stays
+            unless `stop` fits one or `model` has one other than 0. Turning off `pretrain_compressor` or
+            `generative_retriever` takes that part from `base` again.
         model: The model's settings, which are saved with it.
         teacher: Writes and scores the compressor's queries.
         max_failures: The share of the compressor's examples that the teacher may fail on.

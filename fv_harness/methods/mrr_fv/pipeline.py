@@ -73,9 +73,10 @@ def plan(config: TrainingConfig, exclusion: Exclusion | None = None) -> Training
     if "joint" not in names and not (config.retriever and config.retriever.negatives):
         logger.warning("The recipe has no joint stage, so this run trains neither the ranking nor the stop.")
     if config.stop:
-        if not data.set_aside:
+        if not _with_gold(data.set_aside):
             raise FvError(
-                "No claims can be set aside for stop, as they are too few or share their pages. Leave it out."
+                "No claims with gold evidence can be set aside for stop, as they are too few or share their pages. "
+                "Set stop=null."
             )
         names.append(_STOP)
     stages: list[Stage] = []
@@ -160,7 +161,7 @@ def _run_stage(config: TrainingConfig, data: Data, stage: Stage, target: Path) -
 
 def _fit_stop(config: TrainingConfig, data: Data, stage: Stage, target: Path) -> Report:
     source = str(stage.inputs[0].output)
-    model = load_model(source).to(best_device())
+    model = load_model(source).to("cpu" if config.arguments.get("use_cpu") else best_device())
     scores = score_biases(model, data.set_aside, journal_path(stage.folder, stage.name), stage.basis())
     model = load_model(source, stop_bias=(bias := best_bias(scores)))
     record = _after_stage(TrainingRecord.model_validate(model.training_record), config, data, stage.name)
@@ -176,16 +177,18 @@ def _first_model(config: TrainingConfig, data: Data) -> tuple[MrrFvModel, Traini
     parts, earlier = config.base.used(config.model), training_record("mrr_fv", config, [], [])
     if config.start_from:
         saved = Settings(**load_config(config.start_from).settings or {})
-        if changes := [f"{key}={value}" for key, value in asdict(config.model).items() if getattr(saved, key) != value]:
+        wanted = replace(config.model, stop_bias=saved.stop_bias)
+        if changes := [f"{key}={value}" for key, value in asdict(wanted).items() if getattr(saved, key) != value]:
             logger.warning("The recipe's `model` replaces settings of %s: %s.", config.start_from, ", ".join(changes))
-        model = reassemble(config.start_from, saved, config.base, config.model)
+        settings = config.model if config.stop or config.model.stop_bias else wanted
+        model = reassemble(config.start_from, saved, config.base, settings)
         parts = {part: name for part, name in parts.items() if part in replaced_parts(saved, config.model)}
         earlier.base_models = [config.start_from]
         if model.training_record:
             earlier = TrainingRecord.model_validate(model.training_record)
     else:
         model = assemble(config.base, config.model)
-    for example in (*data.train, *data.held_out):
+    for example in (*data.train, *data.held_out, *data.set_aside):
         model.reasoner.encoder.check_claim(example.claim)
     record = training_record(
         "mrr_fv",

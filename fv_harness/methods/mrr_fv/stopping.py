@@ -28,7 +28,7 @@ Outcome = tuple[bool, float | None]
 def score_biases(
     model: MrrFvModel, claims: Sequence[TrainingClaim], journal: Path, basis: object
 ) -> dict[float, dict[str, float]]:
-    """For each bias, `strict`, which is the FEVER or HoVer score, and the mean `evidence_f1`."""
+    """For each bias, the mean of each part of the claims' `Outcome`, as `strict` and `evidence_f1`."""
     with model.inference() as fast:
         results, _ = resumable(
             journal,

@@ -10,7 +10,7 @@ from fv_harness.methods.mrr_fv.assembly import load_model
 from fv_harness.methods.mrr_fv.stopping import best_bias, score_biases
 from fv_harness.models.training_record import find_record
 from fv_harness.training.chains import DataConfig, load_data
-from tests.support.files import write_jsonl
+from tests.support.files import fever_claim, write_jsonl
 from tests.support.tiny_mrr_fv import CLAIMS, SETTINGS, tiny_mrr_fv
 
 
@@ -37,11 +37,12 @@ def test_the_sum_of_both_scores_decides_and_a_tie_goes_to_no_bias():
     assert best_bias({bias: dict(zip("ab", both, strict=True)) for bias, both in scores.items()}) == 0.5
 
 
-def recipe(parts, corpus, folder, pages):
-    rows = [
-        {"id": n, "claim": f"{page} is number {n}.", "label": "SUPPORTS", "evidence": [[[0, 0, page, 0]]]}
-        for n, page in enumerate(pages)
-    ]
+PAGES = ["Osk", "Melno", "Tarvik", "Bo Rask", "Ada Lenn"] * 2
+
+
+def recipe(parts, corpus, folder, pages, *changes, more=()):
+    rows = [fever_claim(n, f"{page} is number {n}.", "SUPPORTS", [(page, 0)]) for n, page in enumerate(pages)]
+    rows += more
     values = {
         "output_dir": str(folder / "run"),
         "data": {"fever": {"claims": str(write_jsonl(folder / "claims.jsonl", rows)), "corpus": str(corpus.path)}},
@@ -51,12 +52,12 @@ def recipe(parts, corpus, folder, pages):
         "stop": {"claims": 5},
     }
     (folder / "recipe.yaml").write_text(yaml.safe_dump(values))
-    return plan_recipe(folder / "recipe.yaml"), [row["claim"] for row in rows]
+    return plan_recipe(folder / "recipe.yaml", changes), [row["claim"] for row in rows]
 
 
 def test_the_stop_is_fitted_on_other_pages_than_those_trained_on_and_saved(parts, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr("fv_harness.methods.mrr_fv.stopping.BIASES", (-30.0, 30.0))
-    training, claims = recipe(parts, corpus, tmp_path, ["Osk", "Melno", "Tarvik", "Bo Rask", "Ada Lenn"] * 2)
+    training, claims = recipe(parts, corpus, tmp_path, PAGES)
     folder = training.execute()
     report = json.loads((tmp_path / "run" / "reports" / "stop.json").read_text())
     scores = {row.pop("stop_bias"): row for row in report["log"]}
@@ -68,6 +69,20 @@ def test_the_stop_is_fitted_on_other_pages_than_those_trained_on_and_saved(parts
     assert all(claim in seen.claims for claim in claims)
 
 
-def test_a_stop_with_no_claims_to_fit_on_is_refused_before_any_training(parts, corpus, tmp_path):
+@pytest.mark.parametrize(("changes", "bias"), [([], -1.5), (["model.stop_bias=2"], 2)])
+def test_a_run_that_fits_no_stop_keeps_that_of_its_start(parts, corpus, tmp_path, changes, bias):
+    tiny_mrr_fv(parts, stop_bias=-1.5).save_pretrained(start := tmp_path / "start")
+    training, _ = recipe(parts, corpus, tmp_path, PAGES, f"start_from={start}", "retriever=null", "stop=null", *changes)
+    assert load_model(str(training.execute())).settings.stop_bias == bias
+
+
+def test_a_stop_with_no_gold_evidence_to_fit_on_is_refused_before_any_training(parts, corpus, tmp_path):
     with pytest.raises(FvError, match="share their pages"):
-        recipe(parts, corpus, tmp_path, ["Osk"] * 10)
+        recipe(parts, corpus, tmp_path, ["Osk"] * 10, more=[fever_claim(10, "Owls sing.", "NOT ENOUGH INFO")])
+
+
+def test_a_claim_that_is_set_aside_and_too_long_is_refused_before_any_training(parts, corpus, tmp_path):
+    long = fever_claim(10, "Melno is a village. " * 200, "SUPPORTS", [("Melno", 0)])
+    training, _ = recipe(parts, corpus, tmp_path, ["Osk"] * 10, more=[long])
+    with pytest.raises(FvError, match="Split it into shorter claims"):
+        training.execute(until="retriever")
