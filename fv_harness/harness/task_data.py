@@ -130,9 +130,11 @@ class TaskData:
 
     def search_as_trained(self, trained: object, options: Options) -> None:
         """Where there is a corpus, a verifier's `trained_search` stands in for the options that the user left out."""
-        name, count = default_search(self.benchmark, trained)
+        if not self.corpus:
+            return
+        name, count = default_search(self.benchmark, self.corpus, trained)
         name, count = options.retriever or name, options.sentences if "sentences" in options.model_fields_set else count
-        if not self.corpus or (name, count) == self._search:
+        if (name, count) == self._search:
             return
         self._search, self._found = (name, count), {}
         self._retriever = retriever = open_retriever(name, self.corpus, self.claims, dtype=options.retriever_dtype)

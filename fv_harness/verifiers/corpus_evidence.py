@@ -29,7 +29,7 @@ class TrainedSearch(NamedTuple):
     """The search whose sentences a verifier learned from. On that benchmark's corpus it is the default.
 
     Attributes:
-        benchmark: Its name, or `custom` for the user's documents.
+        benchmark: The one whose corpus was searched, whatever the claims were; `custom` for the user's documents.
     """
 
     benchmark: str
@@ -37,9 +37,9 @@ class TrainedSearch(NamedTuple):
     sentences: int
 
 
-def default_search(benchmark: "Benchmark", trained: object = None) -> tuple[str, int]:
+def default_search(benchmark: "Benchmark", corpus: Corpus, trained: object) -> tuple[str, int]:
     """The retriever's name and the number of sentences, where the user has chosen neither."""
-    if isinstance(trained, TrainedSearch) and trained.benchmark == benchmark.name:
+    if isinstance(trained, TrainedSearch) and trained.benchmark == benchmark_for(corpus).name:
         return trained.retriever, trained.sentences
     return benchmark.retriever, SENTENCES
 
@@ -57,7 +57,7 @@ def search_for(
 ) -> tuple[Retriever, int]:
     """The named retriever or the default, and how many sentences it finds. It runs in float32 if the verifier does."""
     precision = "float32" if str(dtype).removeprefix("torch.") == "float32" else "auto"
-    default, count = default_search(benchmark_for(corpus), trained)
+    default, count = default_search(benchmark_for(corpus), corpus, trained)
     return open_retriever(name or default, corpus, claims, dtype=precision), count
 
 

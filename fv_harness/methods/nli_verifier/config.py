@@ -27,7 +27,7 @@ class ClaimsConfig:
         sentences: How many the search finds for each claim.
         held_out: The share of the claims that is kept from training, to be scored. Claims that share a page, evidence
             or wording are held out together.
-        limit: Uses at most this many claims in all.
+        limit: Uses at most this many claims in all, except for `ranker`.
     """
 
     benchmark: str = Custom.name
@@ -93,8 +93,8 @@ class TuningConfig:
 
     Attributes:
         output: The run's folder.
-        ranker: `{}` trains a chain ranker first, on all claims that are not held out. It then finds the evidence in
-            place of `claims.retriever`.
+        ranker: `{}` trains a chain ranker first, on all claims that are not held out, those past `claims.limit` too. It
+            then finds the evidence in place of `claims.retriever`.
         seed: Of the split and of training.
     """
 

@@ -44,7 +44,7 @@ from fv_harness.training.record import inherited_data, training_record
 from fv_harness.training.stage import Report, Stage
 from fv_harness.training.storage import read_rows, write_rows
 from fv_harness.training.trainers import check_arguments, training_arguments
-from fv_harness.verifiers.corpus_evidence import TrainedSearch
+from fv_harness.verifiers.corpus_evidence import TrainedSearch, benchmark_for
 from fv_harness.verifiers.nli.page_rule import Judged, Shortlist
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.selection import choose
@@ -226,10 +226,10 @@ class _Stages:
         return ranker_name(config.claims.retriever) if config.claims.retriever and self._data.corpus else None
 
     def _search(self) -> TrainedSearch | None:
-        claims, benchmark = self._config.claims, self._data.benchmark
-        name = OWN_RANKER if self._ranker() else claims.retriever or benchmark.retriever
-        if self._data.corpus and (name == OWN_RANKER or is_portable(name)):
-            return TrainedSearch(benchmark.name, name, claims.sentences)
+        claims, corpus = self._config.claims, self._data.corpus
+        name = OWN_RANKER if self._ranker() else claims.retriever or self._data.benchmark.retriever
+        if corpus and (name == OWN_RANKER or is_portable(name)):
+            return TrainedSearch(benchmark_for(corpus).name, name, claims.sentences)
         return None
 
     def _record(self, stage: Stage, parts: Sequence[str], *, with_rule: bool = False) -> TrainingRecord:

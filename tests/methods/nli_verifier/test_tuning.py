@@ -19,16 +19,16 @@ from fv_harness.methods.nli_verifier.config import ClaimsConfig
 from fv_harness.methods.nli_verifier.examples import ShownClaim, TuningClaims, claim_pair
 from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.retriever import open_retriever
-from fv_harness.verifiers.corpus_evidence import default_search
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule, Shortlist
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.tuned_folder import PARTS, Manifest
 from tests.support.devices import assert_alike, on_both
-from tests.support.files import fv, fv_error, read_jsonl, write_jsonl
+from tests.support.files import fever_claim, fv, fv_error, read_jsonl, write_jsonl
 from tests.support.tiny_encoders import NLI_LABELS, save_untrained
 
 # Town n's report has the finding n % 3. Only its second sentence is ever evidence.
-FINDINGS = {"SUPPORT": "Spending doubled.", "CONTRADICT": "Spending fell.", "NEI": "Auditor agrees."}
+# The findings share no word, on which a tiny model's one attention head would settle.
+FINDINGS = {"SUPPORT": "Spending doubled.", "CONTRADICT": "Parks fell.", "NEI": "Auditor agrees."}
 LABELS = list(FINDINGS) * 10
 REPORTS = [["The mayor.", FINDINGS[label], "Our letter."] for label in LABELS]
 
@@ -128,7 +128,27 @@ def test_a_tuned_verifier_brings_its_search_unless_another_is_named(with_ranker,
     for number, (options, used) in enumerate([({}, "chain:ranker"), ({"fv_retriever": "bm25"}, "bm25")]):
         fv_harness.evaluate(verifier, ["fv_sample_open"], limit=2, output_path=tmp_path / str(number), **options)
         assert fv_harness.load_run(tmp_path / str(number)).evaluations[0].provenance.retriever == used
-    assert default_search(BENCHMARKS["fever"], verifier.trained_search) == ("bm25", 10)
+
+
+def test_the_search_that_it_brings_goes_by_the_corpus_and_not_by_the_claims_format(with_ranker, train, tmp_path):
+    own = build_corpus([Page(f"p{n}", "", ((0, claim(n)),)) for n in range(9)], tmp_path / "own", source="towns")
+    rows = [fever_claim(n, claim(n), "SUPPORTS", [(f"p{n}", 0)]) for n in range(9)]
+    data = ["claims.benchmark=fever", f"claims.file={write_jsonl(tmp_path / 'fever.jsonl', rows)}"]
+    data += [f"claims.corpus={own.path}", "claims.sentences=2", f"output={tmp_path / 'run'}"]
+    steps = [f"{part}.arguments.max_steps=1" for part in PARTS]
+    on_own = plan_recipe("verifier/two_cores", [*train[2:], *data, *steps]).execute()
+    table, sample = write_jsonl(tmp_path / "table.jsonl", [row(0)]), BENCHMARKS["sample"].corpus()
+    for number, (model, corpus, search) in enumerate(
+        [
+            (on_own, own, ("bm25", 2)),
+            (with_ranker[0], sample, ("chain:ranker", 10)),
+            (with_ranker[0], own, ("bm25", 10)),
+        ]
+    ):
+        options = {"fv_claims": table, "fv_corpus": corpus.path, "output_path": tmp_path / str(number)}
+        fv_harness.evaluate(fv_harness.load_verifier(str(model)), ["fv_custom_open"], **options)
+        used = fv_harness.load_run(tmp_path / str(number)).evaluations[0].provenance
+        assert (used.retriever, used.sentences) == search
 
 
 def test_a_ranker_that_is_named_is_saved_with_the_verifier(with_ranker, tmp_path):
