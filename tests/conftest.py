@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,26 @@ def own_folders(tmp_path_factory):
         patch.setenv("HF_UPDATE_DOWNLOAD_COUNTS", "0")
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_description_of_the_machine():
+    """It takes lm-eval two seconds a run. A command in a process of its own still makes one."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "torch" in sys.modules:
+            patch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
+        yield
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def only_new_objects_are_collected():
+    """Training collects garbage after each stage, and going through all that is imported takes half a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

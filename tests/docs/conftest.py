@@ -63,8 +63,7 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "mine", raising=False)
-    # Describing the machine and indexing its own tasks take lm-eval ten seconds a command.
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
+    # Indexing its own tasks takes lm-eval eight seconds a command.
     original = TaskManager.__init__
 
     def only_ours(self, *_, metadata=None, **__):

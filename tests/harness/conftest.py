@@ -6,4 +6,3 @@ def counted(tmp_path, monkeypatch):
     """For the verifier in `tests.support.counting`, with an empty cache."""
     monkeypatch.setenv("ASKED", str(tmp_path / "asked"))
     monkeypatch.setenv("FV_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")

@@ -12,6 +12,7 @@ from transformers import AutoModelForSequenceClassification
 from fv_harness.errors import FvError
 from tests.support.files import read_jsonl
 from tests.support.processes import ROOT, run
+from tests.support.scripted import evaluate
 from tests.support.tiny_mrr_fv import save_tiny_parts
 
 SCRIPT = ROOT / "scripts" / "measure" / "baseline.py"
@@ -33,19 +34,15 @@ def script():
         return runpy.run_path(str(SCRIPT))
 
 
-def evaluate(arguments, output):
-    command = sys.executable, SCRIPT, "--model", "nli", "--model_args", arguments, "--limit", 12
-    run(*command, "--tasks", "fv_sample_open", "--log_samples", "--output_path", output)
-    return logged(output)
-
-
 def logged(output):
     return [each["doc"] for each in read_jsonl(next(output.glob("*/samples_*.jsonl")))]
 
 
 @pytest.fixture(scope="module")
 def first_run(classifier, tmp_path_factory):
-    evaluate(f"pretrained={classifier},cite=2", output := tmp_path_factory.mktemp("run"))
+    command = sys.executable, SCRIPT, "--model", "nli", "--model_args", f"pretrained={classifier},cite=2", "--limit", 12
+    output = tmp_path_factory.mktemp("run")
+    run(*command, "--tasks", "fv_sample_open", "--log_samples", "--output_path", output)
     return output
 
 
@@ -56,9 +53,10 @@ def test_it_gives_the_classifiers_verdict_and_cites_the_top_of_the_ranking(first
         assert doc["prediction"]["evidence"] == [[each["page"], each["line"]] for each in doc["evidence"][:2]]
 
 
-def test_with_cited_by_it_cites_what_that_run_cited(classifier, first_run, tmp_path):
-    again = evaluate(f"pretrained={classifier},cited_by={first_run}", tmp_path)
-    assert [doc["cited"] for doc in again] == [doc["cited"] for doc in logged(first_run)]
+def test_with_cited_by_it_cites_what_that_run_cited(script, classifier, first_run, tmp_path):
+    backend = script["BaselineBackend"].create_from_arg_string(f"pretrained={classifier},cited_by={first_run}")
+    evaluate("fv_sample_open", backend, output=tmp_path, limit=12)
+    assert [doc["cited"] for doc in logged(tmp_path)] == [doc["cited"] for doc in logged(first_run)]
 
 
 def test_with_cited_by_it_reads_the_cited_sentences_and_no_other_gold(script, first_run):

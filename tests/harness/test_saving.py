@@ -239,6 +239,7 @@ def test_what_the_last_release_left_unfinished_resumes():
 # A thread of the process group that is still at work aborts its process now and then. This fails it every time.
 NO_THREAD_OUTLIVES_PYTHON = """
 import atexit, os, pathlib
+import tests.support.startup.sitecustomize
 tasks = pathlib.Path("/proc/self/task")
 atexit.register(lambda: any("gloo" in name.read_text() for name in tasks.glob("*/comm")) and os._exit(1))
 """

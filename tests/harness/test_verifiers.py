@@ -30,11 +30,6 @@ class Mine:
 """
 
 
-@pytest.fixture(autouse=True)
-def quick_results(monkeypatch):
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
-
-
 def cites_first(_claim, sentences):
     return {"verdict": "SUPPORTS", "evidence": sentences[:1]}
 

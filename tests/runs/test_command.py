@@ -15,7 +15,6 @@ def test_the_command_repeats_the_run(tmp_path, monkeypatch):
     (first,) = load_run(tmp_path / "first").evaluations
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", shlex.split(command(first)))
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
     cli_evaluate()
     (again,) = load_run("runs/again").evaluations
     assert (again.task.conditions, again.task.model, again.cases) == (

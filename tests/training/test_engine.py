@@ -17,12 +17,6 @@ from fv_harness.training.stage import Stage
 PARTS = ("model.safetensors", "config.json")
 
 
-@pytest.fixture(autouse=True)
-def no_collecting(monkeypatch):
-    """It takes longer than all else here."""
-    monkeypatch.setattr("gc.collect", lambda: None)
-
-
 def training(folder, word, ran=None):
     """Writes the word into a file, and copies it from there into the two files of a model."""
 
