@@ -15,7 +15,7 @@ from typing import Any
 from lm_eval.__main__ import cli_evaluate
 from lm_eval.api.registry import register_model
 
-from fv_harness.claims import Sentence, sentence_fields
+from fv_harness.claims import Sentence, sentence_fields, with_title
 from fv_harness.errors import FvError, exit_status
 from fv_harness.harness.backend import VerifierBackend
 from fv_harness.models.nli import NliClassifier
@@ -35,7 +35,7 @@ class Baseline:
 
     def verify(self, claims: list[str], evidence: list[list[Sentence]] | None) -> list[dict[str, Any]]:
         lists, classifier = evidence or [[] for _ in claims], self._classifier
-        texts = [" ".join(f"{s['title']}: {s['text']}" if s["title"] else s["text"] for s in each) for each in lists]
+        texts = [" ".join(with_title(s["title"], s["text"]) for s in each) for each in lists]
         pairs = list(zip(texts, claims, strict=True))
         if cut := sum(len(classifier.tokenizer(*pair).input_ids) > classifier.window for pair in pairs):
             logger.warning("%d of %d inputs are cut to the model's length. Lower fv_sentences.", cut, len(pairs))
@@ -82,4 +82,4 @@ class BaselineBackend(VerifierBackend):
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("evaluate_baseline", cli_evaluate))
+    sys.exit(exit_status("baseline.py", cli_evaluate))

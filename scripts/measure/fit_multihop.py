@@ -61,4 +61,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("fit_multihop", main))
+    sys.exit(exit_status("fit_multihop.py", main))

@@ -16,6 +16,7 @@ from fv_harness.methods.mrr_fv.assembly import load_model
 from fv_harness.methods.mrr_fv.intention_shift import intention_shift
 from fv_harness.models.devices import best_device
 from fv_harness.models.embedder import Embedder
+from fv_harness.models.weights import EMBEDDER
 
 _NEVER_STOP = -99.0
 
@@ -26,7 +27,7 @@ def main() -> None:
     parser.add_argument("benchmark", choices=BENCHMARKS)
     parser.add_argument("--split", help="default: the one that the tasks use")
     parser.add_argument("--limit", type=int, help="a seeded sample of the claims")
-    parser.add_argument("--embedder", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--embedder", default=EMBEDDER)
     args = parser.parse_args()
     benchmark = BENCHMARKS[args.benchmark]
     claims = [claim.text for claim in benchmark.load_split(args.split).claims]
@@ -40,4 +41,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("measure_mrr_fv_shift", main))
+    sys.exit(exit_status("mrr_fv_shift.py", main))

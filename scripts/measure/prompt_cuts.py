@@ -49,4 +49,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("measure_prompt_cuts", main))
+    sys.exit(exit_status("prompt_cuts.py", main))

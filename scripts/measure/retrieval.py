@@ -70,4 +70,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("measure_retrieval", main))
+    sys.exit(exit_status("retrieval.py", main))

@@ -51,4 +51,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("measure_splitter", main))
+    sys.exit(exit_status("splitter.py", main))

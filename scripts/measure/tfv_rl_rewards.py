@@ -78,7 +78,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--limit", type=int, help="use only so many held-out records")
     args = parser.parse_intermixed_args(argv)
     return exit_status(
-        "check_tfv_rl_rewards",
+        "tfv_rl_rewards.py",
         lambda: 0 if check(args.recipe, args.overrides, args.limit, evidence=args.evidence) else 1,
     )
 

@@ -157,4 +157,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("benchmark_search", main))
+    sys.exit(exit_status("search.py", main))

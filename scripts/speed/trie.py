@@ -133,4 +133,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(exit_status("benchmark_trie", main))
+    sys.exit(exit_status("trie.py", main))
