@@ -30,7 +30,7 @@ class RefusedClaimError(FvError):
 
 @dataclass(frozen=True)
 class Failure:
-    """A teacher or server gave no usable answer for one item. It is never a score of zero."""
+    """A verifier, teacher or server gave no usable answer for one item. It is never a score of zero."""
 
     reason: str
 

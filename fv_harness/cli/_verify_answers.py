@@ -13,13 +13,20 @@ from typing import cast
 
 from fv_harness._util.files import read_text, write_text
 from fv_harness.claims import Verdict, one_line
-from fv_harness.cli._verifying import in_brief, named_corpus, named_verifier, print_result, print_usage, verdict_counts
+from fv_harness.cli._verifying import (
+    in_brief,
+    named_corpus,
+    named_verifier,
+    print_result,
+    print_usage,
+    print_verifier,
+    verdict_counts,
+)
 from fv_harness.corpus.content import given_sentences
 from fv_harness.errors import FvError
 from fv_harness.texts.check import Checked, Checking, Response
 from fv_harness.texts.page import to_page
 from fv_harness.texts.table import read_responses
-from fv_harness.verifiers.identify import identify
 from fv_harness.verifiers.inputs import Result
 
 _SHOWN_OF_SKIPPED = 80
@@ -33,9 +40,11 @@ def check_answers(args: argparse.Namespace) -> int:
     if args.out:
         _check_out(args)
     corpus = named_corpus(args)
-    verifier = named_verifier(args, closed_book=not corpus and responses[0].evidence is None)
+    closed_book = not corpus and responses[0].evidence is None
+    verifier = named_verifier(args, closed_book=closed_book)
     checks = []
     with Checking(verifier, corpus=corpus, retriever=args.retriever) as checking:
+        print_verifier(checking.identity.label, closed_book=closed_book)
         for response, checked in zip(responses, checking.checks(responses), strict=True):
             checks.append(checked)
             for line in _lines(args, response, checked):
@@ -43,7 +52,7 @@ def check_answers(args: argparse.Namespace) -> int:
         summary = _summary(checks)
         if args.out:
             rows, name = list(zip(responses, checks, strict=True)), (args.text or args.answers).name
-            write_text(args.out.expanduser(), to_page(name, rows, summary=summary, verifier=identify(verifier).label))
+            write_text(args.out.expanduser(), to_page(name, rows, summary=summary, verifier=checking.identity.label))
     print(summary, file=sys.stderr)
     print_usage(verifier)
     score = _score(checks)

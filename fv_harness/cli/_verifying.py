@@ -14,7 +14,6 @@ from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
 from fv_harness.retrieval.retriever import check_retriever_name
-from fv_harness.verifiers.identify import identify
 from fv_harness.verifiers.inputs import GIVEN_PAGE, Result
 from fv_harness.verifiers.protocol import Verifier, declared, usage_of
 
@@ -31,8 +30,11 @@ def named_verifier(args: argparse.Namespace, *, closed_book: bool) -> Verifier:
     verifier = make_verifier(arguments)
     if closed_book and declared(verifier, "needs_evidence"):
         raise FvError(f"{name} needs evidence to check against. {_SOURCES}.")
-    print(printable(f"Verifier: {identify(verifier).label}") + ", asked closed book" * closed_book, file=sys.stderr)
     return verifier
+
+
+def print_verifier(label: str, *, closed_book: bool) -> None:
+    print(printable(f"Verifier: {label}") + ", asked closed book" * closed_book, file=sys.stderr)
 
 
 def named_corpus(args: argparse.Namespace) -> Corpus | None:

@@ -21,6 +21,7 @@ from fv_harness.cli._verifying import (
     named_verifier,
     print_result,
     print_usage,
+    print_verifier,
     verdict_counts,
 )
 from fv_harness.errors import FvError
@@ -87,9 +88,11 @@ def _run(args: argparse.Namespace) -> int:
         raise FvError("--fail-under and --out go with --text FILE or --answers FILE.")
     questions, labels = _questions(args)
     corpus = named_corpus(args)
-    verifier = named_verifier(args, closed_book=not corpus and all(each.evidence is None for each in questions))
+    closed_book = not corpus and all(each.evidence is None for each in questions)
+    verifier = named_verifier(args, closed_book=closed_book)
     single, verdicts = args.claim is not None, Counter[str | None]()
     with Verifying(verifier, corpus=corpus, retriever=args.retriever, labels=labels, resume=not single) as verifying:
+        print_verifier(verifying.identity.label, closed_book=closed_book)
         for question, result in zip(questions, verifying.results(questions), strict=True):
             verdicts[result["verdict"]] += 1
             if args.json:

@@ -3,7 +3,6 @@
 import atexit
 import itertools
 import json
-import logging
 import os
 import sys
 from collections import Counter
@@ -20,7 +19,7 @@ from lm_eval.api.model import LM
 from tqdm import tqdm
 
 from fv_harness.claims import Prediction
-from fv_harness.errors import FvError, RefusedClaimError
+from fv_harness.errors import Failure, FvError
 from fv_harness.harness.handover import VerifierRank
 from fv_harness.harness.kept import KeptAnswers
 from fv_harness.harness.mistakes import end_mistakes_in_one_line
@@ -38,8 +37,8 @@ from fv_harness.verifiers.protocol import (
     searches_corpus,
     usage_of,
 )
+from fv_harness.verifiers.results import CheckedResult
 
-logger = logging.getLogger(__name__)
 end_mistakes_in_one_line()
 
 _HOW = "Add resume=true to the same command's --model_args (resume=True in fv.evaluate) to go on from them"
@@ -132,20 +131,12 @@ class VerifierBackend(LM):
         return [answers[request.key] for request in ours]
 
     def _answers(self, requests: Sequence[VerifierRequest]) -> Iterator[tuple[VerifierRequest, dict[str, Any]]]:
-        """As under `fv verify`, a claim that is refused is unanswered, and the rest are asked."""
         for _, task in itertools.groupby(requests, lambda request: request.task_name):
             while batch := list(itertools.islice(task, self._batch_size)):
                 verifier = self._of_answers if batch[0].question.is_answer else self._verifier
-                while batch:
-                    try:
-                        questions = [request.question for request in batch]
-                        for result in ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers):
-                            yield batch.pop(0), _fields(result.prediction) | {"cites": result.cites}
-                    except RefusedClaimError as error:
-                        if batch:
-                            logger.warning("%s", error)
-                            nothing = Prediction(None, reasoning=str(error.__cause__))
-                            yield batch.pop(0), _fields(nothing) | {"cites": False, REFUSED: True}
+                questions = [request.question for request in batch]
+                results = ask(verifier, questions, corpus=batch[0].corpus, **batch[0].offers)
+                yield from zip(batch, map(_fields, results), strict=True)
 
     def loglikelihood(self, requests: Sequence[Instance], disable_tqdm: bool = False) -> NoReturn:
         """Refused: a verifier scores no text."""
@@ -179,5 +170,10 @@ def _leave_process_group() -> None:
         torch.distributed.destroy_process_group()
 
 
-def _fields(prediction: Prediction) -> dict[str, Any]:
-    return {field.name: getattr(prediction, field.name) for field in fields(Prediction)}
+def _fields(result: CheckedResult | Failure) -> dict[str, Any]:
+    """A refused claim is unanswered."""
+    if isinstance(result, Failure):
+        prediction, more = Prediction(None, reasoning=result.reason), {"cites": False, REFUSED: True}
+    else:
+        prediction, more = result.prediction, {"cites": result.cites}
+    return {field.name: getattr(prediction, field.name) for field in fields(Prediction)} | more

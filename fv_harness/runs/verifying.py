@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, Self
 
@@ -12,7 +13,8 @@ from tqdm import tqdm
 
 from fv_harness.claims import THREE_LABELS, Claim, Verdict, as_labelled, sentence_fields
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError, RefusedClaimError
+from fv_harness.errors import Failure, FvError
+from fv_harness.models.identity import Identity
 from fv_harness.retrieval.retriever import Retriever
 from fv_harness.runs.answers import Answers, question_key
 from fv_harness.verifiers.corpus_evidence import benchmark_for, search_for, warn_of_empty_searches
@@ -68,16 +70,20 @@ class Verifying:
         self._progress, self._resume, self._stack = progress, resume, ExitStack()
         self._answers: Answers | None = None
         self._search: tuple[Retriever, int] | None = None
-        self._identity, self._announced = "", False
+        self._identity_key, self._announced = "", False
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The verifier's. Finding it may read all of a model's weights."""
+        return identify(self._verifier)
 
     def __enter__(self) -> Self:
         if self._resume:
-            identity = identify(self._verifier)
             # Nobody asked to resume, so answers are not taken from code that has changed since.
-            self._identity = identity.key
+            self._identity_key = self.identity.key
             # Answers quote their evidence, so they go when the index of a user's documents does.
             folder = self._corpus.path / "answers" if self._corpus and self._corpus.disposable else None
-            self._answers = self._stack.enter_context(Answers(identity, resume=True, how=_HOW, folder=folder))
+            self._answers = self._stack.enter_context(Answers(self.identity, resume=True, how=_HOW, folder=folder))
             self._stack.enter_context(answering(self._verifier))
         return self
 
@@ -125,7 +131,7 @@ class Verifying:
             warn_of_empty_searches(empty, len(claims))
 
     def _results(self, batch: Sequence[Question]) -> Iterator[Result]:
-        offers = {"labels": self._labels, "by_page": self._by_page, "identity": self._identity}
+        offers = {"labels": self._labels, "by_page": self._by_page, "identity": self._identity_key}
         keys = [question_key(question, self._own_corpus, **offers) for question in batch]
         known: dict[str, Result] = self._answers.find(keys, quiet=True) if self._answers else {}
         waiting = {key: question for key, question in zip(keys, batch, strict=True) if key not in known}
@@ -143,23 +149,19 @@ class Verifying:
             raise failure
 
     def _ask(self, waiting: dict[str, Question]) -> Iterator[tuple[str, Result]]:
-        while waiting:
-            first = next(iter(waiting.values()))
-            keys = [key for key, each in waiting.items() if _kind(each) == _kind(first)]
-            corpus = self._own_corpus if first.evidence is None else None
+        for kind in dict.fromkeys(map(_kind, waiting.values())):
+            keys = [key for key, each in waiting.items() if _kind(each) == kind]
             questions = [waiting[key] for key in keys]
-            try:
-                asked = ask(self._verifier, questions, corpus=corpus, by_page=self._by_page, labels=self._labels)
-                for key, checked in zip(keys, asked, strict=True):
-                    result = self._plain(checked, waiting.pop(key))
-                    if self._answers:
-                        self._answers.add(key, result)
-                    yield key, result
-            except RefusedClaimError as error:
-                if key := next((key for key in keys if key in waiting), ""):
-                    logger.warning("%s", error)
-                    del waiting[key]
-                    yield key, {"verdict": None, "evidence": [], "reasoning": str(error.__cause__)}
+            corpus = self._own_corpus if questions[0].evidence is None else None
+            asked = ask(self._verifier, questions, corpus=corpus, by_page=self._by_page, labels=self._labels)
+            for key, checked in zip(keys, asked, strict=True):
+                if isinstance(checked, Failure):
+                    yield key, {"verdict": None, "evidence": [], "reasoning": checked.reason}
+                    continue
+                result = self._plain(checked, waiting[key])
+                if self._answers:
+                    self._answers.add(key, result)
+                yield key, result
 
     def _plain(self, checked: CheckedResult, question: Question) -> Result:
         """As JSON holds it, with whole sentences, and with the verdict that a task with these labels would score."""

@@ -1,6 +1,7 @@
 """The one way in which any verifier, ours or a user's, is asked about claims."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from typing import Any, NamedTuple, Protocol, TypedDict, overload
 from fv_harness._util.user_code import describe_error
 from fv_harness.claims import THREE_LABELS, PageSentence, Sentence, Verdict, sentence_fields
 from fv_harness.corpus.store import Corpus
-from fv_harness.errors import FvError, RefusedClaimError
+from fv_harness.errors import Failure, FvError, RefusedClaimError
 from fv_harness.retrieval.retriever import CorpusView
 from fv_harness.verifiers.inputs import GivenSentence, Result
 from fv_harness.verifiers.results import CheckedResult, read_result
+
+logger = logging.getLogger(__name__)
 
 _BATCH = 16
 
@@ -141,16 +144,37 @@ def ask(
     corpus: Corpus | None = None,
     by_page: bool = False,
     labels: Mapping[Verdict, str] = THREE_LABELS,
-) -> Iterator[CheckedResult]:
-    """Verifies one batch. If a claim fails, the results before it are yielded, and the error names it.
+) -> Iterator[CheckedResult | Failure]:
+    """Verifies one batch. A claim that the verifier refuses gets a `Failure`, and the rest are asked.
 
     Args:
         corpus: For a verifier that searches for itself, in place of the questions' evidence.
 
     Raises:
-        RefusedClaimError: The verifier cannot take the next claim.
-        FvError: It failed in any other way.
+        FvError: It failed on a claim, which the error names. The results before that one have been yielded.
     """
+    done = 0
+    while done < len(questions):
+        try:
+            for result in _until_refused(verifier, questions[done:], corpus, by_page, labels):
+                done += 1
+                yield result
+        except RefusedClaimError as error:
+            # It may refuse a batch, and then take each of its claims alone.
+            if done < len(questions):
+                logger.warning("%s", error)
+                done += 1
+                yield Failure(str(error.__cause__))
+
+
+def _until_refused(
+    verifier: Verifier,
+    questions: Sequence[Question],
+    corpus: Corpus | None,
+    by_page: bool,
+    labels: Mapping[Verdict, str],
+) -> Iterator[CheckedResult]:
+    """A batch that fails is asked again claim by claim, to find the one at fault."""
     offers = Offers(
         by_page=by_page,
         labels=dict(labels),
@@ -166,7 +190,7 @@ def ask(
     except (Exception, SystemExit) as error:
         if len(questions) > 1:
             for question in questions:
-                yield from ask(verifier, [question], corpus=corpus, by_page=by_page, labels=labels)
+                yield from _until_refused(verifier, [question], corpus, by_page, labels)
         if isinstance(error, RefusedClaimError):
             raise RefusedClaimError(f"The verifier refused {_named(questions)}: {error}") from error
         cause = error if isinstance(error, FvError) else f"{describe_error(error).rstrip('.')}."
