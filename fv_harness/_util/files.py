@@ -48,6 +48,11 @@ def _sha256(path: Path, _size: int, _changed: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def short_hash(value: object) -> str:
+    """A name for plain data, in its order, that says nothing about it."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yields a temporary file name that replaces `path` only if the block succeeds."""

@@ -5,6 +5,7 @@ Whatever could be read in two ways is an error that names the line: a header tha
 that would join rows, or a cell whose lines look like rows.
 """
 
+import functools
 import itertools
 import json
 import logging
@@ -50,6 +51,7 @@ def table_kind(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+@functools.lru_cache(1024)  # Every row asks for the same names.
 def fold_name(name: str) -> str:
     """A column's name without regard to case or punctuation."""
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_") or name

@@ -5,10 +5,9 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from fv_harness._util.files import with_location
+from fv_harness._util.files import short_hash, with_location
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.fields import read_claim_text, read_id
-from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import Claim, Verdict
 from fv_harness.corpus.content import read_page
 from fv_harness.corpus.layout import Page
@@ -34,7 +33,7 @@ class AnswerBenchmark(Benchmark):
 
     def answer_claim(self, text: object, fields: dict[str, Any], *, supported: bool, **details: Any) -> Claim:
         """The claim of a row. `details` are further fields of `Claim`."""
-        pages = tuple(dict.fromkeys(map(digest, self.contexts(fields))))
+        pages = tuple(dict.fromkeys(map(short_hash, self.contexts(fields))))
         label = Verdict.SUPPORTS if supported else Verdict.NOT_ENOUGH_INFO
         return Claim(read_id(fields["id"]), read_claim_text(text), label, pages=pages, is_answer=True, **details)
 
@@ -45,7 +44,7 @@ class AnswerBenchmark(Benchmark):
         contexts: dict[str, object] = {}
         for record in self.claim_records(split.path, split.name):
             with with_location(record) as fields:
-                contexts |= {digest(context): context for context in self.contexts(fields)}
+                contexts |= {short_hash(context): context for context in self.contexts(fields)}
         return functools.cache(
             lambda page_id: read_page(page_id, "", contexts[page_id]) if page_id in contexts else None
         )

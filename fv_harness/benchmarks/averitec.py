@@ -7,9 +7,9 @@ are a cluster.
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record
+from fv_harness._util.files import Record, short_hash
 from fv_harness.benchmarks.downloads import OfficialFile
-from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import Claim, Verdict
 
 _FOLDER = "https://raw.githubusercontent.com/MichSchli/AVeriTeC/7c62d1ec8df3fb560d6efe2b85fa191135636f81/data"
@@ -51,7 +51,7 @@ class Averitec(RowBenchmark):
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         article, speaker = fields.get("fact_checking_article"), (fields.get("speaker") or "").strip()
-        cluster = digest(article) if article else None
+        cluster = short_hash(article) if article else None
         return self.row_claim(fields["id"], fields["claim"], fields, speaker=speaker or None, cluster=cluster)
 
     def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:

@@ -8,13 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from fv_harness._util.files import Record, sha256, with_location
+from fv_harness._util.files import Record, sha256, short_hash, with_location
 from fv_harness._util.tables import ColumnMap, Several, joined_columns, listed, option_advice
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.claims_table import read_claim_rows
 from fv_harness.benchmarks.downloads import Source
 from fv_harness.benchmarks.fields import fold_label, read_claim_text, read_id
-from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import THREE_LABELS, THREE_VERDICTS, TWO_LABELS, Claim, Verdict
 from fv_harness.corpus.content import read_page
 from fv_harness.corpus.layout import Page
@@ -53,7 +52,7 @@ def _spelling(label: object) -> str:
 def _evidence(fields: Mapping[str, Any]) -> dict[str, object]:
     """A page for each column of evidence, known by its hash: the claim's id may give the label away."""
     value = fields.get("evidence", Several())
-    return {digest(str(each)): each for each in (value if isinstance(value, Several) else [value])}
+    return {short_hash(str(each)): each for each in (value if isinstance(value, Several) else [value])}
 
 
 class _ClaimsFile(NamedTuple):

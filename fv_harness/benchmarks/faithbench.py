@@ -6,12 +6,11 @@ Consistent and Benign count as supported, and Questionable and Unwanted do not.
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record
+from fv_harness._util.files import Record, short_hash
 from fv_harness._util.tables import TableFile
 from fv_harness.benchmarks.answers import AnswerBenchmark
 from fv_harness.benchmarks.base import Published
 from fv_harness.benchmarks.downloads import OfficialFile
-from fv_harness.benchmarks.rows import digest
 from fv_harness.claims import Claim, Verdict
 
 _SITE = "https://raw.githubusercontent.com/vectara/FaithBench/cf89797d82812c23b5d5e5c121f1d9b8983bbbce"
@@ -50,7 +49,7 @@ class FaithBench(AnswerBenchmark):
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         supported = self.read_verdict(fields["worst_label"]) == Verdict.SUPPORTS
-        return self.answer_claim(fields["summary"], fields, supported=supported, cluster=digest(fields["source"]))
+        return self.answer_claim(fields["summary"], fields, supported=supported, cluster=short_hash(fields["source"]))
 
     def contexts(self, fields: dict[str, Any]) -> list[object]:
         return [fields["source"]]

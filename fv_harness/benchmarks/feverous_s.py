@@ -7,9 +7,10 @@ shortcut. Claims with the same evidence are a cluster.
 import re
 from typing import Any, ClassVar
 
+from fv_harness._util.files import short_hash
 from fv_harness.benchmarks.base import Published
 from fv_harness.benchmarks.downloads import OfficialFile
-from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import Claim, Verdict
 
 _SITE = "https://raw.githubusercontent.com/teacherpeterpan/ProgramFC/5957016c1556dc5a2a6ea92c7b1ab68d289f8911"
@@ -43,7 +44,7 @@ class FeverousS(RowBenchmark):
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
         shortcut = Verdict.SUPPORTS if "\n" in fields["evidence"].strip() else Verdict.REFUTES
-        cluster = digest(fields["evidence"])
+        cluster = short_hash(fields["evidence"])
         return self.row_claim(fields["id"], fields["claim"], fields, cluster=cluster, shortcut=shortcut)
 
     def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:

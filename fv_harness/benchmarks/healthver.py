@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from fv_harness._util.files import Record
+from fv_harness._util.files import Record, short_hash
 from fv_harness._util.tables import TableFile
 from fv_harness.benchmarks.base import Published, Split
 from fv_harness.benchmarks.downloads import OfficialFile, at_hand
-from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence, digest
+from fv_harness.benchmarks.rows import RowBenchmark, RowEvidence
 from fv_harness.claims import Claim, Verdict
 
 logger = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class HealthVer(RowBenchmark):
         return TableFile(path, {field: [field] for field in ("claim", "id", "label", "evidence")})
 
     def parse_claim(self, fields: dict[str, Any], *, blind: bool) -> Claim:
-        return self.row_claim(fields["id"], fields["claim"], fields, cluster=digest(fields["claim"]))
+        return self.row_claim(fields["id"], fields["claim"], fields, cluster=short_hash(fields["claim"]))
 
     def read_evidence(self, fields: dict[str, Any]) -> list[RowEvidence]:
         return [RowEvidence("", [fields["evidence"]])]

@@ -1,12 +1,10 @@
 """The base of benchmarks in which each row holds a claim, its evidence as text, and its label."""
 
-import hashlib
-import json
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from fv_harness._util.files import with_location
+from fv_harness._util.files import short_hash, with_location
 from fv_harness.benchmarks.base import Benchmark, Split
 from fv_harness.benchmarks.fields import read_claim_text, read_id, read_label
 from fv_harness.claims import Claim
@@ -19,11 +17,6 @@ class RowEvidence(NamedTuple):
 
     title: str
     lines: Sequence[str]
-
-
-def digest(value: object) -> str:
-    """A name for plain data that says nothing about it."""
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 class RowBenchmark(Benchmark):
@@ -46,7 +39,7 @@ class RowBenchmark(Benchmark):
         pages = {}
         for title, texts in self.read_evidence(fields):
             if lines := tuple((line, text.strip()) for line, text in enumerate(texts) if text.strip()):
-                page = Page(digest([title, lines]), title, lines)
+                page = Page(short_hash([title, lines]), title, lines)
                 pages[page.id] = page
         if not pages:
             raise FvError(f"the evidence is empty. Every {self.title} claim has some.")

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from fv_harness._util.files import printable
 from fv_harness.errors import FvError, exit_status
+from fv_harness.runs.garbage import ALLOCATIONS_BETWEEN_COLLECTIONS
 
 
 class _Printable(logging.Formatter):
@@ -24,7 +25,7 @@ class _Printable(logging.Formatter):
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
     # Importing torch makes a million objects that are never garbage. Scanning them takes a quarter of a cold start.
-    gc.set_threshold(200_000)
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="fv", description="Evaluate fact verifiers. Tasks run with lm_eval.")
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")

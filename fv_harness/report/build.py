@@ -1,9 +1,7 @@
 """Puts a report together, and writes it in each format."""
 
-import gc
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
@@ -23,6 +21,7 @@ from fv_harness.report.tables.conditions import conditions
 from fv_harness.report.tables.probes import probes, warn_of_lone_probes
 from fv_harness.report.tables.summary import main_table
 from fv_harness.report.tables.table import Section
+from fv_harness.runs.garbage import NEVER, rarely_collecting
 from fv_harness.runs.outputs import check_outputs
 from fv_harness.runs.reading import read_runs
 from fv_harness.runs.run import SETTINGS, Run
@@ -31,19 +30,7 @@ _TEXT_FORMATS = {".md": to_markdown, ".tex": to_latex, ".csv": to_csv, ".json": 
 _PAGE_SUFFIXES = (".html", ".htm")
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """A large run is millions of objects, none of them garbage, which Python would go through again and again."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_without_collecting()
+@rarely_collecting(NEVER)
 def write_report(
     paths: Sequence[Path],
     outputs: Sequence[Path],

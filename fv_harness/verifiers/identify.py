@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from fv_harness._util.files import short_hash
 from fv_harness.models.identity import Identity
 from fv_harness.models.pretrained import public_name
 from fv_harness.models.training_file import TRAINING_FILE
@@ -27,7 +28,6 @@ from fv_harness.verifiers.state import (
     code_name,
     declared_identity,
     note_on,
-    short_hash,
     tensors_hash,
 )
 

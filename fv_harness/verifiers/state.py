@@ -34,6 +34,7 @@ from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
+from fv_harness._util.files import short_hash
 from fv_harness._util.user_code import is_users
 from fv_harness.models.identity import Identity, is_secret
 from fv_harness.models.weights import weights_id
@@ -75,11 +76,6 @@ def note_on(owner: object, make: Callable[[], T]) -> T:
             _NOTES[key] = make(), owner  # Held, so that no other object gets its id.
     note: T = _NOTES[key][0]
     return note
-
-
-def short_hash(value: object) -> str:
-    """Of plain data, in its order."""
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def tensors_hash(tensors: Mapping[str, Any]) -> str:

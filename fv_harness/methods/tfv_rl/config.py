@@ -11,6 +11,7 @@ from fv_harness.claims import THREE_VERDICTS, Verdict
 from fv_harness.errors import FvError
 from fv_harness.methods.tfv_rl.data.articles import read_rating
 from fv_harness.models.endpoint_config import EndpointConfig
+from fv_harness.models.weights import EMBEDDER
 from fv_harness.prompts.prompt import ANSWER_TOKENS, PROMPT_BUDGET
 from fv_harness.training.teachers.config import TeacherConfig
 
@@ -302,7 +303,7 @@ class RewardsConfig:
     strong_to_weak: bool = True
     evidence: bool | None = None
     form: bool = True
-    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    embedder: str = EMBEDDER
     tau: PositiveFloat = 0.1
     others: PositiveInt = 15
     rivals: NonNegativeInt = 4

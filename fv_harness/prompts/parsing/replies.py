@@ -56,7 +56,8 @@ def ends_in_thinking(text: str) -> bool:
 def open_thinking(prompt: str) -> str:
     """The marker with which a chat template opened the thinking at the prompt's end, or ""."""
     end = len(prompt.rstrip())
-    last = [marker for marker in _MARKER.finditer(prompt) if marker.end() == end]
+    last_line = prompt.rfind("\n", 0, end) + 1
+    last = [marker for marker in _MARKER.finditer(prompt, last_line) if marker.end() == end]
     return last[0][0] if last and str(last[0].lastgroup).startswith("open") else ""
 
 

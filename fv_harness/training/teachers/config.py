@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import NonNegativeFloat, PositiveInt
 
 from fv_harness.models.endpoint_config import EndpointConfig
+from fv_harness.models.weights import EMBEDDER
 from fv_harness.training.basis import Content
 
 
@@ -23,7 +24,7 @@ class TeacherConfig:
         cache: Where an endpoint's replies are kept. The default is `teacher` in `FV_CACHE_DIR`.
     """
 
-    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    embedder: str = EMBEDDER
     nli: str = "cross-encoder/nli-deberta-v3-small"
     batch_size: PositiveInt = 32
     endpoint: EndpointConfig | None = None

@@ -1,8 +1,8 @@
 """Open data sets by name: Fin-Fact's articles, AVeriTeC's justifications, and the benchmarks' gold evidence.
 
 HoVer's NOT SUPPORTED is taught as NOT ENOUGH INFO with its gold sentences cited, and the rewards take REFUTES as right
-too. AVeriTeC's conflicting claims are dropped. Its training file has not been downloaded here, and the reader is tested
-on the dev file. A user's own copy of Fin-Fact's files goes in `$FV_DATA_DIR/politifact/articles`.
+too. AVeriTeC's conflicting claims are dropped. The reader has met only its dev file, and not its training file.
+A user's own copy of Fin-Fact's files goes in `$FV_DATA_DIR/politifact/articles`.
 """
 
 import random
