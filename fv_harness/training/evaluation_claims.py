@@ -48,8 +48,9 @@ def _read(benchmark: str, split: str, files: tuple[tuple[Path, str], ...]) -> fr
 
 def among(texts: Iterable[str], splits: EvaluationClaims) -> set[str]:
     """Those of `texts` that a split has, whatever their case, spaces and punctuation."""
-    known = set[str]().union(*splits.values())
-    return {text for text in texts if letters_and_digits(text) in known}
+    keys = {text: letters_and_digits(text) for text in texts}
+    known = set[str]().union(*map(set(keys.values()).intersection, splits.values()))
+    return {text for text, key in keys.items() if key in known}
 
 
 def refuse_evaluation_claims(claims: Collection[str], file: Path) -> None:
