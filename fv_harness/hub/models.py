@@ -130,6 +130,8 @@ def model_repository(folder: Path, repo_id: str, results: Sequence[Path], licenc
         settings=_read(folder / "config.json", _Settings).settings,
         sources=_SOURCES,
         trained_on=trained_on,
+        # A verifier and its ranker, or a model and its start, may each have an entry for one file.
+        left_out=sum({(data.name, data.split): data.left_out for data in training.data}.values()),
         packages=packages,
         results=results_text(runs),
     )

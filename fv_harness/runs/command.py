@@ -55,6 +55,9 @@ def _pairs(arguments: Mapping[str, Any]) -> str:
 def _options(evaluation: Evaluation) -> dict[str, Any]:
     used = evaluation.provenance
     own, searched = used.benchmark == Custom.name, used.retriever not in (None, OWN_RETRIEVAL)
+    # A chain ranker that nobody named lies in the verifier's folder, and comes with it again.
+    named = evaluation.task.results.configs[evaluation.task.name].metadata.has_option("fv_retriever")
+    searched = searched and (named or not str(used.retriever).startswith("chain:"))
     options = {
         "fv_claims": used.files[0].name if own else None,
         "fv_corpus": used.files[-1].name if own and used.setting == Setting.OPEN else None,

@@ -254,8 +254,12 @@ class Document(BaseModel):
     ranked: bool = False
 
 
-class _Metadata(BaseModel):
+class _Metadata(BaseModel, extra="allow"):
     provenance: Provenance
+
+    def has_option(self, name: str) -> bool:
+        """Whether the user gave it."""
+        return name in map(str.lower, self.model_extra or ())
 
 
 class TaskConfig(BaseModel):

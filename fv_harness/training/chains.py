@@ -5,11 +5,12 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 from pydantic import NonNegativeInt, PositiveInt
 
 from fv_harness.benchmarks import BENCHMARKS
-from fv_harness.claims import PageSentence, Verdict
+from fv_harness.claims import Claim, PageSentence, Verdict
 from fv_harness.corpus.layout import WORD, page_name
 from fv_harness.corpus.store import Corpus
 from fv_harness.errors import FvError
@@ -111,7 +112,7 @@ def load_data(
     """Leaves out, with a warning, claims none of whose gold sets is whole in the corpus.
 
     Args:
-        set_aside: The most claims of each benchmark to set aside. They never come to more than a fifth of it.
+        set_aside: How many claims of each benchmark to set aside, up to a fifth, before any without evidence are added.
     """
     if not configs or not set(configs) <= set(BENCHMARKS):
         raise FvError(f"data names {', '.join(configs) or 'nothing'}. Use any of: {', '.join(BENCHMARKS)}.")
@@ -128,8 +129,7 @@ def load_data(
         if lost := len(source.claims) - len(usable):
             logger.warning("%s: left out %d of %d claims with no whole gold set.", name, lost, len(source.claims))
         random.Random(seed).shuffle(usable)
-        most = min(set_aside, len(usable) * _MOST_SET_ASIDE)
-        apart = source.whole_groups([claim for claim, _ in usable], most) if set_aside else set()
+        apart = _set_aside(source, [claim for claim, _ in usable], set_aside) if set_aside else set()
         examples = [example for claim, example in usable if claim.id not in apart]
         if len(examples) <= config.held_out:
             raise FvError(f"{name} has {len(examples)} usable claims, and held_out is {config.held_out}. Lower it.")
@@ -139,3 +139,13 @@ def load_data(
         data.basis[f"data.{name}"] = source.basis() | {"held_out": config.held_out, "limit": config.limit}
     random.Random(seed).shuffle(data.train)
     return data
+
+
+def _set_aside(source: LabelledClaims, claims: Sequence[Claim], count: int) -> set[str | int]:
+    """Large groups crowd out the claims without evidence, which stand alone. The last of those restore their share."""
+    apart = source.whole_groups(claims, min(count, len(claims) * _MOST_SET_ASIDE))
+    if with_gold := [claim.id in apart for claim in claims if claim.evidence]:
+        bare = [claim for claim in reversed(claims) if not claim.evidence]
+        lacking = round(fmean(with_gold) * len(bare)) - sum(claim.id in apart for claim in bare)
+        apart |= source.whole_groups([claim for claim in bare if claim.id not in apart], lacking)
+    return apart

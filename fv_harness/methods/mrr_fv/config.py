@@ -115,9 +115,9 @@ class StopConfig:
     The best has the highest sum of evidence F1 and `strict`, the share of right verdicts that cite a whole gold set.
 
     Attributes:
-        claims: The most claims of each benchmark that are set aside for this, and never over a fifth of them. They
-            share no gold page with its other claims. With `start_from`, keep that run's `data`, `seed` and `stop`, so
-            that the same ones are set aside.
+        claims: How many claims of each benchmark are set aside for this, up to a fifth of them. They share no gold
+            page with its other claims. NOT ENOUGH INFO claims are added until they have their usual share. With
+            `start_from`, keep that run's `data`, `seed` and `stop`, so that the same ones are set aside.
     """
 
     claims: PositiveInt = 200

@@ -93,8 +93,8 @@ class TuningConfig:
 
     Attributes:
         output: The run's folder.
-        ranker: `{}` trains a chain ranker first, on all claims that are not held out, those past `claims.limit` too. It
-            then finds the evidence in place of `claims.retriever`.
+        ranker: `{}` trains a chain ranker first, which then finds the evidence in place of `claims.retriever`. It
+            also learns from the claims past `claims.limit` that share no page with those held out.
         seed: Of the split and of training.
     """
 

@@ -99,13 +99,16 @@ class TuningClaims:
         return any(claim.evidence or self._quotes(claim) for claim in self.claims)
 
     def ranker_data(self) -> Data:
-        """All claims that have gold evidence and are not held out. A ranker is quick to train, so no limit holds."""
+        """A ranker is quick, so it also gets the claims past the limit that share no page with those held out."""
         assert self.corpus
-        name, claims = self.benchmark.name, (each for each in self.source.claims if each.id not in self.held_out)
+        name, golds = self.benchmark.name, [(claim, self._gold(claim)) for claim in self.source.claims]
+        pages = {claim.id: {sentence.ref.page for each in gold for sentence in each} for claim, gold in golds}
+        held_out = {page for each in self.held_out for page in pages[each]}
+        taught = {claim.id for claim in self.claims} - self.held_out
         train = [
             TrainingClaim(clean(claim.text), frozenset(self.source.verdicts(claim)), gold, self.corpus, name)
-            for claim in claims
-            if (gold := self._gold(claim))
+            for claim, gold in golds
+            if gold and (claim.id in taught or held_out.isdisjoint(pages[claim.id]))
         ]
         return Data(train, sources={name: self.source})
 

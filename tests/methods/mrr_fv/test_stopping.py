@@ -86,3 +86,16 @@ def test_a_claim_that_is_set_aside_and_too_long_is_refused_before_any_training(p
     training, _ = recipe(parts, corpus, tmp_path, ["Osk"] * 10, more=[long])
     with pytest.raises(FvError, match="Split it into shorter claims"):
         training.execute(until="retriever")
+
+
+def test_claims_without_evidence_are_set_aside_in_their_share(corpus, tmp_path):
+    pages = [page for page in ("Osk", "Melno", "Tarvik", "Bo Rask", "Ada Lenn") for _ in range(20)] + [None] * 50
+    rows = [
+        {"id": n, "claim": f"Number {n}.", "label": "SUPPORTS" if page else "NOT ENOUGH INFO"}
+        | {"evidence": [[[0, 0, page, page and 0]]]}
+        for n, page in enumerate(pages)
+    ]
+    config = DataConfig(claims=write_jsonl(tmp_path / "claims.jsonl", rows), corpus=corpus.path)
+    data = load_data({"fever": config}, 0, set_aside=22)
+    assert sorted(bool(each.gold) for each in data.set_aside) == [False] * 10 + [True] * 20
+    assert len(data.train) == 120

@@ -19,6 +19,7 @@ from fv_harness.methods.nli_verifier.config import ClaimsConfig
 from fv_harness.methods.nli_verifier.examples import ShownClaim, TuningClaims, claim_pair
 from fv_harness.models.training_record import find_record
 from fv_harness.retrieval.retriever import open_retriever
+from fv_harness.runs.command import command as repeating_command
 from fv_harness.verifiers.nli.page_rule import Judged, PageRule, Shortlist
 from fv_harness.verifiers.nli.passages import Passage
 from fv_harness.verifiers.nli.tuned_folder import PARTS, Manifest
@@ -149,6 +150,23 @@ def test_the_search_that_it_brings_goes_by_the_corpus_and_not_by_the_claims_form
         fv_harness.evaluate(fv_harness.load_verifier(str(model)), ["fv_custom_open"], **options)
         used = fv_harness.load_run(tmp_path / str(number)).evaluations[0].provenance
         assert (used.retriever, used.sentences) == search
+
+
+def test_the_command_that_repeats_a_run_names_a_ranker_only_if_the_user_did(with_ranker, tmp_path):
+    verifier = fv_harness.load_verifier(str(with_ranker[0]))
+    for number, options in enumerate([{}, {"fv_retriever": f"chain:{with_ranker[0]}/ranker"}]):
+        fv_harness.evaluate(verifier, ["fv_sample_open"], limit=1, output_path=tmp_path / str(number), **options)
+        (evaluation,) = fv_harness.load_run(tmp_path / str(number)).evaluations
+        assert ("fv_retriever" in repeating_command(evaluation)) == bool(options)
+
+
+def test_the_card_counts_the_claims_that_were_left_out_once(with_ranker, tmp_path):
+    model = shutil.copytree(with_ranker[0], tmp_path / "model")
+    record = find_record(str(model))
+    for data in record.data:
+        data.left_out = 3
+    record.save(model)
+    assert b"3 more claims were left out" in model_repository(model, "me/it", [], "mit").files["README.md"]
 
 
 def test_a_ranker_that_is_named_is_saved_with_the_verifier(with_ranker, tmp_path):
