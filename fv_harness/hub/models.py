@@ -18,7 +18,7 @@ from fv_harness.hub.repository import Repository
 from fv_harness.hub.results import model_index, read_results, results_text
 from fv_harness.models.training_file import TRAINING_FILE
 from fv_harness.models.training_record import TrainingRecord, read_record
-from fv_harness.models.weights import BASE_NLI, LARGE_NLI, RERANKER
+from fv_harness.models.weights import BASE_NLI, EMBEDDER, LARGE_NLI, RERANKER
 from fv_harness.verifiers.nli.tuned_folder import PARTS, RANKER
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ _REPLACED = (
 _LICENCES = {"meta-llama/Llama-3.1-8B": "llama3.1", BASE_NLI: "mit", LARGE_NLI: "mit"} | dict.fromkeys(
     [
         *("Qwen/Qwen3-8B", "Qwen/Qwen2.5-7B", "HuggingFaceTB/SmolLM2-135M-Instruct"),
-        *("facebook/bart-base", "facebook/bart-large", "sentence-transformers/all-MiniLM-L6-v2"),
+        *("facebook/bart-base", "facebook/bart-large", EMBEDDER),
         *("cross-encoder/nli-deberta-v3-small", "cross-encoder/nli-deberta-v3-large", RERANKER),
     ],
     "apache-2.0",

@@ -263,7 +263,6 @@ def test_the_real_command_shows_shots_to_a_chat_server_and_its_record_repeats_it
         assert re.search(r"3-shot, few-shot seed 7\)\| *4\|none *\| *3\|", printed)
         (first,) = load_run("first").evaluations
         monkeypatch.setattr(sys, "argv", shlex.split(command(first).replace("base_url=...", address)))
-        monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
         cli_evaluate()
     chats = [request["messages"] for request in server.requests]
     assert chats[:2] == chats[2:]

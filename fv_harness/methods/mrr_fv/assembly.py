@@ -21,7 +21,7 @@ from fv_harness.methods.mrr_fv.model.modeling import MrrFvModel
 from fv_harness.methods.mrr_fv.model.settings import Settings
 from fv_harness.models.nli_labels import verdict_columns
 from fv_harness.models.pretrained import loading
-from fv_harness.models.weights import pinned
+from fv_harness.models.weights import EMBEDDER, pinned
 from fv_harness.retrieval.chain.model import check_retrieval_version
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class BaseModels:
     compressor: str = "facebook/bart-base"
     retriever: str = "facebook/bart-base"
     reasoner: str = "cross-encoder/nli-deberta-v3-small"
-    dense_retriever: str = "sentence-transformers/all-MiniLM-L6-v2"
+    dense_retriever: str = EMBEDDER
 
     def used(self, settings: Settings) -> dict[str, str]:
         """Each part that these settings call for, and its model."""

@@ -72,7 +72,6 @@ def scifact(data_dir):
 
 
 def test_tuned_on_scifact_the_verifier_cites_the_rationale_alone(train, scifact, tmp_path, capsys, caplog, monkeypatch):
-    monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
     command = [*train, "claims.benchmark=scifact", "claims.sentences=3", f"output={tmp_path / 'run'}"]
     assert "Data: 54 claims with gold sentences, 16 held out; 6 evaluation claims left out" in fv(
         capsys, *command, "--dry-run"

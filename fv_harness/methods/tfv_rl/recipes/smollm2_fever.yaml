@@ -34,11 +34,11 @@ sft:
   arguments: {gradient_accumulation_steps: 5, warmup_steps: 3, max_steps: 280}
 
 # For method=dpo.
-sample: {count: 4, temperature: 1.0, max_claims: 600, batch_size: 12, short_prompts: true}
+sample: {count: 4, temperature: 1.0, top_p: 1.0, max_claims: 240, batch_size: 12, short_prompts: true}
 pairs: {scale_within_claim: true, max_per_claim: 2}
 dpo:
   batch_size: 1
   learning_rate: 1.0e-4
   beta: 1.0  # Lower, it tips the model towards the verdict that the pairs choose most
   save_steps: 10
-  arguments: {gradient_accumulation_steps: 8, max_steps: 38}  # As many pairs for every variant
+  arguments: {gradient_accumulation_steps: 8, max_steps: 16}  # As many pairs for every variant
