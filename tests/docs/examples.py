@@ -16,14 +16,14 @@ _SHELLS = ("sh", "bash", "console")
 _RUNNABLE = (*_SHELLS, "python", "yaml")
 
 # Added to a recipe, so that it takes seconds. Its own settings stand otherwise.
-_BRIEF_MRR_FV = "arguments.max_steps=1 arguments.bf16=false arguments.use_cpu=true model.query_tokens=8 stop.claims=4"
+_BRIEF_MRR_FV = "arguments.max_steps=1 arguments.bf16=false arguments.use_cpu=true model.query_tokens=8"
 _BRIEF = {
     "chain/hover": "data.hover.limit=20 epochs=1 chain.networks=1",
     "verifier/two_cores": "selector.arguments.max_steps=1 classifier.arguments.max_steps=1",
-    "mrr_fv/two_cores": f"{_BRIEF_MRR_FV} data.fever.limit=6 data.fever.held_out=1 data.hover.limit=6 "
+    "mrr_fv/two_cores": f"{_BRIEF_MRR_FV} stop.claims=4 data.fever.limit=6 data.fever.held_out=1 data.hover.limit=6 "
     "data.hover.held_out=1 joint.skip=0 joint.limit=2 reading.frozen_layers=0 joint.frozen_layers=0",
-    "mrr_fv/fever": f"{_BRIEF_MRR_FV} data.fever.limit=4 data.fever.held_out=3",
-    "mrr_fv/hover": f"{_BRIEF_MRR_FV} data.hover.limit=4 data.hover.held_out=3",
+    "mrr_fv/fever": f"{_BRIEF_MRR_FV} data.fever.limit=4 data.fever.held_out=3 stop.claims=12",
+    "mrr_fv/hover": f"{_BRIEF_MRR_FV} data.hover.limit=4 data.hover.held_out=3 stop.claims=4",
     "tfv_rl/smollm2_fever": "collect.datasets.fever.max_claims=30 filter.held_out=3 lora.top_layers=1 "
     "warmup.arguments.max_steps=1 sft.arguments.max_steps=1",
 }

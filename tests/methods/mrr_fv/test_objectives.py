@@ -114,7 +114,7 @@ def test_reading_shows_gold_or_bm25s_sentences_and_gives_evidence_to_a_claim_wit
         model([examples[0], examples[-1]], reading_objective)
     with_gold, without = map(set, zip(*shown, strict=True))
     assert {examples[0].gold_chain()} < with_gold
-    assert set(map(len, without)) == {1, 2}
+    assert set(map(len, without)) == {1, 2, model.settings.max_hops}
 
 
 def test_the_joint_loss_ranks_gold_then_the_stop_and_verifies_after_every_hop(parts, corpus, examples):
