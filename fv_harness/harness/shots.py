@@ -13,7 +13,8 @@ from fv_harness._util.relevance import Relevance
 from fv_harness.benchmarks import BENCHMARKS
 from fv_harness.benchmarks.base import Benchmark
 from fv_harness.benchmarks.evidence import GivenEvidence
-from fv_harness.claims import Claim, PageSentence, Verdict, letters_and_digits
+from fv_harness.benchmarks.ties import Tie, ties, wording
+from fv_harness.claims import Claim, PageSentence, Verdict
 from fv_harness.errors import FvError
 from fv_harness.harness.task_data import TaskData
 from fv_harness.runs.schema import Setting
@@ -58,7 +59,7 @@ class ShotSource:
         self.split = data.split if self._scores_training else benchmark.load_split(benchmark.training_split)
         # The rest of a scored training split may be running in the benchmark's other tasks.
         self._pool = data.claims if self._scores_training else self.split.claims
-        self._scored = set().union(*map(_ties, running if self._scores_training else data.split.claims))
+        self._scored = set().union(*map(ties, running if self._scores_training else data.split.claims))
         self._evidence = None
         if data.setting != Setting.CLOSED:
             distractors = data.provenance.distractors is not False
@@ -77,7 +78,7 @@ class ShotSource:
         shots: list[Shot] = []
         for left, label in zip(range(count, 0, -1), labels, strict=False):
             shots.append(self._first_that_fits(waiting[label], label, room // left, size))
-            seen.add(_wording(shots[-1].claim))
+            seen.add(wording(shots[-1].claim))
             room -= size(shots[-1])
         rng.shuffle(shots)
         return shots
@@ -133,16 +134,5 @@ def _filled(
     return None if others and len(chosen) == len(needed) else showing(chosen)
 
 
-def _wording(claim: Claim) -> tuple[str, str]:
-    return "text", letters_and_digits(claim.text)
-
-
-def _ties(claim: Claim) -> set[tuple[str, str]]:
-    """What a copy or a variant would share with it. SciFact has claims in one split and their negations in another."""
-    pages = {*claim.pages, *(ref.page for refs in claim.evidence for ref in refs)}
-    cluster = [("cluster", claim.cluster)] if claim.cluster else []
-    return {_wording(claim), *cluster, *(("page", page) for page in pages)}
-
-
-def _unrelated(claims: Sequence[Claim], seen: set[tuple[str, str]]) -> Iterator[Claim]:
-    return (claim for claim in claims if seen.isdisjoint(_ties(claim)))
+def _unrelated(claims: Sequence[Claim], seen: set[Tie]) -> Iterator[Claim]:
+    return (claim for claim in claims if seen.isdisjoint(ties(claim)))

@@ -14,7 +14,8 @@ from fv_harness.benchmarks.base import Benchmark, Split, whole_gold_sets
 from fv_harness.benchmarks.custom import Custom, open_claims
 from fv_harness.benchmarks.downloads import Source, fetch, supplied_path
 from fv_harness.benchmarks.evidence import documents
-from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict, letters_and_digits
+from fv_harness.benchmarks.ties import ties
+from fv_harness.claims import THREE_VERDICTS, Claim, PageSentence, Verdict
 from fv_harness.corpus.layout import Page
 from fv_harness.corpus.published import open_corpus
 from fv_harness.corpus.store import Corpus
@@ -118,8 +119,7 @@ class LabelledClaims:
         """
         linked, firsts = DisjointSet(range(len(claims))), dict[object, int]()
         for number, claim in enumerate(claims):
-            keys: list[object] = [*claim.pages, *(ref.page for gold in claim.evidence for ref in gold)]
-            keys += [("text", letters_and_digits(claim.text)), claim.cluster and ("cluster", claim.cluster)]
+            keys: list[object] = [*ties(claim)]
             if isinstance(self.benchmark, Custom):
                 keys.append(tuple(sentence.text for sentence in documents(claim, self.read)))
             for key in filter(None, keys):
